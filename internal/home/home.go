@@ -1,0 +1,64 @@
+// Package home says where cratequake keeps its database, toolchains and caches.
+package home
+
+import (
+	"os"
+	"path/filepath"
+
+	"cratequake/internal/fault"
+)
+
+// Dirs holds the two roots. Everything under Cache can be fetched or built again.
+type Dirs struct {
+	Data  string
+	Cache string
+}
+
+// Find picks the folders: the given one, else $CRATEQUAKE_HOME, else the XDG folders. It creates nothing.
+func Find(chosen string) (Dirs, error) {
+	if chosen == "" {
+		chosen = os.Getenv("CRATEQUAKE_HOME")
+	}
+	if chosen != "" {
+		root, err := filepath.Abs(chosen)
+		return At(root), err
+	}
+	data, err := xdgFolder("XDG_DATA_HOME", ".local/share")
+	if err != nil {
+		return Dirs{}, err
+	}
+	cache, err := xdgFolder("XDG_CACHE_HOME", ".cache")
+	return Dirs{Data: data, Cache: cache}, err
+}
+
+// At keeps everything under one absolute folder.
+func At(root string) Dirs { return Dirs{Data: root, Cache: filepath.Join(root, "cache")} }
+
+func xdgFolder(variable, fallback string) (string, error) {
+	if dir := os.Getenv(variable); filepath.IsAbs(dir) {
+		return filepath.Join(dir, "cratequake"), nil
+	}
+	user, err := os.UserHomeDir()
+	if err != nil {
+		return "", fault.Input("no home folder is known (%w); pass --home DIR", err)
+	}
+	return filepath.Join(user, fallback, "cratequake"), nil
+}
+
+// Database is the SQLite file of all experiments.
+func (d Dirs) Database() string { return filepath.Join(d.Data, "cratequake.db") }
+
+// Toolchains holds installed, linked and pinned toolchains.
+func (d Dirs) Toolchains() string { return filepath.Join(d.Data, "toolchains") }
+
+// Mirrors holds one bare git mirror per repository.
+func (d Dirs) Mirrors() string { return filepath.Join(d.Cache, "mirrors") }
+
+// Registry holds the archives of crates that are subjects, and the registry's database dump.
+func (d Dirs) Registry() string { return filepath.Join(d.Cache, "registry") }
+
+// Dependencies holds the CARGO_HOME folders that fetching fills.
+func (d Dirs) Dependencies() string { return filepath.Join(d.Cache, "dependencies") }
+
+// Scratch holds the working folders of running processes.
+func (d Dirs) Scratch() string { return filepath.Join(d.Cache, "scratch") }

@@ -1,0 +1,93 @@
+// Package redact makes text from strangers safe to store and to print.
+package redact
+
+import (
+	"regexp"
+	"strings"
+	"sync"
+	"unicode"
+)
+
+const mask = "***"
+
+// Shorter values would mask ordinary words.
+const shortestSecret = 8
+
+// Each pattern runs only on text that holds its hint, because logs are long and regexps are slow.
+var patterns = []struct {
+	hints       []string
+	match       *regexp.Regexp
+	replacement string
+}{
+	{[]string{"@"}, regexp.MustCompile(`(://[^\s/:@"']*):[^\s/"']+@`), "$1:" + mask + "@"},
+	{[]string{"@"}, regexp.MustCompile(`(https?://)[^\s/:@"']+@`), "$1" + mask + "@"},
+	{
+		[]string{"ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "AKIA", "ASIA"},
+		regexp.MustCompile(`\b(gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,}|glpat-[\w-]{20,}|A[KS]IA[A-Z0-9]{16}\b)`), mask,
+	},
+	{
+		[]string{"uthorization:"},
+		regexp.MustCompile(`([Aa]uthorization: *(?i:bearer|basic|token) +)[\w.~+/=-]{8,}`), "$1" + mask,
+	},
+	{
+		[]string{"token=", "password=", "secret=", "ignature=", "key="},
+		regexp.MustCompile(`([?&](?:[\w-]*(?:token|password|secret|[Ss]ignature)|api_?key)=)[^\s&"']+`), "$1" + mask,
+	},
+}
+
+var known struct {
+	sync.RWMutex
+	values map[string]bool
+}
+
+// Remember has Secrets mask a credential of no recognisable shape, for the life of the process.
+func Remember(secret string) {
+	if len(secret) < shortestSecret {
+		return
+	}
+	known.Lock()
+	defer known.Unlock()
+	if known.values == nil {
+		known.values = map[string]bool{}
+	}
+	known.values[secret] = true
+}
+
+// Secrets masks remembered credentials, passwords in URLs and well-known kinds of token.
+func Secrets(text string) string {
+	known.RLock()
+	for secret := range known.values {
+		text = strings.ReplaceAll(text, secret, mask)
+	}
+	known.RUnlock()
+	for _, pattern := range patterns {
+		for _, hint := range pattern.hints {
+			if strings.Contains(text, hint) {
+				text = pattern.match.ReplaceAllString(text, pattern.replacement)
+				break
+			}
+		}
+	}
+	return text
+}
+
+var colour = regexp.MustCompile("\x1b\\[[0-9;]*m")
+
+// Terminal drops colour codes and defuses every other control character but newline and tab.
+func Terminal(text string) string {
+	if strings.Contains(text, "\x1b") {
+		text = colour.ReplaceAllString(text, "")
+	}
+	return strings.Map(func(r rune) rune {
+		if r == '\n' || r == '\t' {
+			return r
+		}
+		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, strings.ReplaceAll(text, "\r\n", "\n"))
+}
+
+// Line is Terminal for text that must stay on one line.
+func Line(text string) string { return strings.Join(strings.Fields(Terminal(text)), " ") }

@@ -1,0 +1,51 @@
+// Package testenv gives tests the real parts that scripts/setup.sh provides.
+package testenv
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+// Real marks a test that needs a Docker engine, a compiler or a browser.
+// It is left out only under -short: otherwise a missing part fails it.
+func Real(tb testing.TB) {
+	tb.Helper()
+	if testing.Short() {
+		tb.Skip("needs the parts that `make setup` provides")
+	}
+}
+
+// Tests may point HOME elsewhere, so the folder is found before any of them runs.
+var devDir = func() string {
+	if dir := os.Getenv("CRATEQUAKE_DEV_DIR"); dir != "" {
+		return dir
+	}
+	cache, _ := os.UserCacheDir()
+	return filepath.Join(cache, "cratequake-dev")
+}()
+
+// Rust returns the folder that holds bin/rustc and bin/cargo of a release, such as "1.79.0".
+func Rust(tb testing.TB, release string) string {
+	tb.Helper()
+	Real(tb)
+	dir, err := filepath.EvalSymlinks(filepath.Join(devDir, "rust", release))
+	if err != nil {
+		tb.Fatalf("Rust %s is missing; run `make setup`: %v", release, err)
+	}
+	return dir
+}
+
+// WriteFiles creates files, given by their paths below dir.
+func WriteFiles(tb testing.TB, dir string, files map[string]string) {
+	tb.Helper()
+	for name, text := range files {
+		path := filepath.Join(dir, name)
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			tb.Fatal(err)
+		}
+		if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
+			tb.Fatal(err)
+		}
+	}
+}
