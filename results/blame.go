@@ -1,0 +1,144 @@
+package results
+
+import (
+	"cmp"
+	"slices"
+)
+
+// fault is one thing that went wrong in a build: exactly one of message and failure is set.
+type fault struct {
+	target  Target
+	message *Message
+	failure *Failure
+}
+
+func (s *survey) faults() []fault {
+	var all []fault
+	for _, d := range s.Diagnostics {
+		if d.Message.Level != Warning {
+			all = append(all, fault{target: d.Target, message: &d.Message})
+		}
+	}
+	failures := slices.SortedFunc(slices.Values(s.Failures), func(a, b Failure) int {
+		return cmp.Or(cmp.Compare(a.Target.Package, b.Target.Package), cmp.Compare(a.Title, b.Title))
+	})
+	for _, failure := range failures {
+		all = append(all, fault{target: failure.Target, failure: &failure})
+	}
+	return all
+}
+
+// faults picks those of the bad side that explain the loss, and leaves out what fails on both sides.
+func (l loss) faults() []fault {
+	lostTargets := map[Target]bool{}
+	blocked := l.command
+	for _, unit := range l.units {
+		lostTargets[unit.Target] = true
+		blocked = blocked || len(l.bad.errors[unit.Target]) == 0
+	}
+	return slices.DeleteFunc(l.bad.faults(), func(f fault) bool {
+		switch {
+		case l.command || lostTargets[f.target]:
+			return false
+		case f.message != nil && f.message.Level == ICE && l.crash:
+			return false
+		case f.failure != nil && f.failure.Reason == ReasonCargo:
+			return !blocked
+		case f.failure != nil:
+			return !blocked || !l.good.built[Unit{f.target, ScriptRun}]
+		default:
+			return !blocked || !l.good.builtMoreOf(f.target, l.bad)
+		}
+	})
+}
+
+func (l loss) causes(verdict Verdict) []Cause {
+	causes := faultCauses(l.faults(), verdict, l.good.warningsByPlace())
+	if len(l.tests) > 0 {
+		causes = append(causes, testCause(l.tests, verdict))
+	}
+	if len(causes) == 0 {
+		causes = faultCauses(l.bad.faults(), verdict, nil)
+	}
+	if len(causes) == 0 {
+		const title = "cargo failed without an error message"
+		return []Cause{{ID: causeID(verdict, ReasonCargo, title), Reason: ReasonCargo, Title: title}}
+	}
+	return rank(causes)
+}
+
+// ownCauses explains a failure that is no difference between the sides.
+func (s *survey) ownCauses() []Cause {
+	causes := faultCauses(s.faults(), Failing, nil)
+	failed := slices.DeleteFunc(slices.Clone(s.Tests), func(t TestRun) bool { return t.Passed })
+	if len(failed) > 0 {
+		causes = append(causes, testCause(failed, Failing))
+	}
+	causes = rank(causes)
+	return causes[:min(len(causes), 1)]
+}
+
+func faultCauses(faults []fault, verdict Verdict, warnings warningIndex) []Cause {
+	crashed := map[Target]bool{}
+	for _, f := range faults {
+		crashed[f.target] = crashed[f.target] || (f.message != nil && f.message.Level == ICE)
+	}
+	type release struct{ name, version string }
+	blamed := map[release]bool{}
+	var causes []Cause
+	for _, f := range faults {
+		dependency := release{f.target.Package, f.target.Version}
+		switch {
+		case f.message != nil && f.message.Level == ICE:
+			causes = append(causes, crashCause(*f.message, verdict))
+		case crashed[f.target]:
+			// Errors beside a crash are its debris.
+		case f.target.Dependency && blamed[dependency]:
+			// A dependency is one cause, however many errors it has.
+		case f.failure != nil:
+			blamed[dependency] = f.target.Dependency
+			causes = append(causes, failureCause(*f.failure, verdict))
+		default:
+			blamed[dependency] = f.target.Dependency
+			message := *f.message
+			message.WasWarning = warnings.foretold(message)
+			causes = append(causes, messageCause(message, f.target.Dependency, verdict))
+		}
+	}
+	return causes
+}
+
+func changeCauses(added, removed []Message) []Cause {
+	var causes []Cause
+	for _, m := range added {
+		causes = append(causes, messageCause(m, false, Changed))
+	}
+	for _, m := range removed {
+		cause := messageCause(m, false, Changed)
+		cause.ID, cause.Title = causeID(Changed, cause.Reason, "gone", cause.ID), "gone: "+cause.Title
+		cause.Suggestions = nil
+		causes = append(causes, cause)
+	}
+	return distinct(causes)
+}
+
+var reasonOrder = []Reason{
+	ReasonOOM, ReasonTimeout, ReasonDisk, ReasonSandbox, ReasonICE, ReasonDependency, ReasonBuildScript,
+	ReasonLinker, ReasonCompiler, ReasonLint, ReasonTest, ReasonCargo,
+}
+
+func compareReasons(a, b Reason) int { return slices.Index(reasonOrder, a) - slices.Index(reasonOrder, b) }
+
+func rank(causes []Cause) []Cause {
+	slices.SortStableFunc(causes, func(a, b Cause) int { return compareReasons(a.Reason, b.Reason) })
+	return distinct(causes)
+}
+
+func distinct(causes []Cause) []Cause {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(causes, func(c Cause) bool {
+		repeated := seen[c.ID]
+		seen[c.ID] = true
+		return repeated
+	})
+}

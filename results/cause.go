@@ -1,0 +1,162 @@
+package results
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Cause is the root of a difference, named so that subjects that share it get the same ID.
+type Cause struct {
+	ID     string `json:"id"`
+	Title  string `json:"title"`
+	Reason Reason `json:"reason"`
+	// Package and Version say where the fault lies.
+	Package string `json:"package"`
+	Version string `json:"version"`
+	Code    string `json:"code"`
+	// Rendered is the message as rustc shows it, or the output around the failure.
+	Rendered   string `json:"rendered,omitempty"`
+	WasWarning bool   `json:"was_warning,omitempty"`
+	// Remedy is a command after which a subject was seen to build.
+	Remedy string `json:"remedy"`
+	// Advice says what the search for a remedy found.
+	Advice      string       `json:"advice,omitempty"`
+	Suggestions []Suggestion `json:"suggestions,omitempty"`
+}
+
+// causeID must give the same id in every release, because users keep ids in their files of accepted causes.
+func causeID(verdict Verdict, reason Reason, parts ...string) string {
+	sum := sha256.Sum256([]byte(strings.Join(append([]string{string(verdict), string(reason)}, parts...), "\x00")))
+	return hex.EncodeToString(sum[:6])
+}
+
+var (
+	quotedNames  = regexp.MustCompile("`[^`]*`(?:(?:, | and |, and | or |, or )`[^`]*`)*")
+	filePath     = regexp.MustCompile(`(^|[\s"'(=` + "`" + `])(?:/[\w.+@-]+){2,}/?`)
+	hexadecimal  = regexp.MustCompile(`\b(?:0x[0-9a-f]+|[0-9a-f]{12,})\b`)
+	number       = regexp.MustCompile(`\b\d+\b`)
+	sourceLine   = regexp.MustCompile(`(\.\w+):\d+(?::\d+)?`)
+	definitionID = regexp.MustCompile(`DefId\([^)]*\)+|\b[a-z_0-9]+\[[0-9a-f]{4}\](?:::[\w{}#]+)*`)
+	crashSite    = regexp.MustCompile(`(?:compiler|library|src/(?:librust\w+|tools))/[\w./-]+\.rs:\d+`)
+)
+
+func firstLine(text string) string {
+	line, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
+	const longest = 200
+	if runes := []rune(line); len(runes) > longest {
+		return string(runes[:longest]) + "…"
+	}
+	return line
+}
+
+// maskNames hides what belongs to one subject in a compiler message.
+func maskNames(message string) string {
+	line, _, _ := strings.Cut(message, "\n")
+	return firstLine(number.ReplaceAllString(maskPlaces(quotedNames.ReplaceAllString(line, "`_`")), "N"))
+}
+
+// maskPlaces keeps names, because in a build script's error the name, such as a library's, is the cause.
+func maskPlaces(text string) string {
+	text = filePath.ReplaceAllStringFunc(text, func(path string) string {
+		return path[:strings.Index(path, "/")] + "…" + path[strings.LastIndex(strings.TrimSuffix(path, "/"), "/"):]
+	})
+	return sourceLine.ReplaceAllString(hexadecimal.ReplaceAllString(text, "N"), "$1")
+}
+
+func withCode(code, text string) string {
+	if code == "" {
+		return text
+	}
+	return code + ": " + text
+}
+
+func messageCause(m Message, dependency bool, verdict Verdict) Cause {
+	cause := Cause{
+		Reason: ReasonCompiler, Package: m.Package, Version: m.Version, Code: m.Code,
+		Rendered: m.Rendered, WasWarning: m.WasWarning,
+	}
+	masked := maskNames(m.Message)
+	switch {
+	case dependency:
+		// A published release is known by its version, and compilers reword errors; a folder's name says little.
+		if m.External && m.Code != "" {
+			masked = ""
+		}
+		cause.Reason = ReasonDependency
+		cause.Title = fmt.Sprintf("%s %s: %s", m.Package, m.Version, withCode(m.Code, firstLine(m.Message)))
+		cause.ID = causeID(verdict, cause.Reason, m.Package, m.Version, m.Code, masked)
+		return cause
+	case strings.HasPrefix(m.Message, "linking with") || strings.HasPrefix(m.Message, "linker `"):
+		cause.Reason, masked = ReasonLinker, linkerComplaint(m)
+	case m.IsLint():
+		cause.Reason = ReasonLint
+	}
+	cause.Title, cause.Suggestions = withCode(m.Code, masked), m.Suggestions
+	cause.ID = causeID(verdict, cause.Reason, m.Code, masked)
+	return cause
+}
+
+var linkerError = regexp.MustCompile(`(?:undefined (?:reference|symbol)|cannot find|unable to find|multiple definition|duplicate symbol|(?:ld|lld|mold)(?:\.\w+)?: (?:fatal )?error).*`)
+
+// linkerComplaint looks past "linking with cc failed", which all linker errors share.
+func linkerComplaint(m Message) string {
+	if complaint := linkerError.FindString(m.Rendered); complaint != "" {
+		return "linking failed: " + firstLine(maskPlaces(complaint))
+	}
+	return firstLine(m.Message)
+}
+
+func crashCause(m Message, verdict Verdict) Cause {
+	site := cmp.Or(crashSite.FindString(m.Message), crashSite.FindString(m.Rendered))
+	text := m.Message
+	if site != "" {
+		if _, after, found := strings.Cut(text, site); found {
+			text = strings.TrimLeft(after, ":0123456789 \n")
+		}
+	}
+	title := "compiler crash: " + maskNames(definitionID.ReplaceAllString(text, "_"))
+	if site != "" {
+		title += " (" + site + ")"
+	}
+	return Cause{
+		ID: causeID(verdict, ReasonICE, title), Title: title, Reason: ReasonICE,
+		Package: m.Package, Version: m.Version, Rendered: m.Rendered,
+	}
+}
+
+func failureCause(f Failure, verdict Verdict) Cause {
+	cause := Cause{Reason: f.Reason, Package: f.Target.Package, Version: f.Target.Version, Rendered: f.Text}
+	text := firstLine(maskPlaces(f.Title))
+	key := number.ReplaceAllString(text, "N")
+	switch {
+	case f.Target.Dependency:
+		cause.Reason = ReasonDependency
+		cause.Title = fmt.Sprintf("%s %s: build script: %s", cause.Package, cause.Version, text)
+		cause.ID = causeID(verdict, cause.Reason, cause.Package, cause.Version, key)
+	case f.Reason == ReasonBuildScript:
+		cause.Title, cause.ID = "build script: "+text, causeID(verdict, f.Reason, key)
+	default:
+		cause.Title, cause.ID = "cargo: "+text, causeID(verdict, f.Reason, key)
+	}
+	return cause
+}
+
+// testCause gives a subject's tests one cause of their own: equal assertion texts in two crates prove no kinship.
+func testCause(tests []TestRun, verdict Verdict) Cause {
+	first := slices.MinFunc(tests, func(a, b TestRun) int {
+		return cmp.Or(cmp.Compare(a.Suite.Package, b.Suite.Package), cmp.Compare(a.Label(), b.Label()))
+	})
+	title := fmt.Sprintf("%s: test %s fails", first.Suite.Package, first.Label())
+	if first.Name == "" {
+		title = fmt.Sprintf("%s: %s fails or does not finish", first.Suite.Package, first.Label())
+	}
+	return Cause{
+		ID: causeID(verdict, ReasonTest, first.Suite.Package, first.Label()), Title: title, Reason: ReasonTest,
+		Package: first.Suite.Package, Version: first.Suite.Version, Rendered: first.Output,
+	}
+}

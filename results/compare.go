@@ -1,0 +1,194 @@
+package results
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+)
+
+// Compare decides the verdict for two builds of the same source and lockfile.
+// A start side that was NotRun gives Passed. The caller names the subject and revision.
+func Compare(startBuild, endBuild Build) Result {
+	start, end := surveyOf(startBuild), surveyOf(endBuild)
+	result := Unbuilt(Unchanged, "", "")
+	result.Start, result.End = start.Side, end.Side
+	result.Targets = targetOutcomes(start, end)
+	if start.Limit != "" || end.Limit != "" {
+		result.judgeLimit(start, end)
+		return result
+	}
+	if start.Outcome == NotRun {
+		result.Verdict = Passed
+		return result
+	}
+	result.diff(start, end)
+	broke, mended := lost(start, end), lost(end, start)
+	result.Tests = testChanges(start, end, broke, mended)
+
+	switch {
+	case broke.any():
+		result.Verdict = Regressed
+		result.blame(broke.causes(Regressed))
+	case mended.any():
+		result.Verdict = Fixed
+		result.blame(mended.causes(Fixed))
+	case !start.builtAnyTarget() && !end.builtAnyTarget():
+		result.Verdict = Failing
+		result.blame(end.ownCauses())
+	case len(result.Added)+len(result.Removed) > 0:
+		result.Verdict = Changed
+		result.blame(changeCauses(result.Added, result.Removed))
+		result.Reason = ""
+		if own := end.ownCauses(); len(own) > 0 {
+			result.Reason = own[0].Reason
+		}
+	default:
+		result.blame(end.ownCauses())
+	}
+	return result
+}
+
+func (r *Result) blame(causes []Cause) {
+	if len(causes) > 0 {
+		r.Reason, r.Cause = causes[0].Reason, &causes[0]
+	}
+	if len(causes) > 1 {
+		r.OtherCauses = causes[1:]
+	}
+}
+
+// judgeLimit lists no messages, because those of a starved build mean nothing.
+func (r *Result) judgeLimit(start, end *survey) {
+	limit, where := end.Limit, "the end side"
+	switch {
+	case start.Limit != "" && end.Limit != "":
+		limit, where = slices.MinFunc([]Reason{start.Limit, end.Limit}, compareReasons), "both sides"
+	case start.Limit != "":
+		limit, where = start.Limit, "the start side"
+	}
+	r.Verdict, r.Reason = Inconclusive, limit
+	r.Detail = fmt.Sprintf("%s hit the %s limit, also when it was doubled", where, limitName(limit))
+	if start.Limit == "" && start.Outcome == Pass && !start.Doubled {
+		r.Verdict = Regressed
+		title := "the build exceeds the " + limitName(limit) + " limit"
+		r.Cause = &Cause{ID: causeID(Regressed, limit), Reason: limit, Title: title}
+	}
+}
+
+func limitName(limit Reason) string {
+	switch limit {
+	case ReasonOOM:
+		return "memory"
+	case ReasonTimeout:
+		return "time"
+	case ReasonDisk:
+		return "disk"
+	default:
+		return "process"
+	}
+}
+
+// loss is what works on the good side and not on the bad one.
+type loss struct {
+	good, bad *survey
+	units     []Unit
+	tests     []TestRun
+	// command is set when the exit status alone shows the loss. A macro can forge messages, but not that.
+	command bool
+	crash   bool
+}
+
+func lost(good, bad *survey) loss {
+	l := loss{good: good, bad: bad, crash: bad.crashed && !good.crashed, command: good.Compiled && !bad.Compiled}
+	if !bad.Compiled {
+		for _, unit := range good.Built {
+			if unit.decidesVerdict() && !bad.built[unit] {
+				l.units = append(l.units, unit)
+			}
+		}
+	}
+	if bad.StoppedEarly && !l.command && len(l.faults()) == 0 {
+		l.units = nil
+	}
+	passed := testOutcomes(good)
+	for _, test := range bad.Tests {
+		if !test.Passed && passed[testKey{test.Suite, test.Name}] {
+			l.tests = append(l.tests, test)
+		}
+	}
+	l.command = l.command || (good.Outcome == Pass && bad.Outcome == Fail && len(l.tests) == 0)
+	return l
+}
+
+func (l loss) any() bool { return l.command || l.crash || len(l.units)+len(l.tests) > 0 }
+
+type testKey struct {
+	suite Unit
+	name  string
+}
+
+func testOutcomes(s *survey) map[testKey]bool {
+	passed := make(map[testKey]bool, len(s.Tests))
+	for _, test := range s.Tests {
+		passed[testKey{test.Suite, test.Name}] = test.Passed
+	}
+	return passed
+}
+
+func testChanges(start, end *survey, broke, mended loss) *TestChanges {
+	if len(start.Tests)+len(end.Tests) == 0 {
+		return nil
+	}
+	changes := &TestChanges{NewlyFailing: testLabels(broke.tests), NewlyPassing: testLabels(mended.tests)}
+	onStart := testOutcomes(start)
+	for _, test := range end.Tests {
+		if _, ran := onStart[testKey{test.Suite, test.Name}]; ran && test.Name != "" {
+			changes.Compared++
+		}
+	}
+	return changes
+}
+
+func testLabels(tests []TestRun) []string {
+	labels := []string{}
+	for _, test := range tests {
+		labels = append(labels, test.Label())
+	}
+	slices.Sort(labels)
+	return slices.Compact(labels)
+}
+
+func targetOutcomes(start, end *survey) []TargetOutcome {
+	units := map[Unit]bool{}
+	for _, side := range []*survey{start, end} {
+		for unit := range side.built {
+			units[unit] = true
+		}
+		for target := range side.errors {
+			if len(start.variants[target])+len(end.variants[target]) == 0 {
+				units[Unit{Target: target}] = true
+			}
+		}
+	}
+	var outcomes []TargetOutcome
+	for unit := range units {
+		if unit.decidesVerdict() {
+			outcomes = append(outcomes, TargetOutcome{unit.Package, unit.Label(), start.outcomeOf(unit), end.outcomeOf(unit)})
+		}
+	}
+	slices.SortFunc(outcomes, func(a, b TargetOutcome) int {
+		return cmp.Or(cmp.Compare(a.Package, b.Package), cmp.Compare(a.Target, b.Target))
+	})
+	return outcomes
+}
+
+func (s *survey) outcomeOf(unit Unit) Outcome {
+	switch {
+	case s.built[unit]:
+		return Pass
+	case len(s.errors[unit.Target]) > 0:
+		return Fail
+	default:
+		return NotRun
+	}
+}

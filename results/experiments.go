@@ -1,0 +1,174 @@
+package results
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"iter"
+	"time"
+)
+
+// ErrExists is wrapped by the error for an experiment whose name is taken.
+var ErrExists = errors.New("exists already")
+
+// Experiment describes one comparison of two toolchains over a list of subjects.
+type Experiment struct {
+	Name     string    `json:"name"`
+	Created  time.Time `json:"created"`
+	Start    Toolchain `json:"start"`
+	End      Toolchain `json:"end"`
+	Mode     string    `json:"mode"`
+	CapLints string    `json:"cap_lints"`
+	Image    string    `json:"image"`
+	ImageID  string    `json:"image_id"`
+	// PullRequest is OWNER/REPO#N, when the toolchains came from one.
+	PullRequest     string `json:"pull_request,omitempty"`
+	RegressionsOnly bool   `json:"regressions_only,omitempty"`
+	// Imported marks a run that crater made.
+	Imported bool `json:"imported,omitempty"`
+	// Temporary marks the record of a `check`, of which only the newest are kept.
+	Temporary bool `json:"temporary,omitempty"`
+	// Plan is whatever else the runner needs to resume. The store does not read it.
+	Plan json.RawMessage `json:"plan,omitempty"`
+}
+
+// Toolchain names one side of an experiment.
+type Toolchain struct {
+	// Name is as typed. Pinned names the same compiler, with the same suffixes, at a later time.
+	Name   string `json:"name"`
+	Pinned string `json:"pinned,omitempty"`
+	// Version is what `rustc -V` prints.
+	Version string `json:"version,omitempty"`
+}
+
+// Entry is a subject's place in an experiment.
+type Entry struct {
+	// ID is given by the store, in the order of the list.
+	ID      int64
+	Subject string
+	// Spec says how to fetch and build the subject. The store does not read it.
+	Spec json.RawMessage
+	// Revision is empty until the subject is pinned.
+	Revision string
+}
+
+const experimentID = "(SELECT id FROM experiments WHERE name = ?)"
+
+// Create stores an experiment with all its subjects, or nothing. A repeated subject counts once.
+func (s *Store) Create(ctx context.Context, experiment Experiment, entries iter.Seq2[Entry, error]) error {
+	description, err := json.Marshal(experiment)
+	if err != nil {
+		return err
+	}
+	return s.transact(ctx, func(tx *sql.Tx) error {
+		var id int64
+		err := tx.QueryRowContext(ctx, "INSERT OR IGNORE INTO experiments (name, description) VALUES (?, ?) RETURNING id",
+			experiment.Name, string(description)).Scan(&id)
+		if errors.Is(err, sql.ErrNoRows) {
+			return fmt.Errorf("experiment %q %w", experiment.Name, ErrExists)
+		} else if err != nil {
+			return err
+		}
+		insert, err := tx.PrepareContext(ctx, "INSERT OR IGNORE INTO subjects (experiment, name, spec, revision) VALUES (?, ?, ?, ?)")
+		if err != nil {
+			return err
+		}
+		defer func() { _ = insert.Close() }()
+		// The driver starts a goroutine for each statement that can be cancelled; the transaction already can.
+		uncancelled := context.WithoutCancel(ctx)
+		for entry, err := range entries {
+			if err != nil {
+				return err
+			}
+			if _, err := insert.ExecContext(uncancelled, id, entry.Subject, string(entry.Spec), entry.Revision); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func scanJSON[T any](rows *sql.Rows) (value T, err error) {
+	var text sql.RawBytes
+	if err = rows.Scan(&text); err == nil {
+		err = json.Unmarshal(text, &value)
+	}
+	return value, err
+}
+
+// Experiments lists all experiments, oldest first.
+func (s *Store) Experiments(ctx context.Context) ([]Experiment, error) {
+	return collect(stream(ctx, s.db, scanJSON[Experiment], "SELECT description FROM experiments ORDER BY id"))
+}
+
+// Experiment finds one by name.
+func (s *Store) Experiment(ctx context.Context, name string) (Experiment, error) {
+	for experiment, err := range stream(ctx, s.db, scanJSON[Experiment], "SELECT description FROM experiments WHERE name = ?", name) {
+		return experiment, err
+	}
+	return Experiment{}, fmt.Errorf("experiment %q %w", name, ErrNotFound)
+}
+
+// Delete removes an experiment with all its results.
+func (s *Store) Delete(ctx context.Context, name string) error {
+	_, err := s.db.ExecContext(ctx, "DELETE FROM experiments WHERE name = ?", name)
+	return err
+}
+
+const selectEntries = "SELECT id, name, spec, revision FROM subjects"
+
+func scanEntry(rows *sql.Rows) (entry Entry, err error) {
+	var spec []byte
+	err = rows.Scan(&entry.ID, &entry.Subject, &spec, &entry.Revision)
+	entry.Spec = spec
+	return entry, err
+}
+
+// Entry finds a subject of an experiment.
+func (s *Store) Entry(ctx context.Context, experiment, subject string) (Entry, error) {
+	query := selectEntries + " WHERE experiment = " + experimentID + " AND name = ?"
+	for entry, err := range stream(ctx, s.db, scanEntry, query, experiment, subject) {
+		return entry, err
+	}
+	return Entry{}, fmt.Errorf("subject %q of experiment %q %w", subject, experiment, ErrNotFound)
+}
+
+// Entries yields an experiment's subjects in order.
+func (s *Store) Entries(ctx context.Context, experiment string) iter.Seq2[Entry, error] {
+	return s.pagedEntries(ctx, experiment, "")
+}
+
+// Pending yields, in order, the subjects that have no final result.
+func (s *Store) Pending(ctx context.Context, experiment string) iter.Seq2[Entry, error] {
+	return s.pagedEntries(ctx, experiment, " AND NOT final")
+}
+
+// pagedEntries reads in pages, because a read held open for days would keep SQLite from emptying its journal.
+func (s *Store) pagedEntries(ctx context.Context, experiment, condition string) iter.Seq2[Entry, error] {
+	query := selectEntries + " INDEXED BY subjects_in_order WHERE experiment = " + experimentID + condition +
+		" AND id > ? ORDER BY id LIMIT 1000"
+	return func(yield func(Entry, error) bool) {
+		for last := int64(0); ; {
+			page, err := collect(stream(ctx, s.db, scanEntry, query, experiment, last))
+			if err != nil {
+				yield(Entry{}, err)
+			}
+			if len(page) == 0 {
+				return
+			}
+			for _, entry := range page {
+				if last = entry.ID; !yield(entry, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Pin records the revision that a subject was first fetched at, so that a resumed run builds the same.
+func (s *Store) Pin(ctx context.Context, entry int64, revision string) error {
+	_, err := s.db.ExecContext(ctx, "UPDATE subjects SET revision = ? WHERE id = ?", revision, entry)
+	return err
+}

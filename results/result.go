@@ -1,0 +1,169 @@
+// Package results compares two builds of a subject, decides the verdict and stores it.
+package results
+
+// Verdict is what a toolchain change did to one subject.
+type Verdict string
+
+// The verdicts. docs/reference.md defines each.
+const (
+	Regressed    Verdict = "regressed"
+	Fixed        Verdict = "fixed"
+	Changed      Verdict = "changed"
+	Unchanged    Verdict = "unchanged"
+	Passed       Verdict = "passed"
+	Failing      Verdict = "failing"
+	Flaky        Verdict = "flaky"
+	Inconclusive Verdict = "inconclusive"
+	Broken       Verdict = "broken"
+	Skipped      Verdict = "skipped"
+)
+
+// Verdicts lists every verdict in the order that summaries use.
+func Verdicts() []Verdict {
+	return []Verdict{Regressed, Fixed, Changed, Unchanged, Passed, Failing, Flaky, Inconclusive, Broken, Skipped}
+}
+
+// Compared tells whether the verdict says anything about the toolchains.
+func (v Verdict) Compared() bool {
+	return v == Regressed || v == Fixed || v == Changed || v == Unchanged || v == Passed
+}
+
+// Reason is the kind of failure behind a verdict.
+type Reason string
+
+// The reasons. The last three belong to Broken.
+const (
+	ReasonOOM         Reason = "oom"
+	ReasonTimeout     Reason = "timeout"
+	ReasonDisk        Reason = "disk"
+	ReasonSandbox     Reason = "sandbox"
+	ReasonICE         Reason = "ice"
+	ReasonDependency  Reason = "dependency"
+	ReasonBuildScript Reason = "build-script"
+	ReasonLinker      Reason = "linker"
+	ReasonCompiler    Reason = "compiler"
+	ReasonLint        Reason = "lint"
+	ReasonTest        Reason = "test"
+	ReasonCargo       Reason = "cargo"
+	ReasonSource      Reason = "source"
+	ReasonManifest    Reason = "manifest"
+	ReasonResolve     Reason = "resolve"
+)
+
+// Outcome is how a command or a target ended.
+type Outcome string
+
+// The outcomes.
+const (
+	Pass   Outcome = "pass"
+	Fail   Outcome = "fail"
+	NotRun Outcome = "not-run"
+)
+
+// Level is a compiler message's severity.
+type Level string
+
+// The levels.
+const (
+	Error   Level = "error"
+	Warning Level = "warning"
+	ICE     Level = "ice"
+)
+
+// Result is the answer for one subject.
+type Result struct {
+	Subject string `json:"subject"`
+	// Revision is a commit, a crate's version, or the digest of a folder's contents.
+	Revision string  `json:"revision"`
+	Verdict  Verdict `json:"verdict"`
+	Reason   Reason  `json:"reason,omitempty"`
+	// Detail explains a verdict that no message does, such as Broken.
+	Detail   string    `json:"detail,omitempty"`
+	Start    Side      `json:"start"`
+	End      Side      `json:"end"`
+	Added    []Message `json:"added"`
+	Removed  []Message `json:"removed"`
+	Reworded []Message `json:"reworded"`
+	// Targets are the workspace members' targets that either side reached.
+	Targets []TargetOutcome `json:"targets,omitempty"`
+	Tests   *TestChanges    `json:"tests,omitempty"`
+	Cause   *Cause          `json:"cause,omitempty"`
+	// OtherCauses are further, separate causes in the same subject.
+	OtherCauses []Cause `json:"other_causes,omitempty"`
+	// Confirmed means that this subject's difference repeated from a clean state.
+	Confirmed bool `json:"confirmed,omitempty"`
+}
+
+// Causes lists Cause and then OtherCauses.
+func (r Result) Causes() []Cause {
+	if r.Cause == nil {
+		return nil
+	}
+	return append([]Cause{*r.Cause}, r.OtherCauses...)
+}
+
+// Unbuilt is the result of a subject that neither side built.
+func Unbuilt(verdict Verdict, reason Reason, detail string) Result {
+	return Result{
+		Verdict: verdict, Reason: reason, Detail: detail,
+		Start: Side{Outcome: NotRun}, End: Side{Outcome: NotRun},
+		Added: []Message{}, Removed: []Message{}, Reworded: []Message{},
+	}
+}
+
+// Side sums up one toolchain's build.
+type Side struct {
+	Outcome Outcome `json:"outcome"`
+	Seconds float64 `json:"seconds"`
+	// Reused means that an earlier build of the same inputs gave this answer.
+	Reused bool `json:"reused"`
+}
+
+// Message is one error, warning or crash of the compiler.
+type Message struct {
+	Level   Level  `json:"level"`
+	Code    string `json:"code"`
+	Message string `json:"message"`
+	Package string `json:"package"`
+	Version string `json:"version"`
+	// File is relative to the subject's root or, when External, to the package's.
+	File     string `json:"file"`
+	Line     int    `json:"line"`
+	Column   int    `json:"column,omitempty"`
+	Rendered string `json:"rendered"`
+	// External means that the package's source lies outside the subject.
+	External bool `json:"external,omitempty"`
+	// WasWarning marks an added error that the start side gave as a warning at the same place.
+	WasWarning  bool         `json:"was_warning,omitempty"`
+	Suggestions []Suggestion `json:"suggestions,omitempty"`
+	// Previous is the start side's form of a reworded message.
+	Previous *Message `json:"previous,omitempty"`
+}
+
+// Suggestion is one edit of a fix that rustc marks as machine-applicable.
+type Suggestion struct {
+	Help        string `json:"help"`
+	File        string `json:"file"`
+	Line        int    `json:"line"`
+	Column      int    `json:"column"`
+	EndLine     int    `json:"end_line"`
+	EndColumn   int    `json:"end_column"`
+	Replacement string `json:"replacement"`
+}
+
+// TargetOutcome is how one target fared on each side.
+type TargetOutcome struct {
+	Package string `json:"package"`
+	// Target reads like "lib demo", "lib demo (unit tests)" or "bench speed".
+	Target string  `json:"target"`
+	Start  Outcome `json:"start"`
+	End    Outcome `json:"end"`
+}
+
+// TestChanges names the tests whose outcome differs.
+type TestChanges struct {
+	NewlyFailing []string `json:"newly_failing"`
+	NewlyPassing []string `json:"newly_passing"`
+	// Compared counts the tests that ran on both sides.
+	Compared int `json:"compared"`
+}

@@ -1,0 +1,60 @@
+package results
+
+import (
+	"context"
+	"database/sql"
+)
+
+// Tally counts an experiment's subjects.
+type Tally struct {
+	Total int `json:"total"`
+	// Pending subjects have no result yet.
+	Pending  int             `json:"pending"`
+	Compared int             `json:"compared"`
+	Verdicts map[Verdict]int `json:"verdicts"`
+	// Reasons splits each verdict's count; results without a reason are left out.
+	Reasons map[Verdict]map[Reason]int `json:"reasons"`
+}
+
+// Tally counts the results so far.
+func (s *Store) Tally(ctx context.Context, experiment string) (Tally, error) {
+	type count struct {
+		verdict Verdict
+		reason  Reason
+		n       int
+	}
+	scan := func(rows *sql.Rows) (c count, err error) {
+		err = rows.Scan(&c.verdict, &c.reason, &c.n)
+		return c, err
+	}
+	tally := Tally{Verdicts: map[Verdict]int{}, Reasons: map[Verdict]map[Reason]int{}}
+	query := "SELECT verdict, reason, count(*) FROM subjects WHERE experiment = " + experimentID + " GROUP BY verdict, reason"
+	for c, err := range stream(ctx, s.db, scan, query, experiment) {
+		if err != nil {
+			return Tally{}, err
+		}
+		tally.Total += c.n
+		if c.verdict == "" {
+			tally.Pending += c.n
+			continue
+		}
+		tally.Verdicts[c.verdict] += c.n
+		if c.verdict.Compared() {
+			tally.Compared += c.n
+		}
+		if c.reason != "" {
+			if tally.Reasons[c.verdict] == nil {
+				tally.Reasons[c.verdict] = map[Reason]int{}
+			}
+			tally.Reasons[c.verdict][c.reason] = c.n
+		}
+	}
+	return tally, nil
+}
+
+// Unfinished counts the subjects that Pending would yield.
+func (s *Store) Unfinished(ctx context.Context, experiment string) (int, error) {
+	var n int
+	err := s.db.QueryRowContext(ctx, "SELECT count(*) FROM subjects WHERE experiment = "+experimentID+" AND NOT final", experiment).Scan(&n)
+	return n, err
+}
