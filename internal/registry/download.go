@@ -1,0 +1,110 @@
+package registry
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/docker/go-units"
+
+	"cratequake/internal/fault"
+	"cratequake/internal/subject"
+)
+
+// Download returns the path of a release's .crate file, a gzipped tar with everything below NAME-VERSION/.
+// The file matches the release's checksum, and its modification time tells when it was last asked for.
+func (c *Client) Download(ctx context.Context, release Release) (string, error) {
+	if !release.valid() {
+		return "", fmt.Errorf("%q at %q is not a release", release.Name, release.Version)
+	}
+	stem := c.stem(release.Name, release.Version)
+	archive := stem + ".crate"
+	if !hasChecksum(archive, release.Checksum) {
+		source, err := c.openSource(ctx)
+		if err != nil {
+			return "", err
+		}
+		err = source.read(ctx, release, func(body io.Reader) error {
+			return writeAtomically(archive, func(file io.Writer) error { return c.copyVerified(file, body, release.Checksum) })
+		})
+		if err != nil {
+			return "", fmt.Errorf("downloading %s %s: %w", release.Name, release.Version, err)
+		}
+	}
+	now := time.Now()
+	if err := os.Chtimes(archive, now, now); err != nil {
+		return "", fault.Transient(err)
+	}
+	return archive, writeAtomically(stem+".json", func(file io.Writer) error { return json.NewEncoder(file).Encode(release) })
+}
+
+func (c *Client) stem(name, version string) string {
+	return filepath.Join(c.crateDir(), subject.FoldCrateName(name)+"@"+version)
+}
+
+// downloaded recalls a release from the note that Download left beside its archive.
+func (c *Client) downloaded(name, version string) (Release, bool) {
+	release := Release{Name: name, Version: version}
+	if !release.valid() {
+		return Release{}, false
+	}
+	note, err := os.ReadFile(c.stem(name, version) + ".json")
+	if err != nil || json.Unmarshal(note, &release) != nil {
+		return Release{}, false
+	}
+	return release, release.Checksum != ""
+}
+
+func (c *Client) copyVerified(file io.Writer, body io.Reader, checksum string) error {
+	hash := sha256.New()
+	size, err := io.Copy(io.MultiWriter(file, hash), io.LimitReader(body, c.MaxCrateSize+1))
+	switch got := hex.EncodeToString(hash.Sum(nil)); {
+	case err != nil:
+		return fault.Transient(err)
+	case size > c.MaxCrateSize:
+		return fmt.Errorf("the archive is larger than the limit of %s on a subject's source", units.BytesSize(float64(c.MaxCrateSize)))
+	case checksum != "" && !strings.EqualFold(got, checksum):
+		// Usually a proxy's error page or a mirror that is still copying.
+		return fault.Transient(fmt.Errorf("the archive's checksum is %s, but the index says %s", got, checksum))
+	}
+	return nil
+}
+
+func hasChecksum(path, checksum string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	hash := sha256.New()
+	_, err = io.Copy(hash, file)
+	return err == nil && strings.EqualFold(hex.EncodeToString(hash.Sum(nil)), checksum)
+}
+
+// writeAtomically lets readers, in any process, see the whole file or none of it.
+func writeAtomically(path string, write func(io.Writer) error) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return fault.Transient(err)
+	}
+	file, err := os.CreateTemp(filepath.Dir(path), ".partial-*")
+	if err != nil {
+		return fault.Transient(err)
+	}
+	defer os.Remove(file.Name())
+	if err := write(file); err != nil {
+		_ = file.Close()
+		return err
+	}
+	if err := errors.Join(file.Chmod(0o644), file.Close()); err != nil {
+		return fault.Transient(err)
+	}
+	return fault.Transient(os.Rename(file.Name(), path))
+}
