@@ -1,0 +1,115 @@
+package toolchain
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+// at is a path in the manager's folder, which holds:
+//
+//	links/NAME                 a symlink made by Link
+//	installed/NAME/COMPONENT/  an unpacked download, under the name that pins it
+//	aliases/NAME               the pinned name that a name such as beta last meant
+//	pinned/ID/, ID.json        a snapshot and its record
+//	digests/SIGNATURE          the ID of a source whose files have not changed since
+//	locks/, staging/
+func (m *Manager) at(parts ...string) string {
+	return filepath.Join(m.Dir, filepath.Join(parts...))
+}
+
+const lockPoll = 50 * time.Millisecond
+
+// lock waits until no other goroutine or process holds the named lock.
+func (m *Manager) lock(ctx context.Context, name string) (unlock func(), err error) {
+	if err := os.MkdirAll(m.at("locks"), 0o755); err != nil {
+		return nil, err
+	}
+	lock := flock.New(m.at("locks", name))
+	if _, err := lock.TryLockContext(ctx, lockPoll); err != nil {
+		return nil, err
+	}
+	return func() { _ = lock.Unlock() }, nil
+}
+
+// stage makes a folder to fill and then rename, and clears those of processes that were killed.
+func (m *Manager) stage(ctx context.Context) (dir string, discard func(), err error) {
+	m.clearAbandoned()
+	name := "staging-" + rand.Text()
+	unlock, err := m.lock(ctx, name)
+	if err != nil {
+		return "", nil, err
+	}
+	dir = m.at("staging", name)
+	discard = func() {
+		_ = os.RemoveAll(dir)
+		_ = os.Remove(m.at("locks", name))
+		unlock()
+	}
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		discard()
+		return "", nil, err
+	}
+	return dir, discard, nil
+}
+
+func (m *Manager) clearAbandoned() {
+	entries, _ := os.ReadDir(m.at("staging"))
+	for _, entry := range entries {
+		lock := flock.New(m.at("locks", entry.Name()))
+		if free, _ := lock.TryLock(); free {
+			_ = os.RemoveAll(m.at("staging", entry.Name()))
+			_ = os.Remove(lock.Path())
+			_ = lock.Unlock()
+		}
+	}
+}
+
+func moveInto(from, to string) error {
+	if err := os.MkdirAll(filepath.Dir(to), 0o755); err != nil {
+		return err
+	}
+	return os.Rename(from, to)
+}
+
+// removeAtomically never leaves half a folder under its own name.
+func (m *Manager) removeAtomically(ctx context.Context, dir string) error {
+	staging, discard, err := m.stage(ctx)
+	if err != nil {
+		return err
+	}
+	defer discard()
+	return os.Rename(dir, filepath.Join(staging, "removed"))
+}
+
+func writeAtomically(path string, text []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	draft := filepath.Join(filepath.Dir(path), "."+rand.Text())
+	if err := os.WriteFile(draft, text, 0o644); err != nil {
+		return errors.Join(err, os.Remove(draft))
+	}
+	return os.Rename(draft, path)
+}
+
+// names lists a folder that need not exist, without drafts.
+func names(dir string) ([]string, error) {
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil, nil
+	}
+	var found []string
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), ".") {
+			found = append(found, entry.Name())
+		}
+	}
+	return found, err
+}

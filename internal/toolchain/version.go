@@ -1,0 +1,85 @@
+package toolchain
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/Masterminds/semver/v3"
+
+	"cratequake/internal/redact"
+)
+
+// version is what rustc or cargo says about itself.
+type version struct {
+	Line    string `json:"line"`
+	Release string `json:"release"`
+	Host    string `json:"host"`
+}
+
+// Long enough to load LLVM from a cold disk on a busy machine.
+const versionTimeout = time.Minute
+
+func askVersion(ctx context.Context, program string) (version, error) {
+	ctx, cancel := context.WithTimeout(ctx, versionTimeout)
+	defer cancel()
+	var stderr bytes.Buffer
+	cmd := exec.CommandContext(ctx, program, "-vV")
+	// Builds get none of the user's environment either, so LD_LIBRARY_PATH must not help here.
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=/nonexistent"}
+	cmd.Dir, cmd.Stderr, cmd.WaitDelay = "/", &stderr, time.Second
+	out, err := cmd.Output()
+	if ctx.Err() != nil {
+		return version{}, fmt.Errorf("%s -vV: %w", program, ctx.Err())
+	}
+	if err != nil {
+		return version{}, fmt.Errorf("%s does not run: %w %.300s", program, err, redact.Line(stderr.String()))
+	}
+	lines := strings.Split(string(out), "\n")
+	found := version{Line: redact.Line(lines[0])}
+	for _, line := range lines {
+		switch key, value, _ := strings.Cut(redact.Line(line), ": "); key {
+		case "release":
+			found.Release = value
+		case "host":
+			found.Host = value
+		}
+	}
+	if _, err := semver.NewVersion(found.Release); err != nil {
+		return version{}, fmt.Errorf("%s -vV names no release", program)
+	}
+	return found, nil
+}
+
+// number orders releases; askVersion has made sure that there is one.
+func (v version) number() *semver.Version { return semver.MustParse(v.Release) }
+
+// channel is stable, beta, nightly or dev.
+func (v version) channel() string {
+	_, rest, found := strings.Cut(v.Release, "-")
+	if !found {
+		return "stable"
+	}
+	channel, _, _ := strings.Cut(rest, ".")
+	return channel
+}
+
+// HostTriple is the target for which toolchains are downloaded on this machine.
+func HostTriple() string {
+	switch runtime.GOARCH {
+	case "amd64":
+		return "x86_64-unknown-linux-gnu"
+	case "arm64":
+		return "aarch64-unknown-linux-gnu"
+	case "ppc64le":
+		return "powerpc64le-unknown-linux-gnu"
+	case "riscv64":
+		return "riscv64gc-unknown-linux-gnu"
+	}
+	return runtime.GOARCH + "-unknown-linux-gnu"
+}
