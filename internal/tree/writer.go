@@ -198,9 +198,25 @@ func (w *Writer) admit(ctx context.Context, size int64) error {
 	return ctx.Err()
 }
 
-func (w *Writer) tooLarge() error {
-	return fmt.Errorf("%w of %s unpacked; raise it with --max-source-size", ErrLimit, units.BytesSize(float64(w.options.MaxBytes)))
+// Expect refuses at once, before anything is written, what would not fit.
+func (w *Writer) Expect(files, folders, bytes int64) error {
+	switch {
+	case files > int64(w.options.MaxFiles-w.files):
+		return w.tooMany("files")
+	case folders > int64(w.options.MaxFiles-(len(w.folders)-1)):
+		return w.tooMany("folders")
+	case bytes > w.options.MaxBytes-w.bytes:
+		return w.tooLarge()
+	}
+	return nil
 }
+
+// TooLarge is the refusal of a source that holds more than maxBytes.
+func TooLarge(maxBytes int64) error {
+	return fmt.Errorf("%w of %s unpacked; raise it with --max-source-size", ErrLimit, units.BytesSize(float64(maxBytes)))
+}
+
+func (w *Writer) tooLarge() error { return TooLarge(w.options.MaxBytes) }
 
 func (w *Writer) tooMany(what string) error {
 	return fmt.Errorf("%w of %d %s; raise it with --max-source-files", ErrLimit, w.options.MaxFiles, what)

@@ -1,0 +1,103 @@
+package gitrepo
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/format/pktline"
+	"github.com/go-git/go-git/v5/plumbing/transport"
+
+	"cratequake/internal/fault"
+	"cratequake/internal/redact"
+	"cratequake/internal/tree"
+)
+
+// goneError says that a repository or commit is not there for us, and that asking again will not help.
+type goneError struct{ error }
+
+func (e goneError) Unwrap() error { return e.error }
+
+func gone(format string, args ...any) error { return goneError{fmt.Errorf(format, args...)} }
+
+func isGone(err error) bool { return errors.As(err, new(goneError)) }
+
+// finalError is our own conclusion from an exchange, which needs no explanation and no retry.
+type finalError struct{ error }
+
+func (e finalError) Unwrap() error { return e.error }
+
+// statusError is an HTTP answer that go-git has no sentinel for.
+type statusError struct {
+	code       int
+	retryAfter time.Duration
+}
+
+func (e statusError) Error() string {
+	return fmt.Sprintf("the server answered %d %s", e.code, http.StatusText(e.code))
+}
+
+func (e statusError) isTemporary() bool {
+	return e.code >= 500 || e.code == http.StatusTooManyRequests || e.code == http.StatusRequestTimeout || e.retryAfter > 0
+}
+
+var errNotGit = errors.New("not a git server")
+
+// unwrapped opens go-git's wrappers, which errors.Is cannot see through.
+func unwrapped(err error) error {
+	if unexpected, ok := errors.AsType[*plumbing.UnexpectedError](err); ok {
+		return unexpected.Err
+	}
+	return err
+}
+
+// isDenied tells whether other credentials might do better. Servers hide private repositories as missing.
+func isDenied(err error) bool {
+	return errors.Is(err, transport.ErrAuthenticationRequired) || errors.Is(err, transport.ErrAuthorizationFailed) ||
+		errors.Is(err, transport.ErrRepositoryNotFound)
+}
+
+// explain words the failure of an exchange for the user.
+// What it does not recognise is transient: a cut connection surfaces in any of go-git's parsers.
+func explain(a address, err error) error {
+	text := oneLine(err)
+	status, hasStatus := errors.AsType[statusError](err)
+	switch {
+	case isGone(err), errors.Is(err, tree.ErrLimit), errors.As(err, new(finalError)):
+		return err
+	case errors.Is(err, transport.ErrEmptyRemoteRepository):
+		return gone("%s: %w; push a commit first", a, transport.ErrEmptyRemoteRepository)
+	case a.isLocal() && isDenied(err):
+		return gone("%s is not a git repository; check the path", a)
+	case a.isHTTP() && isDenied(err):
+		return gone("%s does not exist or denies access; check the address, or set GITHUB_TOKEN or a git credential helper", a)
+	case isDenied(err), strings.Contains(text, "unable to authenticate"):
+		return gone("%s does not exist or denies access; check the address, or add your key with ssh-add", a)
+	case strings.Contains(text, "knownhosts:"), strings.Contains(text, "known_hosts"):
+		return gone("the host key of %s is not the one in known_hosts; connect once with ssh to check and record it", a.host())
+	case errors.Is(err, errNotGit):
+		return gone("%s does not answer as a git server; use the address that `git clone` takes", a)
+	case hasStatus && !status.isTemporary():
+		return gone("%s: %s; check the address", a, status)
+	case hasStatus:
+		return fault.Transient(fmt.Errorf("%s: %w; try again later", a, status))
+	case errors.As(err, new(*tls.CertificateVerificationError)):
+		return fmt.Errorf("%s: %s; name a private authority's certificate in SSL_CERT_FILE", a, text)
+	case strings.Contains(text, "dubious ownership"):
+		return fmt.Errorf("%s belongs to another user; add it to git's safe.directory setting", a)
+	case a.isLocal() && strings.Contains(text, "executable file not found"):
+		return fmt.Errorf("%s is a local repository, which needs the git program; install git", a)
+	case errors.As(err, new(*pktline.ErrorLine)):
+		return fmt.Errorf("%s refused: %s", a, text)
+	}
+	return fault.Transient(fmt.Errorf("%s: %s; check the connection and try again", a, text))
+}
+
+// oneLine makes a message that may quote a server safe to show.
+func oneLine(err error) string {
+	return fmt.Sprintf("%.300s", redact.Line(redact.Secrets(err.Error())))
+}
