@@ -1,0 +1,195 @@
+package registry
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"iter"
+	"slices"
+	"strconv"
+	"strings"
+
+	"cratequake/internal/fault"
+	"cratequake/internal/subject"
+)
+
+// SelectionKind is a way to choose subjects.
+type SelectionKind string
+
+// The kinds of selection.
+const (
+	Top        SelectionKind = "top"
+	Random     SelectionKind = "random"
+	Full       SelectionKind = "full"
+	List       SelectionKind = "list"
+	Dependents SelectionKind = "dependents"
+	Retry      SelectionKind = "retry"
+)
+
+// Selection is a parsed --crates value.
+type Selection struct {
+	Kind SelectionKind
+	// Count is the N of Top and Random.
+	Count int
+	// Name is the crate of Dependents, or the experiment of Retry.
+	Name string
+	// Subjects are those of List.
+	Subjects []subject.Subject
+}
+
+// SelectOptions say where selections get their facts.
+type SelectOptions struct {
+	// Dump is the database dump's path or URL. By default it comes from the registry's download server.
+	Dump string
+	// Seed decides which crates Random picks.
+	Seed uint64
+	// Notice, if set, is told the dump's date and anything unexpected.
+	Notice func(string)
+}
+
+// ParseSelection reads top-N, random-N, full, list:a,b, dependents:CRATE or retry:NAME.
+func ParseSelection(text string) (Selection, error) {
+	text = strings.TrimSpace(text)
+	switch text {
+	case "full":
+		return Selection{Kind: Full}, nil
+	case "small-random": // Crater's name.
+		return Selection{Kind: Random, Count: 20}, nil
+	}
+	if word, number, _ := strings.Cut(text, "-"); SelectionKind(word) == Top || SelectionKind(word) == Random {
+		count, err := strconv.Atoi(number)
+		if err != nil || count < 1 {
+			return Selection{}, fault.Input("the selection %q needs a number above zero, as in %s-100", text, word)
+		}
+		return Selection{Kind: SelectionKind(word), Count: count}, nil
+	}
+	word, rest, _ := strings.Cut(text, ":")
+	switch kind, rest := SelectionKind(word), strings.TrimSpace(rest); kind {
+	case List:
+		return parseList(rest)
+	case Dependents:
+		if !subject.IsCrateName(rest) {
+			return Selection{}, fault.Input("the selection %q needs a crate's name without a version, as in dependents:serde", text)
+		}
+		return Selection{Kind: kind, Name: rest}, nil
+	case Retry:
+		if rest == "" {
+			return Selection{}, fault.Input("the selection %q needs an experiment's name, as in retry:pr-129249", text)
+		}
+		return Selection{Kind: kind, Name: rest}, nil
+	default:
+		return Selection{}, fault.Input("%q is no selection; use top-N, random-N, full, list:a,b, dependents:CRATE or retry:NAME", text)
+	}
+}
+
+func parseList(text string) (Selection, error) {
+	selection := Selection{Kind: List}
+	inOptions := false
+	items := strings.FieldsFunc(text, func(r rune) bool {
+		inOptions = r == '[' || inOptions && r != ']'
+		return r == ',' && !inOptions
+	})
+	for _, item := range items {
+		if item = strings.TrimSpace(item); item == "" {
+			continue
+		}
+		// Here a bare name is a crate, even beside a folder of that name.
+		s, err := subject.ParseCrate(item)
+		if err != nil {
+			s, err = subject.Parse(item, "")
+		}
+		if err != nil {
+			return Selection{}, err
+		}
+		selection.Subjects = append(selection.Subjects, s)
+	}
+	if len(selection.Subjects) == 0 {
+		return Selection{}, fault.Input("the selection list: names nothing; write it as list:serde,time@0.3.34")
+	}
+	return selection, nil
+}
+
+// Select yields a selection's subjects, or one error. Crates from the dump are pinned to their newest release in it,
+// and those whose every release is yanked are left out. Retry is the caller's to serve, from its stored experiments.
+func (c *Client) Select(ctx context.Context, selection Selection, options SelectOptions) iter.Seq2[subject.Subject, error] {
+	if options.Notice == nil {
+		options.Notice = func(string) {}
+	}
+	return func(yield func(subject.Subject, error) bool) {
+		subjects, err := c.selectAll(ctx, selection, options)
+		if err != nil {
+			yield(subject.Subject{}, err)
+			return
+		}
+		for _, s := range subjects {
+			if !yield(s, nil) {
+				return
+			}
+		}
+	}
+}
+
+func (c *Client) selectAll(ctx context.Context, selection Selection, options SelectOptions) ([]subject.Subject, error) {
+	switch selection.Kind {
+	case List:
+		return selection.Subjects, nil
+	case Top, Random, Full, Dependents:
+	default:
+		return nil, fmt.Errorf("the registry cannot serve a selection of the kind %q", selection.Kind)
+	}
+	digest, err := c.loadDigest(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	options.Notice(fmt.Sprintf("using the registry's database dump of %s, with %d crates", digest.Date, len(digest.Crates)))
+	crates := digest.Crates
+	if selection.Kind == Dependents {
+		if crates, err = digest.dependents(selection.Name); err != nil {
+			return nil, err
+		}
+	}
+	crates = slices.DeleteFunc(crates, func(crate dumpCrate) bool { return crate.Version == "" })
+	if selection.Kind == Random {
+		shuffle(crates, options.Seed)
+	}
+	if selection.Count > len(crates) {
+		options.Notice(fmt.Sprintf("only %d crates have a release that is not yanked; taking them all", len(crates)))
+	} else if selection.Count > 0 {
+		crates = crates[:selection.Count]
+	}
+	subjects := make([]subject.Subject, len(crates))
+	for i, crate := range crates {
+		subjects[i] = subject.Subject{Kind: subject.Crate, Name: crate.Name, Version: crate.Version}
+	}
+	return subjects, nil
+}
+
+func (d *digest) dependents(name string) ([]dumpCrate, error) {
+	folded := subject.FoldCrateName(name)
+	i := slices.IndexFunc(d.Crates, func(crate dumpCrate) bool { return subject.FoldCrateName(crate.Name) == folded })
+	if i < 0 {
+		return nil, fault.Input("the dump of %s has no crate %s; check its spelling, or pass a newer --dump", d.Date, name)
+	}
+	var found []dumpCrate
+	for _, crate := range d.Crates {
+		if crate.ID != d.Crates[i].ID && slices.Contains(crate.Dependencies, d.Crates[i].ID) {
+			found = append(found, crate)
+		}
+	}
+	if len(found) == 0 {
+		return nil, fault.Input("in the dump of %s no crate's newest release depends on %s; name its users with --list", d.Date, name)
+	}
+	return found, nil
+}
+
+// shuffle orders by a hash of the seed and the name, so that a seed picks nearly the same crates from a later dump.
+func shuffle(crates []dumpCrate, seed uint64) {
+	lots := make(map[uint32]uint64, len(crates))
+	for _, crate := range crates {
+		sum := sha256.Sum256(append(binary.BigEndian.AppendUint64(nil, seed), crate.Name...))
+		lots[crate.ID] = binary.BigEndian.Uint64(sum[:])
+	}
+	slices.SortFunc(crates, func(a, b dumpCrate) int { return cmp.Compare(lots[a.ID], lots[b.ID]) })
+}
