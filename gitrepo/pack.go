@@ -3,8 +3,6 @@ package gitrepo
 import (
 	"bytes"
 	"context"
-	"encoding/binary"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -13,19 +11,10 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/format/idxfile"
-	"github.com/go-git/go-git/v5/plumbing/format/packfile"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp/sideband"
 	"github.com/go-git/go-git/v5/plumbing/transport"
-
-	"cratequake/internal/tree"
-)
-
-const (
-	listingAllowance = 64 << 20 // for commits and trees, which are not part of the source's size
-	bytesPerObject   = 256      // about what indexing keeps in memory for each
-	historyExpansion = 32       // all versions of all files, against the limit for one version
 )
 
 // wish is what to ask a server for.
@@ -46,13 +35,20 @@ func (r *mirror) download(e *exchange, session transport.UploadPackSession, refs
 			return err
 		}
 	}
-	response, err := session.UploadPack(e.ctx, request)
+	transfer, abandon := context.WithCancel(e.ctx)
+	defer abandon()
+	response, err := session.UploadPack(transfer, request)
 	if err != nil {
 		return err
 	}
-	if e.address.isHTTP() { // elsewhere the response is the session, which our caller ends
-		defer func() { _ = response.Close() }()
-	}
+	defer func() {
+		// Only a failed read makes go-git end a local git process that has more to say.
+		abandon()
+		_, _ = io.Copy(io.Discard, response)
+		if e.address.isHTTP() { // elsewhere the response is the session, which our caller ends
+			_ = response.Close()
+		}
+	}()
 	var stream io.Reader = e.watch(response)
 	switch {
 	case request.Capabilities.Supports(capability.Sideband64k):
@@ -72,10 +68,11 @@ func (r *mirror) download(e *exchange, session transport.UploadPackSession, refs
 		return limit.refusal
 	}
 	e.watchdog.Stop()
-	if err := limit.check(e.ctx, pack); err != nil {
+	index, err := indexPack(e.ctx, pack, limit)
+	if err != nil {
 		return err
 	}
-	if err := r.adopt(pack, response.Shallows); err != nil {
+	if err := r.adopt(pack, index, response.Shallows); err != nil {
 		return err
 	}
 	for _, tip := range w.tips {
@@ -99,24 +96,8 @@ func (r *mirror) incomingPack() (*os.File, error) {
 	return os.Create(filepath.Join(r.dir, "incoming.pack"))
 }
 
-// adopt indexes a pack and moves it into place. The pack goes last, since readers look for packs.
-func (r *mirror) adopt(pack *os.File, withoutParents []plumbing.Hash) error {
-	if _, err := pack.Seek(0, io.SeekStart); err != nil {
-		return err
-	}
-	var indexer idxfile.Writer
-	parser, err := packfile.NewParser(packfile.NewScanner(pack), &indexer)
-	if err != nil {
-		return err
-	}
-	checksum, err := parser.Parse()
-	if err != nil {
-		return err
-	}
-	index, err := indexer.Index()
-	if err != nil {
-		return err
-	}
+// adopt moves a pack into place. The pack goes last, since readers look for packs.
+func (r *mirror) adopt(pack *os.File, index *idxfile.MemoryIndex, withoutParents []plumbing.Hash) error {
 	var encoded bytes.Buffer
 	if _, err := idxfile.NewEncoder(&encoded).Encode(index); err != nil {
 		return err
@@ -128,84 +109,10 @@ func (r *mirror) adopt(pack *os.File, withoutParents []plumbing.Hash) error {
 	if err := r.objects.SetShallow(slices.Compact(shallow)); err != nil {
 		return err
 	}
-	name := filepath.Join(r.dir, "objects", "pack", "pack-"+checksum.String())
+	name := filepath.Join(r.dir, "objects", "pack", "pack-"+plumbing.Hash(index.PackfileChecksum).String())
 	if err := os.WriteFile(name+".idx", encoded.Bytes(), 0o644); err != nil {
 		return err
 	}
 	defer r.reopen()
 	return os.Rename(pack.Name(), name+".pack")
-}
-
-// packLimit refuses a pack that expands hugely before go-git, which indexes in memory, sees it.
-type packLimit struct {
-	object  int64 // also bounds the pack as it is sent
-	total   int64
-	refusal error
-}
-
-func newPackLimit(maxBytes int64, history bool) packLimit {
-	if maxBytes <= 0 || history && maxBytes < tree.DefaultMaxBytes {
-		maxBytes = tree.DefaultMaxBytes
-	}
-	limit := packLimit{object: min(maxBytes, 1<<50) + listingAllowance, refusal: tree.TooLarge(maxBytes)}
-	limit.total = limit.object
-	if history {
-		limit.total *= historyExpansion
-	}
-	return limit
-}
-
-func (l packLimit) check(ctx context.Context, pack *os.File) error {
-	if _, err := pack.Seek(0, io.SeekStart); err != nil {
-		return err
-	}
-	scanner := packfile.NewScanner(pack)
-	_, count, err := scanner.Header()
-	if err != nil {
-		return err
-	}
-	if int64(count)*bytesPerObject > l.object {
-		return l.refusal
-	}
-	var total int64
-	for range count {
-		header, err := scanner.NextObjectHeader()
-		if err := errors.Join(err, ctx.Err()); err != nil {
-			return err
-		}
-		if header.Length > min(l.object, l.total-total) {
-			return l.refusal
-		}
-		var start deltaStart
-		if _, _, err := scanner.NextObject(&start); err != nil {
-			return err
-		}
-		size := uint64(header.Length)
-		if header.Type.IsDelta() {
-			size = max(size, start.resultSize())
-		}
-		if size > uint64(min(l.object, l.total-total)) {
-			return l.refusal
-		}
-		total += int64(size)
-	}
-	return nil
-}
-
-// deltaStart keeps the first bytes of an object. In a delta they give the sizes of its base and its result.
-type deltaStart []byte
-
-func (d *deltaStart) Write(p []byte) (int, error) {
-	*d = append(*d, p[:min(len(p), 2*binary.MaxVarintLen64-len(*d))]...)
-	return len(p), nil
-}
-
-func (d *deltaStart) resultSize() uint64 {
-	sizes := bytes.NewReader(*d)
-	_, baseErr := binary.ReadUvarint(sizes)
-	size, err := binary.ReadUvarint(sizes)
-	if baseErr != nil || err != nil {
-		return 1 << 63
-	}
-	return size
 }
