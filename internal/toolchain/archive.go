@@ -1,7 +1,6 @@
 package toolchain
 
 import (
-	"archive/tar"
 	"bufio"
 	"context"
 	"crypto/sha256"
@@ -12,7 +11,6 @@ import (
 	"io/fs"
 	"net/http"
 	"os"
-	"path"
 	"path/filepath"
 	"strings"
 
@@ -20,15 +18,15 @@ import (
 	"github.com/ulikunitz/xz"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/tree"
 )
 
 // archive is a component on a server. Without a checksum, only the compression's own check guards it.
 type archive struct{ url, sha256 string }
 
-// About ten times the largest real component.
 const (
-	largestComponent = 4 << 30
-	mostEntries      = 100_000
+	largestComponent = 4 << 30 // about ten times the largest real one
+	largestPadding   = 1 << 20 // tar fills its last record with zeros
 )
 
 func (m *Manager) installArchive(ctx context.Context, pinned string, part component, from archive, dir string) error {
@@ -105,18 +103,6 @@ func (m *meter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-type interruptible struct {
-	io.Reader
-	stopped func() error
-}
-
-func (r interruptible) Read(p []byte) (int, error) {
-	if err := r.stopped(); err != nil {
-		return 0, err
-	}
-	return r.Reader.Read(p)
-}
-
 func unpack(ctx context.Context, packed string, gzipped bool, dir string) error {
 	in, err := os.Open(packed)
 	if err != nil {
@@ -124,7 +110,7 @@ func unpack(ctx context.Context, packed string, gzipped bool, dir string) error 
 	}
 	defer in.Close()
 	// The xz decoder reads byte by byte, and is ten times slower without a buffer.
-	var plain io.Reader = bufio.NewReaderSize(interruptible{in, ctx.Err}, 1<<18)
+	var plain io.Reader = bufio.NewReaderSize(in, 1<<18)
 	if gzipped {
 		plain, err = gzip.NewReader(plain)
 	} else {
@@ -133,90 +119,14 @@ func unpack(ctx context.Context, packed string, gzipped bool, dir string) error 
 	if err != nil {
 		return err
 	}
-	bounded := &io.LimitedReader{R: plain, N: largestComponent}
-	if err = untar(tar.NewReader(bounded), dir); err == nil {
-		// The compression's checksum follows the end of the tar stream.
-		_, err = io.Copy(io.Discard, bounded)
-	}
-	if bounded.N == 0 {
-		return fmt.Errorf("it holds more than %d GiB", largestComponent>>30)
-	}
-	return err
-}
-
-// sysrootPath drops the installer's two outer folders. It is empty for the installer's own files and for manuals.
-func sysrootPath(name string) string {
-	parts := strings.SplitN(path.Clean(name), "/", 3)
-	if len(parts) < 3 || parts[2] == "manifest.in" || strings.HasPrefix(parts[2]+"/", "share/") {
-		return ""
-	}
-	return parts[2]
-}
-
-func untar(entries *tar.Reader, dir string) error {
-	root, err := os.OpenRoot(dir)
-	if err != nil {
+	// The installer wraps a sysroot's files in two folders. Links that lead out are
+	// dropped, which matters because pinning would follow them to the host's files.
+	if err := tree.Untar(ctx, plain, dir, tree.Options{Strip: 2, MaxBytes: largestComponent}); err != nil {
 		return err
 	}
-	defer root.Close()
-	var symlinks []string
-	for count := 0; ; count++ {
-		header, err := entries.Next()
-		switch {
-		case errors.Is(err, io.EOF):
-			return checkSymlinks(root, symlinks)
-		case err != nil:
-			return err
-		case count == mostEntries:
-			return fmt.Errorf("it holds more than %d files", mostEntries)
-		case !filepath.IsLocal(header.Name):
-			return fmt.Errorf("%q leads out of it", header.Name)
-		}
-		name := sysrootPath(header.Name)
-		if name == "" {
-			continue
-		}
-		if err := root.MkdirAll(path.Dir(name), 0o755); err != nil {
-			return err
-		}
-		switch header.Typeflag {
-		case tar.TypeReg:
-			err = writeEntry(root, name, header, entries)
-		case tar.TypeLink:
-			err = root.Link(sysrootPath(header.Linkname), name)
-		case tar.TypeSymlink:
-			symlinks = append(symlinks, name)
-			err = root.Symlink(header.Linkname, name)
-		}
-		if err != nil {
-			return err
-		}
-	}
-}
-
-// checkSymlinks refuses links that lead out, since pinning would follow them to the host's files.
-func checkSymlinks(root *os.Root, symlinks []string) error {
-	for _, name := range symlinks {
-		_, err := root.Stat(name)
-		if errors.Is(err, fs.ErrNotExist) {
-			err = root.Remove(name)
-		}
-		if err != nil {
-			return fmt.Errorf("the link %q leads out of it: %w", name, err)
-		}
-	}
-	return nil
-}
-
-func writeEntry(root *os.Root, name string, header *tar.Header, body io.Reader) error {
-	mode := fs.FileMode(0o644)
-	if header.Mode&0o111 != 0 {
-		mode = 0o755
-	}
-	out, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, mode)
-	if err != nil {
+	// The compression's checksum follows the end of the tar stream.
+	if _, err := io.Copy(io.Discard, io.LimitReader(plain, largestPadding)); err != nil {
 		return err
 	}
-	_, err = io.Copy(out, body)
-	return errors.Join(err, out.Chmod(mode), out.Close())
+	return os.RemoveAll(filepath.Join(dir, "share"))
 }

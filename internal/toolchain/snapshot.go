@@ -16,6 +16,7 @@ import (
 	"syscall"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
 
 	"cratequake/internal/fault"
 )
@@ -40,13 +41,17 @@ func (m *Manager) pin(ctx context.Context, from source, needs Needs) (snapshot, 
 		return snapshot{}, err
 	}
 	seen := signature(files)
+	key := seen
+	if !from.released {
+		key += lastChange(files)
+	}
 	unlock, err := m.lock(ctx, "source-"+seen)
 	if err != nil {
 		return snapshot{}, err
 	}
 	defer unlock()
-	if id, err := os.ReadFile(m.at("digests", seen)); err == nil {
-		if known, ok := m.intactSnapshot(string(id)); ok {
+	if id, err := os.ReadFile(m.at("digests", key)); err == nil {
+		if known, ok := m.intactSnapshot(ctx, string(id)); ok {
 			return known, nil
 		}
 	}
@@ -68,7 +73,7 @@ func (m *Manager) pin(ctx context.Context, from source, needs Needs) (snapshot, 
 	if err := m.keep(ctx, made, staging); err != nil {
 		return snapshot{}, err
 	}
-	return made, writeAtomically(m.at("digests", seen), []byte(made.ID))
+	return made, writeAtomically(m.at("digests", key), []byte(made.ID))
 }
 
 // tryOut runs the programs in their new place, so that a broken copy fails here and not as a verdict.
@@ -92,7 +97,7 @@ func (m *Manager) keep(ctx context.Context, made snapshot, staging string) error
 		return err
 	}
 	defer unlock()
-	if _, ok := m.intactSnapshot(made.ID); ok {
+	if _, ok := m.intactSnapshot(ctx, made.ID); ok {
 		return nil
 	}
 	dir := m.snapshotDir(made.ID)
@@ -109,15 +114,19 @@ func (m *Manager) keep(ctx context.Context, made snapshot, staging string) error
 	if err != nil {
 		return err
 	}
+	return m.record(made, files)
+}
+
+func (m *Manager) record(made snapshot, files []file) error {
 	made.Signature = signature(files)
-	record, err := json.Marshal(made)
+	text, err := json.Marshal(made)
 	if err != nil {
 		return err
 	}
-	return writeAtomically(dir+".json", record)
+	return writeAtomically(m.snapshotDir(made.ID)+".json", text)
 }
 
-func (m *Manager) intactSnapshot(id string) (snapshot, bool) {
+func (m *Manager) intactSnapshot(ctx context.Context, id string) (snapshot, bool) {
 	if !validID.MatchString(id) {
 		return snapshot{}, false
 	}
@@ -131,7 +140,7 @@ func (m *Manager) intactSnapshot(id string) (snapshot, bool) {
 		return snapshot{}, false
 	}
 	// The signature also changes when the home folder is moved or restored, which leaves the contents right.
-	return known, signature(files) == known.Signature || hasDigest(context.Background(), files, id)
+	return known, signature(files) == known.Signature || hasDigest(ctx, files, id) && m.record(known, files) == nil
 }
 
 func listFolder(dir string) ([]file, error) {
@@ -152,6 +161,18 @@ func signature(files []file) string {
 		fmt.Fprintf(sum, "%q %q %d %d %d %d\n", f.name, f.path, f.info.Size(), f.info.ModTime().UnixNano(), f.info.Mode(), inode)
 	}
 	return hex.EncodeToString(sum.Sum(nil)[:16])
+}
+
+// lastChange also notices a file that was rewritten with its size and modification time kept.
+func lastChange(files []file) string {
+	var latest int64
+	for _, f := range files {
+		var stat unix.Stat_t
+		if unix.Stat(f.path, &stat) == nil {
+			latest = max(latest, stat.Ctim.Nano())
+		}
+	}
+	return fmt.Sprintf("-%d", latest)
 }
 
 // gather puts files into dir and returns the digest of what arrived there.

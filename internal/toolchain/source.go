@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 
 	"cratequake/internal/fault"
 )
@@ -133,6 +134,9 @@ func openFolder(ctx context.Context, dir string) (source, error) {
 			return source{}, ctx.Err()
 		}
 		return source{}, fault.Input("%w; install or build that toolchain again", err)
+	}
+	if !strings.Contains(from.rustc.Host, "-linux") {
+		return source{}, fault.Input("%s is a compiler for %q, and builds run in Linux containers; use one for %s", dir, from.rustc.Host, HostTriple())
 	}
 	if !from.hasStd(from.rustc.Host) {
 		return source{}, fault.Input("%s has no standard library for %s; in a Rust checkout, run `./x build library`", dir, from.rustc.Host)

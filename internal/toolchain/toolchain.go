@@ -83,6 +83,7 @@ func (s Spec) needs() Needs {
 
 // Manager keeps toolchains in one folder, which several goroutines and processes may share.
 type Manager struct {
+	// Dir is absolute, and is created when first needed.
 	Dir string
 	// Notice, if set, gets one-line remarks for the user.
 	Notice func(string)
@@ -139,7 +140,7 @@ func (m *Manager) resolve(ctx context.Context, spec Spec, needs Needs, find func
 // The ID stays the same unless needs asks for parts that were not pinned.
 func (m *Manager) Reopen(ctx context.Context, pinned Toolchain, needs Needs) (Toolchain, error) {
 	needs = needs.union(pinned.Needs)
-	if _, ok := m.intactSnapshot(pinned.ID); ok {
+	if _, ok := m.intactSnapshot(ctx, pinned.ID); ok {
 		pinned.Dir = m.snapshotDir(pinned.ID)
 		kept := source{layers: []string{pinned.Dir}}
 		if len(kept.missing(needs)) == 0 && (!needs.Rustdoc || kept.has("bin/rustdoc")) {

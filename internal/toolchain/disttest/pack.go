@@ -1,0 +1,130 @@
+package disttest
+
+import (
+	"archive/tar"
+	"bufio"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// component is the contents of one archive.
+type component struct {
+	name     string // in the archive's name
+	inner    string // the archive's second folder
+	target   string
+	sysroot  string
+	patterns []string
+}
+
+func (c component) fileName(channel string) string {
+	return fmt.Sprintf("%s-%s-%s.tar.xz", c.name, channel, c.target)
+}
+
+// pkg is the component's name in a manifest.
+func (c component) pkg() string {
+	if c.name == "clippy" {
+		return c.inner
+	}
+	return c.name
+}
+
+// components splits a toolchain's folder, which may be a conda prefix, as Rust's release process does.
+func components(sysroot, host string) []component {
+	tools := "lib/rustlib/" + host + "/bin/"
+	all := []component{
+		{"rustc", "rustc", host, sysroot, []string{
+			"bin/rustc", "bin/rustdoc", "lib/librustc_driver-*", "lib/libLLVM*", "lib/libstd-*", tools + "rust-*", tools + "gcc-ld",
+		}},
+		{"cargo", "cargo", host, sysroot, []string{"bin/cargo"}},
+		{"clippy", "clippy-preview", host, sysroot, []string{"bin/cargo-clippy", "bin/clippy-driver"}},
+	}
+	libraries, _ := filepath.Glob(filepath.Join(sysroot, "lib/rustlib/*/lib"))
+	for _, dir := range libraries {
+		target := filepath.Base(filepath.Dir(dir))
+		all = append(all, component{"rust-std", "rust-std-" + target, target, sysroot, []string{"lib/rustlib/" + target + "/lib"}})
+	}
+	var present []component
+	for _, part := range all {
+		if _, err := os.Stat(filepath.Join(sysroot, part.patterns[0])); err == nil {
+			present = append(present, part)
+		}
+	}
+	return present
+}
+
+func (c component) files() (names []string, err error) {
+	root := os.DirFS(c.sysroot)
+	for _, pattern := range c.patterns {
+		matches, _ := fs.Glob(root, pattern)
+		for _, match := range matches {
+			err := fs.WalkDir(root, match, func(name string, entry fs.DirEntry, err error) error {
+				// The copy of LLVM beside the standard library belongs to llvm-tools.
+				if err == nil && !entry.IsDir() && !strings.Contains(name, "/lib/libLLVM") {
+					names = append(names, name)
+				}
+				return err
+			})
+			if err != nil {
+				return nil, err
+			}
+		}
+	}
+	return names, nil
+}
+
+// pack writes the archive, the same bytes each time.
+func (c component) pack(w io.Writer, channel string) error {
+	names, err := c.files()
+	if err != nil {
+		return err
+	}
+	stream := newStoredXZ(w)
+	chunks := bufio.NewWriterSize(stream, largestChunk)
+	archive := tar.NewWriter(chunks)
+	top := strings.TrimSuffix(c.fileName(channel), ".tar.xz") + "/"
+	for _, note := range [][2]string{
+		{"rust-installer-version", "3\n"},
+		{"components", c.inner + "\n"},
+		{c.inner + "/manifest.in", "file:" + strings.Join(names, "\nfile:") + "\n"},
+	} {
+		if err := addEntry(archive, top+note[0], 0o644, int64(len(note[1])), strings.NewReader(note[1])); err != nil {
+			return err
+		}
+	}
+	for _, name := range names {
+		if err := addFile(archive, top+c.inner+"/"+name, filepath.Join(c.sysroot, name)); err != nil {
+			return err
+		}
+	}
+	for _, finish := range []func() error{archive.Close, chunks.Flush, stream.Close} {
+		if err := finish(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func addFile(archive *tar.Writer, name, path string) error {
+	in, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	info, err := in.Stat()
+	if err != nil {
+		return err
+	}
+	return addEntry(archive, name, info.Mode().Perm(), info.Size(), in)
+}
+
+func addEntry(archive *tar.Writer, name string, mode fs.FileMode, size int64, body io.Reader) error {
+	if err := archive.WriteHeader(&tar.Header{Name: name, Mode: int64(mode), Size: size, Format: tar.FormatGNU}); err != nil {
+		return err
+	}
+	_, err := io.Copy(archive, body)
+	return err
+}
