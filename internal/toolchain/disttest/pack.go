@@ -37,7 +37,8 @@ func components(sysroot, host string) []component {
 	tools := "lib/rustlib/" + host + "/bin/"
 	all := []component{
 		{"rustc", "rustc", host, sysroot, []string{
-			"bin/rustc", "bin/rustdoc", "lib/librustc_driver-*", "lib/libLLVM*", "lib/libstd-*", tools + "rust-*", tools + "gcc-ld",
+			"bin/rustc", "bin/rustdoc", "lib/librustc_driver-*", "lib/libLLVM*", "lib/libstd-*",
+			tools + "rust-*", tools + "gcc-ld", tools + "wasm-component-ld",
 		}},
 		{"cargo", "cargo", host, sysroot, []string{"bin/cargo"}},
 		{"clippy", "clippy-preview", host, sysroot, []string{"bin/cargo-clippy", "bin/clippy-driver"}},
