@@ -93,7 +93,7 @@ func (r *listReader) readText(lines *lineReader) {
 			continue
 		}
 		entry := cleanEntry(l.text)
-		if entry == "" {
+		if entry == "" || isFence(trimBlank(l.text)) {
 			continue
 		}
 		s, err := r.parser.parse(entry)

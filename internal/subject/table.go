@@ -14,6 +14,9 @@ var (
 	ownerHeadings   = []string{"owner", "org"}
 )
 
+// What spreadsheets call their closing row.
+var totalLabels = []string{"Total", "TOTAL", "Totals", "Grand Total"}
+
 const separators = "\t,;|"
 
 var (
@@ -30,6 +33,10 @@ type table struct {
 }
 
 func tableFromHeader(l line) (table, bool) {
+	// The words of a comment after a subject are no headings.
+	if entry := withoutTail(l.text); entry != "" && !strings.ContainsAny(entry, separators) {
+		l.text = entry
+	}
 	var best table
 	for _, separator := range []byte(separators) {
 		cells, err := splitRow(l.text, separator)
@@ -68,7 +75,7 @@ func (t table) column(names ...string) int {
 
 // findTable looks for a header among the first lines. Without one, the list is plain text.
 func (r *listReader) findTable(lines []line) (table, bool) {
-	lines = slices.DeleteFunc(slices.Clone(lines), func(l line) bool { return isEmptyRow(l.text) })
+	lines = slices.DeleteFunc(slices.Clone(lines), func(l line) bool { return isEmptyRow(l.text) && !startsWithNumberColumn(l.text) })
 	namedTable := r.extension == ".csv" || r.extension == ".tsv"
 	wordAbove := false
 	for i, l := range lines {
@@ -99,13 +106,20 @@ func (r *listReader) findTable(lines []line) (table, bool) {
 	return table{}, false
 }
 
-// isEmptyRow covers comments, rows of empty cells and the rules drawn under headers. "#" alone can head a column.
+// isEmptyRow covers comments, rows of empty cells, the rules drawn under headers and Markdown's fences.
 func isEmptyRow(text string) bool {
 	text = trimBlank(text)
-	if rest, isComment := strings.CutPrefix(strings.TrimPrefix(text, `"`), "#"); isComment {
-		return !strings.ContainsAny(rest[:min(len(rest), 1)], separators+`"`)
-	}
-	return strings.Trim(text, separators+` "-:=+`) == ""
+	return strings.HasPrefix(strings.TrimPrefix(text, `"`), "#") || isFence(text) || strings.Trim(text, separators+` "-:=+`) == ""
+}
+
+func isFence(text string) bool {
+	return strings.HasPrefix(text, "```") && strings.Count(text, "`") == 3
+}
+
+// startsWithNumberColumn tells the header "#,name" from a comment.
+func startsWithNumberColumn(text string) bool {
+	rest, has := strings.CutPrefix(strings.ReplaceAll(trimBlank(text), `"`, ""), "#")
+	return has && strings.IndexAny(rest, separators) == 0
 }
 
 func (r *listReader) readTable(t table, lines *lineReader) {
@@ -148,6 +162,10 @@ func (r *listReader) readRow(t table, l line, lines *lineReader) {
 	// Joined files repeat their header.
 	if len(cells) > t.subject && strings.EqualFold(trimBlank(cells[t.subject]), t.headings[t.subject]) &&
 		len(cells) > 1 && slices.Equal(headingsOf(cells), t.headings) {
+		return
+	}
+	if label := trimBlank(cells[0]); len(t.headings) > 1 && slices.Contains(totalLabels, label) {
+		r.warn(l.number, "took the row %q for a sum; write it in lower case if it is a crate", label)
 		return
 	}
 	s, err := r.subjectOfRow(t, cells)

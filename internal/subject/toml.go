@@ -56,7 +56,7 @@ func (r *listReader) readTOML(text io.Reader) error {
 			r.emit(place.find(key), Subject{}, fmt.Errorf("%s is unknown; write each subject as a [[subject]] table", quote(key)))
 			continue
 		}
-		place.find(key)
+		place.find(key) // Past any title.
 		for _, value := range entries {
 			entry, err := decodeEntry(value)
 			line := place.findString(entry.text)
@@ -107,7 +107,7 @@ func decodeEntry(value any) (tomlEntry, error) {
 		}
 	}
 	if problem == nil && entry.text == "" {
-		problem = errors.New(`an entry after this line names no subject; add name = "owner/repo"`)
+		problem = errors.New(`the next entry names no subject; add name = "owner/repo"`)
 	}
 	return entry, problem
 }
