@@ -38,9 +38,8 @@ type Answer struct {
 	Undecided []string `json:"undecided"`
 	// Commits is the range of rust-lang/rust between the two, as OLD...NEW, when both commits are known.
 	Commits string `json:"commits,omitempty"`
-	// PullRequest and Title are set when one merge is to blame.
-	PullRequest int    `json:"pull_request,omitempty"`
-	Title       string `json:"title,omitempty"`
+	// Commit is set when one merge is to blame.
+	Commit string `json:"commit,omitempty"`
 	// Notes say why the answer is no finer, one sentence each.
 	Notes []string `json:"notes,omitempty"`
 }

@@ -8,29 +8,26 @@ import (
 	"time"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/github"
 	"cratequake/internal/toolchain"
 )
 
 // A longer run of skips means that the whole level is missing or fails differently, and each costs a download.
 const patience = 4
 
-// Sources tell History which toolchains exist. A toolchain that does not is toolchain.ErrUnavailable.
+// Sources tell History which toolchains exist. NewSources says what each function is.
 type Sources struct {
-	// Installed, Current and NightlyCommit are toolchain.Manager's List, Current and NightlyCommit.
 	Installed     func(ctx context.Context) ([]toolchain.Entry, error)
 	Current       func(ctx context.Context, name string) (string, error)
 	NightlyCommit func(ctx context.Context, day time.Time) (string, error)
-	// Merges lists the merges into rust-lang/rust after one commit, up to and with another, oldest first.
-	Merges func(ctx context.Context, from, to string) ([]Merge, error)
-	// Today is the present when it is zero.
+	MergesBetween func(ctx context.Context, oldSHA, newSHA string) ([]string, error)
+	// Today decides which releases are out and which CI builds have expired.
 	Today time.Time
 }
 
-// Merge is a commit for which Rust's CI made a toolchain.
-type Merge struct {
-	Commit      string
-	PullRequest int
-	Title       string
+// NewSources asks this machine, Rust's release server and GitHub.
+func NewSources(toolchains *toolchain.Manager, gitHub *github.Client) Sources {
+	return Sources{toolchains.List, toolchains.Current, toolchains.NightlyCommit, gitHub.MergesBetween, time.Now()}
 }
 
 // outOfReach says why a finer answer cannot be had. The coarser one stands.
@@ -48,7 +45,7 @@ type history struct {
 	good, bad point
 	between   []string
 	commits   string
-	culprit   Merge
+	culprit   string
 	notes     []string
 }
 
@@ -63,9 +60,6 @@ func History(ctx context.Context, good, bad toolchain.Toolchain, sources Sources
 	}
 	h := &history{Sources: sources, suffixes: badSpec.Suffixes(), good: point{name: good.Name}, bad: point{name: bad.Name}}
 	h.search = newSearch(func(ctx context.Context, name string) (Outcome, error) { return h.probeIfAvailable(ctx, name, probe) })
-	if h.Today.IsZero() {
-		h.Today = time.Now()
-	}
 	if good.ID != "" && good.ID == bad.ID {
 		h.notes = []string{"both sides are the same compiler, so no release or commit is to blame"}
 		return h.result(), nil
@@ -123,7 +117,7 @@ func (h *history) ruleOutSuffixes(ctx context.Context, name string) error {
 
 func (h *history) result() Answer {
 	answer := h.answer(slices.Concat([]string{h.good.name}, h.between, []string{h.bad.name}))
-	answer.Commits, answer.PullRequest, answer.Title = h.commits, h.culprit.PullRequest, h.culprit.Title
+	answer.Commits, answer.Commit = h.commits, h.culprit
 	answer.Notes = append(answer.Notes, h.notes...)
 	return answer
 }

@@ -3,6 +3,7 @@ package bisect
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -142,48 +143,68 @@ func (h *history) nightlyNear(ctx context.Context, date time.Time, step time.Dur
 func (h *history) expired(p point) bool { return h.Today.Sub(p.before) > ciLifetime }
 
 func (h *history) commitOf(ctx context.Context, p point) (string, error) {
-	if p.commit != "" {
+	const wholeHash = 40
+	if p.commit == "" {
+		return h.NightlyCommit(ctx, p.nightly)
+	} else if len(p.commit) == wholeHash {
 		return p.commit, nil
 	}
-	return h.NightlyCommit(ctx, p.nightly)
+	// A linked nightly tells only the start of its commit, and the day before it came out or so.
+	for _, date := range []time.Time{p.before.Add(day), p.after, p.before} {
+		commit, err := h.NightlyCommit(ctx, date)
+		if strings.HasPrefix(commit, p.commit) || err != nil && !errors.Is(err, toolchain.ErrUnavailable) {
+			return commit, err
+		}
+	}
+	return "", fmt.Errorf("%s is no published nightly or CI build", p.name)
 }
 
 func (h *history) searchMerges(ctx context.Context) error {
-	from, fromErr := h.commitOf(ctx, h.good)
-	to, toErr := h.commitOf(ctx, h.bad)
-	if err := cmp.Or(fromErr, toErr); err != nil {
+	from, err := h.commitOf(ctx, h.good)
+	var to string
+	if err == nil {
+		to, err = h.commitOf(ctx, h.bad)
+	}
+	if err != nil {
 		return unreachable("the commits were not searched: %w", err)
 	}
 	h.commits = from + "..." + to
 	if h.expired(h.bad) {
 		return unreachable("the commits were not searched: CI builds are kept for %d days", ciLifetime/day)
 	}
-	merges, err := h.Merges(ctx, from, to)
+	merges, err := h.MergesBetween(ctx, from, to)
 	if err != nil {
 		return unreachable("the commits were not searched: %w", err)
 	}
-	if len(merges) == 0 || !strings.HasPrefix(merges[len(merges)-1].Commit, to) {
-		return unreachable("the commits were not searched: no line of merges leads from %s to %s", h.good.name, h.bad.name)
+	if len(merges) == 0 {
+		return unreachable("no merge lies between %s and %s", h.good.name, h.bad.name)
 	}
-	builds := make([]point, len(merges))
-	for i, merge := range merges {
-		builds[i] = point{name: "master#" + merge.Commit + h.suffixes, commit: merge.Commit}
+	// The last merge is the bad toolchain itself, so it needs no probe.
+	var builds []point
+	for _, merge := range slices.DeleteFunc(merges, func(merge string) bool { return merge == to }) {
+		builds = append(builds, h.ciBuild(merge))
 	}
 	good, bad, between := h.good, h.bad, h.between
-	// The last merge is the bad toolchain itself, so it needs no probe.
-	err = h.refine(ctx, builds[:len(builds)-1])
+	err = h.refine(ctx, builds)
 	if h.good.name == good.name && h.bad.name == bad.name && len(h.between) > 0 && good.commit+bad.commit == "" {
 		h.between = between
-		return cmp.Or(err, unreachable("the CI builds of the %d merges in that range are missing or fail differently", len(merges)))
+		return cmp.Or(err, unreachable("the CI builds in that range are missing or fail differently"))
 	}
-	from, to = cmp.Or(h.good.commit, from), cmp.Or(h.bad.commit, to)
+	if h.good.name != good.name {
+		from = h.good.commit
+	}
+	if h.bad.name != bad.name {
+		to = h.bad.commit
+	}
 	h.commits = from + "..." + to
 	if len(h.between) == 0 {
-		i := slices.IndexFunc(merges, func(m Merge) bool { return strings.HasPrefix(m.Commit, to) })
-		h.culprit = merges[i]
-		if h.bad.commit == "" {
-			h.bad = builds[i]
+		if h.culprit = to; h.bad.commit == "" {
+			h.bad = h.ciBuild(to)
 		}
 	}
 	return err
+}
+
+func (h *history) ciBuild(commit string) point {
+	return point{name: "master#" + commit + h.suffixes, commit: commit}
 }

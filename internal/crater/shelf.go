@@ -1,0 +1,234 @@
+package crater
+
+import (
+	"archive/tar"
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+
+	"cratequake/internal/fault"
+)
+
+// shelf finds logs by name. Archives can only be read from start to end, so their logs go to a scratch file first.
+type shelf struct {
+	folders []*os.Root
+	scratch *os.File
+	size    int64
+	index   map[digest]span
+	packer  *zstd.Encoder
+	opener  *zstd.Decoder
+}
+
+type span struct {
+	offset int64
+	length int32
+}
+
+func openShelf(ctx context.Context, sources []string, scratchDir string) (*shelf, error) {
+	s := &shelf{index: map[digest]span{}}
+	if len(sources) == 0 {
+		return s, nil
+	}
+	var err, packerErr, openerErr error
+	s.packer, packerErr = zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderLevel(zstd.SpeedFastest))
+	s.opener, openerErr = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1))
+	if s.scratch, err = os.CreateTemp(scratchDir, "cratequake-import-"); err == nil {
+		// Without a name it goes away even when the process is killed.
+		err = errors.Join(os.Remove(s.scratch.Name()), packerErr, openerErr)
+	}
+	for _, source := range sources {
+		if err == nil {
+			err = s.add(ctx, source)
+		}
+	}
+	if err != nil {
+		s.close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *shelf) close() {
+	for _, folder := range s.folders {
+		_ = folder.Close()
+	}
+	if s.scratch != nil {
+		_ = s.scratch.Close()
+	}
+}
+
+func (s *shelf) add(ctx context.Context, source string) error {
+	info, err := os.Stat(source)
+	if err != nil {
+		return fault.Input("cannot read logs: %w; name a log archive or a report's folder", err)
+	}
+	if !info.IsDir() {
+		return s.addArchive(ctx, source)
+	}
+	folder, err := os.OpenRoot(source)
+	if err != nil {
+		return fault.Input("cannot read logs: %w", err)
+	}
+	s.folders = append(s.folders, folder)
+	for _, dir := range []string{archiveFolder, "."} {
+		// The pattern is well formed, and Glob has no other error.
+		names, _ := fs.Glob(folder.FS(), filepath.Join(dir, "*.tar*"))
+		names = slices.DeleteFunc(names, func(name string) bool { return !isArchiveName(name) })
+		if i := slices.IndexFunc(names, func(name string) bool { return strings.HasPrefix(filepath.Base(name), allLogs+".") }); i >= 0 {
+			names = names[i : i+1]
+		}
+		for _, name := range names {
+			if err := s.addArchive(ctx, filepath.Join(source, name)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func isArchiveName(name string) bool {
+	return strings.HasSuffix(name, archiveEnding) || strings.HasSuffix(name, ".tar.gz") || strings.HasSuffix(name, ".tar")
+}
+
+// unpacked goes by the content: browsers unpack downloads without renaming them, and crater stores log.txt as gzip.
+func unpacked(r io.Reader) (io.ReadCloser, error) {
+	buffered := bufio.NewReader(r)
+	magic, _ := buffered.Peek(4)
+	switch {
+	case bytes.HasPrefix(magic, []byte{0x1f, 0x8b}):
+		return gzip.NewReader(buffered)
+	case bytes.Equal(magic, []byte{0x28, 0xb5, 0x2f, 0xfd}):
+		decoder, err := zstd.NewReader(buffered, zstd.WithDecoderMaxWindow(128<<20))
+		if err != nil {
+			return nil, err
+		}
+		return decoder.IOReadCloser(), nil
+	}
+	return io.NopCloser(buffered), nil
+}
+
+func readLog(r io.Reader) ([]byte, error) {
+	plain, err := unpacked(r)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = plain.Close() }()
+	return clip(plain, largestReadLog)
+}
+
+func (s *shelf) addArchive(ctx context.Context, name string) error {
+	damaged := func(err error) error {
+		return fault.Input("%s is not a whole .tar.zst, .tar.gz or .tar archive (%w); download it again", name, err)
+	}
+	file, err := os.Open(name)
+	if err != nil {
+		return fault.Input("cannot read logs: %w", err)
+	}
+	defer func() { _ = file.Close() }()
+	plain, err := unpacked(file)
+	if err != nil {
+		return damaged(err)
+	}
+	defer func() { _ = plain.Close() }()
+	for members := tar.NewReader(plain); ctx.Err() == nil; {
+		header, err := members.Next()
+		if errors.Is(err, io.EOF) {
+			// The checksum comes after the last member.
+			if _, err = io.Copy(io.Discard, plain); err == nil {
+				return nil
+			}
+		}
+		if err != nil {
+			return damaged(err)
+		}
+		key := memberKey(header.Name)
+		if _, have := s.index[digestOf(key)]; have || key == "" || header.Typeflag != tar.TypeReg {
+			continue
+		}
+		text, err := readLog(members)
+		if err != nil {
+			return damaged(err)
+		}
+		n, err := s.scratch.Write(s.packer.EncodeAll(text, nil))
+		if err != nil {
+			return fmt.Errorf("unpack %s: %w", name, err)
+		}
+		s.index[digestOf(key)] = span{s.size, int32(n)}
+		s.size += int64(n)
+	}
+	return ctx.Err()
+}
+
+// memberKey is ID/TOOLCHAIN.txt for a member of crater's archives, and TOOLCHAIN/KIND/NAME/log.txt for one of
+// a packed report. Folders above those, and the choice of what to escape, do not count.
+func memberKey(name string) string {
+	parts := strings.Split(name, "/")
+	if len(parts) >= 4 && parts[len(parts)-1] == logFile {
+		return unescape(strings.Join(parts[len(parts)-4:], "/"))
+	}
+	kind := slices.IndexFunc(parts, func(part string) bool { return slices.Contains([]string{"reg", "gh", "git", "path", "local"}, part) })
+	if kind < 0 || !strings.HasSuffix(name, ".txt") {
+		return ""
+	}
+	return unescape(strings.Join(parts[kind:], "/"))
+}
+
+// find returns the log of one of a crate's runs, or nil. The toolchain is as config.json names it.
+func (s *shelf) find(crate crateResult, r *run, toolchain string) (*buildLog, error) {
+	if r == nil || s.scratch == nil {
+		return nil, nil
+	}
+	kind, name := crate.Krate.folder()
+	names := []string{unescape(r.Log) + "/" + logFile}
+	for _, toolchain := range slices.Compact([]string{toolchainIn(r.Log, crate.Krate), toolchain}) {
+		names = append(names,
+			crate.Verdict+"/"+crate.Krate.id()+"/"+fileName(toolchain)+".txt",
+			fileName(toolchain)+"/"+kind+"/"+fileName(name)+"/"+logFile)
+	}
+	for _, name := range names {
+		if text, found, err := s.read(name); err != nil {
+			return nil, err
+		} else if found {
+			return newBuildLog(text), nil
+		}
+	}
+	return nil, nil
+}
+
+func (s *shelf) read(name string) (text []byte, found bool, err error) {
+	if at, found := s.index[digestOf(memberKey(name))]; found {
+		packed := make([]byte, at.length)
+		if _, err := s.scratch.ReadAt(packed, at.offset); err != nil {
+			return nil, false, err
+		}
+		text, err := s.opener.DecodeAll(packed, nil)
+		return text, true, err
+	}
+	for _, folder := range s.folders {
+		// The name is a stranger's: os.Root refuses one that leads out of the folder.
+		if info, err := folder.Stat(name); err != nil || !info.Mode().IsRegular() {
+			continue
+		}
+		file, err := folder.Open(name)
+		if err == nil {
+			text, err = readLog(file)
+			_ = file.Close()
+		}
+		if err != nil {
+			return nil, false, fault.Input("cannot read the log %q in %s (%w); download it again", name, folder.Name(), err)
+		}
+		return text, true, nil
+	}
+	return nil, false, nil
+}
