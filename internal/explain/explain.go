@@ -1,15 +1,18 @@
 // Package explain finds the first real cause of failure in a build log.
+//
+// Each line is freed of its prefixes (lines.go) and judged alone or with the few after it (classify.go).
+// Whether a cause is the real one depends on what the build did next, which choose.go follows.
 package explain
 
 import (
-	"bufio"
+	"fmt"
 	"io"
 	"strings"
 
 	"cratequake/internal/redact"
 )
 
-// Finding is the cause of a failure.
+// Finding is the cause of a failure. Its text is safe to print and has known kinds of secret masked.
 type Finding struct {
 	// Title is one line that states the cause.
 	Title string `json:"title"`
@@ -20,12 +23,47 @@ type Finding struct {
 }
 
 // Log returns the first real cause in a build log, and false when the log shows none.
+// It reads r to the end, in bounded memory.
 func Log(r io.Reader) (Finding, bool, error) {
-	lines := bufio.NewScanner(r)
-	for n := 1; lines.Scan(); n++ {
-		if text := redact.Line(redact.Secrets(lines.Text())); strings.Contains(text, "error:") {
-			return Finding{Title: text, Line: n, Excerpt: text}, true, nil
+	var c chooser
+	w := newWindow(r)
+	for w.advance() {
+		c.see(w)
+	}
+	if w.err != nil {
+		return Finding{}, false, fmt.Errorf("read the log: %w", w.err)
+	}
+	best := c.finish()
+	if best == nil {
+		return Finding{}, false, nil
+	}
+	return Finding{Title: printable(redact.Line(best.title)), Line: best.line, Excerpt: excerpt(best.context)}, true, nil
+}
+
+// Linker command lines run to many kilobytes.
+const longestShown = 300
+
+func printable(text string) string {
+	text = redact.Secrets(redact.Terminal(strings.ToValidUTF8(text, "\uFFFD")))
+	if len(text) > longestShown {
+		return strings.ToValidUTF8(text[:longestShown], "") + "…"
+	}
+	return text
+}
+
+func excerpt(lines []line) string {
+	margin := longestShown
+	for _, l := range lines {
+		if l.text != "" {
+			margin = min(margin, l.indent)
 		}
 	}
-	return Finding{}, false, lines.Err()
+	var out strings.Builder
+	for _, l := range lines {
+		if l.text != "" {
+			out.WriteString(printable(strings.Repeat(" ", l.indent-margin) + l.text))
+		}
+		out.WriteByte('\n')
+	}
+	return strings.Trim(out.String(), "\n")
 }

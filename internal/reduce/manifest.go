@@ -30,13 +30,13 @@ type setting struct {
 	elements []element
 }
 
-// element is a string in an array, with its comma.
+// element is a string in an array, with its comma and its comment.
 type element struct {
 	span
 	value string
 }
 
-var quotedElement = regexp.MustCompile(`#.*|(?:"([^"\\]*)"|'([^']*)')[ \t]*,?`)
+var quotedElement = regexp.MustCompile(`#.*|(?:"([^"\\]*)"|'([^']*)')[ \t]*,?(?:[ \t]*#.*)?`)
 
 // parseManifest finds where a statement ends by giving the decoder more lines until it is content.
 func parseManifest(name, text string) *manifest {
@@ -89,7 +89,8 @@ func (t *table) add(at span, source string, keys []toml.Key, decoded any) {
 		for _, match := range quotedElement.FindAllStringIndex(source[offset:], -1) {
 			if text := source[offset+match[0] : offset+match[1]]; text[0] != '#' {
 				where := span{at.start + offset + match[0], at.start + offset + match[1]}
-				s.elements = append(s.elements, element{where, strings.Trim(text, "\"', \t")})
+				value, _, _ := strings.Cut(text[1:], text[:1])
+				s.elements = append(s.elements, element{where, value})
 			}
 		}
 	}

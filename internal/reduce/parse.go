@@ -30,6 +30,7 @@ type node struct {
 	children []*node
 	depth    int
 	focused  bool
+	constant bool // It may be evaluated by the compiler.
 
 	result   string  // of a body, the function's return type: "", "->" or "impl"
 	path     string  // of a path attribute, its value
@@ -51,7 +52,7 @@ func parseFile(name, text string) *node {
 }
 
 func (n *node) add(k kind, ts trees) *node {
-	child := &node{kind: k, file: n.file, parent: n, depth: n.depth + 1, span: span{ts[0].lead, ts[len(ts)-1].end}}
+	child := &node{kind: k, file: n.file, parent: n, depth: n.depth + 1, constant: n.constant, span: span{ts[0].lead, ts[len(ts)-1].end}}
 	n.children = append(n.children, child)
 	return child
 }
@@ -180,6 +181,7 @@ func statementLength(ts trees, first int) int {
 
 func (n *node) item(ts trees, at int) {
 	n.attributes(ts)
+	n.constant = ts[:at+1].index("const") >= 0 || ts[at].text == "static"
 	n.keyword, ts = ts[at].text, ts[at+1:]
 	switch {
 	case n.keyword == "use":

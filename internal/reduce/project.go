@@ -18,15 +18,14 @@ type project struct {
 	definitions  map[string][]*node // items that a path can name
 	members      map[string][]*node // of traits and impls
 	users        map[string][]*node
-	diverge      string // an expression of any type
+	runsCode     bool
 }
 
 func parseProject(s snapshot, o Options) *project {
 	p := &project{
-		snapshot: s, manifestPath: o.ManifestPath, roots: map[string]*node{}, diverge: "loop {}",
+		snapshot: s, manifestPath: o.ManifestPath, roots: map[string]*node{}, runsCode: o.RunsCode,
 		definitions: map[string][]*node{}, members: map[string][]*node{}, users: map[string][]*node{},
 	}
-	runs := o.RunsCode
 	for _, name := range s.names() {
 		if s.isRust(name) {
 			p.roots[name] = parseFile(name, s[name].text)
@@ -34,11 +33,8 @@ func parseProject(s snapshot, o Options) *project {
 		} else if path.Base(name) == manifestName && !s[name].isLink() {
 			m := parseManifest(name, s[name].text)
 			p.manifests = append(p.manifests, m)
-			runs = runs || m.runsCode() || s[path.Join(m.dir, "build.rs")] != nil
+			p.runsCode = p.runsCode || m.runsCode() || s[path.Join(m.dir, "build.rs")] != nil
 		}
-	}
-	if runs {
-		p.diverge = "panic!()" // A loop would hang the build.
 	}
 	for _, n := range p.nodes {
 		if n.keyword == "mod" && n.contents == (span{}) {

@@ -21,7 +21,7 @@ import (
 )
 
 // Oracle tells whether the crate in dir still passes on start and gives the same error on end.
-// It should leave dir as it is, and must let cargo drop unused packages from the lockfile.
+// It must return soon after ctx ends. It should leave dir as it is, and must let cargo drop unused packages from the lockfile.
 type Oracle func(ctx context.Context, dir string) (interesting bool, err error)
 
 // Location is a line, counted from 1, of a file given relative to the folder being shrunk.
@@ -57,6 +57,29 @@ type Stats struct {
 // ErrNotInteresting is returned when the oracle rejects the crate before anything was cut.
 var ErrNotInteresting = errors.New("the difference does not repeat on the unreduced subject; check whether it is flaky")
 
+const leastPatience = 20 * time.Second
+
+// impatient rejects a candidate that takes far longer than any before it. A cut can make a constant or a
+// build script loop for ever, and with lints capped the compiler never gives up on it.
+func impatient(ctx context.Context, dir string, oracle Oracle, least time.Duration) func() (bool, error) {
+	var slowest time.Duration
+	return func() (bool, error) {
+		attempt := ctx
+		if slowest > 0 {
+			var cancel context.CancelFunc
+			attempt, cancel = context.WithTimeout(ctx, least+3*slowest)
+			defer cancel()
+		}
+		began := time.Now()
+		interesting, err := oracle(attempt, dir)
+		if !interesting && attempt.Err() != nil {
+			return false, ctx.Err()
+		}
+		slowest = max(slowest, time.Since(began), 1)
+		return interesting, err
+	}
+}
+
 // Shrink edits dir in place. However it returns, dir holds the smallest state that the oracle accepted.
 // Running out of budget is no error. Links that lead out of dir are removed before the oracle is first asked.
 func Shrink(ctx context.Context, dir string, oracle Oracle, o Options) (Stats, error) {
@@ -87,7 +110,7 @@ func Shrink(ctx context.Context, dir string, oracle Oracle, o Options) (Stats, e
 	s := &search{
 		options: o, disk: disk{root, original}, best: original, asked: map[digest]bool{},
 		stats:   Stats{LinesBefore: original.lines(), LinesAfter: original.lines()},
-		ask:     func() (bool, error) { return oracle(budget, dir) },
+		ask:     impatient(budget, dir, oracle, leastPatience),
 		expired: budget.Err,
 	}
 	s.run()

@@ -39,6 +39,14 @@ func (p *project) lintLevels() []cut {
 
 func (p *project) text(n *node) string { return p.snapshot[n.file].text[n.start:n.end] }
 
+// diverge is an expression of any type. A loop would hang the build wherever it is run.
+func (p *project) diverge(n *node) string {
+	if p.runsCode || n.constant {
+		return "panic!()"
+	}
+	return "loop {}"
+}
+
 func (p *project) inStub(n *node) bool {
 	return n.keyword == "tail" && (p.text(n) == "loop {}" || p.text(n) == "panic!()")
 }
@@ -65,13 +73,13 @@ func (p *project) comments() (cuts []cut) {
 	return cuts
 }
 
-// plainBodies can nearly all be emptied together; opaqueBodies decide a return type, so they seldom can.
+// plainBodies can nearly all be emptied together; opaqueBodies decide a type or a constant, so they often cannot.
 func (p *project) plainBodies() []cut  { return p.bodies(false) }
 func (p *project) opaqueBodies() []cut { return p.bodies(true) }
 
 func (p *project) bodies(opaque bool) (cuts []cut) {
 	for _, n := range p.nodes {
-		if n.kind != body || n.focused || (n.result == "impl") != opaque {
+		if n.kind != body || n.focused || (n.result == "impl" || n.constant) != opaque {
 			continue
 		}
 		if len(n.children) == 0 || len(n.children) == 1 && p.inStub(n.children[0]) {
@@ -79,7 +87,7 @@ func (p *project) bodies(opaque bool) (cuts []cut) {
 		}
 		stub := "{}"
 		if n.result != "" {
-			stub = "{ " + p.diverge + " }"
+			stub = "{ " + p.diverge(n) + " }"
 		}
 		cuts = append(cuts, cut{edits: []edit{{span: n.span, file: n.file, text: stub}}})
 	}
@@ -89,8 +97,8 @@ func (p *project) bodies(opaque bool) (cuts []cut) {
 // tails replaces the value of a block, where removing it would change the block's type.
 func (p *project) tails() (cuts []cut) {
 	for _, n := range p.nodes {
-		if n.keyword == "tail" && !p.inStub(n) && len(p.text(n)) > len(p.diverge) {
-			cuts = append(cuts, cut{edits: []edit{{span: n.span, file: n.file, text: p.diverge}}})
+		if n.keyword == "tail" && !p.inStub(n) && len(p.text(n)) > len(p.diverge(n)) {
+			cuts = append(cuts, cut{edits: []edit{{span: n.span, file: n.file, text: p.diverge(n)}}})
 		}
 	}
 	return cuts

@@ -170,8 +170,6 @@ func (s *search) try(next snapshot) bool {
 		s.best, s.parsed = next, nil
 		s.accepted++
 		s.stats.LinesAfter = next.lines()
-	} else {
-		s.err = s.expired() // A build that was cut short is no answer.
 	}
 	if s.options.Progress != nil {
 		s.options.Progress(s.stats)
