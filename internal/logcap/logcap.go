@@ -1,0 +1,128 @@
+// Package logcap keeps output of any length within a size: its head, its tail and the errors between them.
+package logcap
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+
+	"cratequake/internal/redact"
+	"cratequake/results"
+)
+
+// DefaultSize is the most that is stored of one side's log.
+const DefaultSize = 5 << 20
+
+// Longer lines are cut, so that one line cannot push out all the others.
+const longestLine = 16 << 10
+
+// Log collects lines. It masks secrets in those that it keeps.
+type Log struct {
+	size               int
+	head, errors, tail []line
+	// The sizes of the three parts.
+	headSize, errorsSize, tailSize int
+	count                          int
+}
+
+type line struct {
+	results.Line
+	number  int
+	isError bool
+}
+
+// markerSize is the room that a note of omitted lines takes.
+const markerSize = 40
+
+func (l line) size() int {
+	if l.isError {
+		return len(l.Text) + 1 + markerSize
+	}
+	return len(l.Text) + 1
+}
+
+// New makes a log that holds about size bytes at most.
+func New(size int) *Log { return &Log{size: size - 2*markerSize} }
+
+// Add appends text, which may span lines. Errors are the last to be dropped.
+func (l *Log) Add(text string, stderr, isError bool) {
+	for part := range strings.SplitSeq(strings.TrimSuffix(text, "\n"), "\n") {
+		if len(part) > longestLine {
+			part = redact.Secrets(part)
+			part = part[:min(len(part), longestLine/2)] + " […] " + part[max(0, len(part)-longestLine/2):]
+		}
+		l.count++
+		l.add(line{results.Line{Stderr: stderr, Text: part}, l.count, isError})
+	}
+}
+
+func (l *Log) add(next line) {
+	if len(l.head) == next.number-1 && l.headSize+next.size() <= l.size/5 {
+		l.head, l.headSize = append(l.head, next), l.headSize+next.size()
+		return
+	}
+	l.tail, l.tailSize = append(l.tail, next), l.tailSize+next.size()
+	for len(l.tail) > 1 && l.headSize+l.errorsSize+l.tailSize > l.size {
+		oldest := l.tail[0]
+		l.tail, l.tailSize = l.tail[1:], l.tailSize-oldest.size()
+		if oldest.isError && l.errorsSize+oldest.size() <= l.size*3/5 {
+			l.errors, l.errorsSize = append(l.errors, oldest), l.errorsSize+oldest.size()
+		}
+	}
+}
+
+// Lines returns what was kept, with a note at each gap.
+func (l *Log) Lines() []results.Line {
+	var lines []results.Line
+	last := 0
+	for _, part := range [][]line{l.head, l.errors, l.tail} {
+		for _, kept := range part {
+			if gap := kept.number - last - 1; gap > 0 {
+				lines = append(lines, results.Line{Stderr: true, Text: fmt.Sprintf("[%d lines left out]", gap)})
+			}
+			last = kept.number
+			lines = append(lines, results.Line{Stderr: kept.Stderr, Text: redact.Secrets(kept.Text)})
+		}
+	}
+	return lines
+}
+
+// String joins Lines.
+func (l *Log) String() string {
+	var text strings.Builder
+	for _, kept := range l.Lines() {
+		text.WriteString(kept.Text)
+		text.WriteByte('\n')
+	}
+	return text.String()
+}
+
+// Splitter is a writer that hands on whole lines, cut at Longest bytes.
+type Splitter struct {
+	Longest int
+	Line    func(string)
+	pending []byte
+}
+
+func (s *Splitter) Write(data []byte) (int, error) {
+	for rest := data; len(rest) > 0; {
+		part, after, ended := bytes.Cut(rest, []byte{'\n'})
+		s.pending = append(s.pending, part[:min(len(part), s.Longest-len(s.pending))]...)
+		if rest = after; ended {
+			s.emit()
+		}
+	}
+	return len(data), nil
+}
+
+// Flush hands on a last line that has no line end.
+func (s *Splitter) Flush() {
+	if len(s.pending) > 0 {
+		s.emit()
+	}
+}
+
+func (s *Splitter) emit() {
+	s.Line(strings.ToValidUTF8(string(s.pending), "\ufffd"))
+	s.pending = s.pending[:0]
+}

@@ -1,0 +1,139 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"cratequake/internal/tree"
+)
+
+// The exit statuses by which the supervisor says that a limit made the command fail.
+const (
+	statusMemory    = 250
+	statusProcesses = 251
+)
+
+// supervisor is the container's first process. Its input closes when cratequake dies, even by SIGKILL, and it
+// then ends the command. It also reads the cgroup's counters (v2, then v1), because Docker reports no hit of
+// the process limit and its memory event can arrive after the exit. It uses builtins only: it may be unable to fork.
+var supervisor = fmt.Sprintf(`
+exec 3<&0 0</dev/null
+(read -r _ <&3; kill -9 -1) >/dev/null 2>&1 &
+"$@" 3<&-
+status=$?
+[ $status = 0 ] && exit 0
+counted() {
+	[ -r "/sys/fs/cgroup/$1" ] || return 1
+	while read -r name count; do [ "$name" = "$2" ] && [ "$count" != 0 ] && return 0; done <"/sys/fs/cgroup/$1"
+	return 1
+}
+if counted memory.events oom_kill || counted memory/memory.oom_control oom_kill; then exit %[1]d; fi
+if counted pids.events max || counted pids/pids.events max; then exit %[2]d; fi
+case $status in %[1]d|%[2]d) exit 1;; esac
+exit $status`, statusMemory, statusProcesses)
+
+// Run runs the command to its end or to a limit. The container is gone when it returns.
+func (e *Engine) Run(ctx context.Context, command Command) (exit Exit, err error) {
+	command.Args = append([]string{"/bin/sh", "-c", supervisor, "sandbox"}, command.Args...)
+	running, err := e.start(ctx, command, false)
+	if err != nil {
+		return Exit{}, err
+	}
+	defer func() { err = errors.Join(err, running.remove(ctx)) }()
+
+	copied := make(chan error, 1)
+	go func() {
+		copied <- running.copyOutput(cmp.Or(command.Stdout, io.Discard), cmp.Or(command.Stderr, io.Discard))
+	}()
+	watching, stopWatching := context.WithCancel(ctx)
+	defer stopWatching()
+	exceeded := make(chan Limit, 1)
+	go func() {
+		if limit := watch(watching, command.Limits); limit != "" {
+			exceeded <- limit
+			running.kill(ctx)
+		}
+	}()
+
+	exit.Code, err = running.wait(ctx)
+	if err != nil {
+		running.disconnect()
+	}
+	// The writers belong to the caller again only when the copy has ended.
+	if copyErr := <-copied; err != nil || copyErr != nil {
+		return Exit{}, cmp.Or(ctx.Err(), err, copyErr)
+	}
+	select {
+	case exit.Limit = <-exceeded:
+		return exit, nil
+	default:
+	}
+	killedForMemory, err := running.killedForMemory(ctx)
+	switch {
+	case killedForMemory || exit.Code == statusMemory:
+		exit.Limit = Memory
+	case exit.Code == statusProcesses:
+		exit.Limit = Processes
+	case overDisk(command.Limits):
+		exit.Limit, exit.Code = Disk, cmp.Or(exit.Code, 1)
+	}
+	return exit, err
+}
+
+// watch returns the limit that only the host can see being hit, or nothing when ctx ends first.
+// Docker's own disk quota needs XFS and does not cover mounts.
+func watch(ctx context.Context, limits Limits) Limit {
+	var deadline <-chan time.Time
+	if limits.Timeout > 0 {
+		deadline = time.After(limits.Timeout)
+	}
+	const shortestPause = 500 * time.Millisecond
+	for pause := shortestPause; ; {
+		select {
+		case <-ctx.Done():
+			return ""
+		case <-deadline:
+			return Time
+		case <-time.After(pause):
+		}
+		began := time.Now()
+		if overDisk(limits) {
+			return Disk
+		}
+		// Measuring a large folder must not take more than a twentieth of a core.
+		pause = max(shortestPause, 20*time.Since(began))
+	}
+}
+
+func overDisk(limits Limits) bool {
+	return limits.Disk > 0 && limits.DiskFolder != "" && tree.Size(limits.DiskFolder) > limits.Disk
+}
+
+// Terminal is the user's side of an interactive command.
+type Terminal struct {
+	Input io.Reader
+	// Rows and Columns are zero when Input is no terminal.
+	Rows, Columns uint
+}
+
+// Interact runs a command that reads the user's input, with no limit on time or disk, and returns its exit status.
+func (e *Engine) Interact(ctx context.Context, command Command, terminal Terminal) (status int, err error) {
+	running, err := e.start(ctx, command, terminal.Rows > 0)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, running.remove(ctx)) }()
+	if terminal.Rows > 0 {
+		running.resize(ctx, terminal.Rows, terminal.Columns)
+	}
+	go running.copyInput(terminal.Input)
+	defer context.AfterFunc(ctx, running.disconnect)()
+	if err := running.copyOutput(command.Stdout, command.Stderr); err != nil {
+		return 0, cmp.Or(ctx.Err(), err)
+	}
+	return running.wait(ctx)
+}

@@ -1,0 +1,88 @@
+// Package sandbox runs one command in a Docker container under hard limits.
+//
+// A command that fails is a value, an Exit. An error means that it could not be run.
+package sandbox
+
+import (
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+// Command is what to run, and with what.
+type Command struct {
+	Image string
+	Args  []string
+	// Env is the whole environment, beside what the image sets.
+	Env    []string
+	Dir    string
+	Mounts []Mount
+	// Network shares the host's network. The default is none at all.
+	Network bool
+	Limits  Limits
+	// Owner labels the container, so that RemoveOwned can find it after its process died.
+	Owner string
+	// Stdout and Stderr default to discarding.
+	Stdout, Stderr io.Writer
+}
+
+// Mount shows a file or folder of the host, read-only by default.
+type Mount struct {
+	Source, Target string
+	Writable       bool
+}
+
+// Limits bound a command. A zero field sets no limit.
+type Limits struct {
+	Memory    int64         `json:"memory"`
+	CPUs      float64       `json:"cpus"`
+	Processes int64         `json:"processes"`
+	Timeout   time.Duration `json:"timeout"`
+	// Disk bounds the size of the host's folder DiskFolder.
+	Disk       int64  `json:"disk"`
+	DiskFolder string `json:"-"`
+}
+
+// Limit names the limit that a command hit.
+type Limit string
+
+// The limits that can end a command.
+const (
+	Memory    Limit = "memory"
+	Time      Limit = "time"
+	Disk      Limit = "disk"
+	Processes Limit = "process"
+)
+
+// Exit is how a command ended.
+type Exit struct {
+	Code int
+	// Limit can be set with a Code of 0, when the kernel killed a child whose parent carried on.
+	Limit Limit
+}
+
+// nobody runs the commands of a host user who is root.
+const nobody = 65534
+
+// user is the host's own, so that it can delete what a command wrote, unless that is root.
+func user() (uid, gid int) {
+	if os.Geteuid() == 0 {
+		return nobody, nobody
+	}
+	return os.Geteuid(), os.Getegid()
+}
+
+// Grant lets sandboxed commands write to a folder and all that is in it.
+func Grant(dir string) error {
+	if os.Geteuid() != 0 {
+		return nil
+	}
+	return filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		return os.Lchown(path, nobody, nobody)
+	})
+}
