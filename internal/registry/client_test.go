@@ -277,6 +277,18 @@ func TestDefaultIndexComesFromCargo(t *testing.T) {
 	}
 }
 
+func TestAGitIndexIsNotTakenForTheDefault(t *testing.T) {
+	bin := filepath.Join(testenv.Rust(t, "1.75.0"), "bin")
+	likeOldCargo := filepath.Join(t.TempDir(), "cargo")
+	script := fmt.Sprintf("#!/bin/sh\nPATH=%q CARGO_REGISTRIES_CRATES_IO_PROTOCOL=git exec cargo \"$@\"\n", bin)
+	if err := os.WriteFile(likeOldCargo, []byte(script), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	if index, err := askCargo(t.Context(), likeOldCargo); err == nil || !strings.Contains(err.Error(), "no sparse index") {
+		t.Errorf("got %q, %v", index, err)
+	}
+}
+
 func TestDownloadTemplate(t *testing.T) {
 	got := downloadAddress("https://h/{prefix}/{lowerprefix}/{crate}-{version}?{sha256-checksum}", Release{Name: "Abc", Version: "1.0.0", Checksum: "ff"})
 	if want := "https://h/3/A/3/a/Abc-1.0.0?ff"; got != want {

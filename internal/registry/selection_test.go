@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"slices"
@@ -144,6 +145,37 @@ func TestDumpLayouts(t *testing.T) {
 	} {
 		if _, err := selectNames(t, c, "full", SelectOptions{Dump: dump}); !fault.IsInput(err) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+// BenchmarkReadDump reads a generated dump of 50,000 crates, 500,000 releases and 5 million dependencies.
+func BenchmarkReadDump(b *testing.B) {
+	const crates, releases, dependencies = 50_000, 500_000, 5_000_000
+	table := func(header string, rows int, row func(text []byte, i int) []byte) string {
+		text := []byte(header)
+		for i := range rows {
+			text = row(text, i)
+		}
+		return string(text)
+	}
+	dump, err := os.ReadFile(registrytest.WriteDump(b, map[string]string{
+		"crates.csv": table("id,name,downloads\n", crates, func(text []byte, i int) []byte {
+			return fmt.Appendf(text, "%d,crate%[1]d,%[1]d\n", i)
+		}),
+		"versions.csv": table("id,crate_id,num,yanked\n", releases, func(text []byte, i int) []byte {
+			return fmt.Appendf(text, "%d,%d,1.%d.0,f\n", i, i%crates, i/crates)
+		}),
+		"dependencies.csv": table("version_id,crate_id,req\n", dependencies, func(text []byte, i int) []byte {
+			return fmt.Appendf(text, "%d,%d,^1\n", i/10, i%97)
+		}),
+	}))
+	if err != nil {
+		b.Fatal(err)
+	}
+	for b.Loop() {
+		if d, err := readDump(bytes.NewReader(dump)); err != nil || len(d.Crates) != crates {
+			b.Fatal(err)
 		}
 	}
 }

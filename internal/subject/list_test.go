@@ -158,7 +158,9 @@ func TestFilesThatAreNoList(t *testing.T) {
 		"[package]\nname = 'a'\n":               "cratequake check",
 		"[server.bot-acl]\n[crates]\na = {}\n":  "--overrides",
 		"[[subject]]\nname = 'a'\nname = 'b'\n": "line 3: not valid TOML",
-		strings.Repeat("x", 2<<20):              "line 1: the line is longer",
+		"subjects = " + strings.Repeat("[']', # ]\n", 99):   "nests brackets",
+		"subjects = [" + strings.Repeat("'a',", 2000) + "]": "line 1: the line is longer",
+		strings.Repeat("x", 2<<20):                          "line 1: the line is longer",
 	} {
 		wantEach(t, read(t, "-", strings.NewReader(text), ListOptions{}).errors, want)
 	}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -18,6 +19,11 @@ import (
 
 // TOML is decoded whole, at many times its size in memory. Text lists stream, and can carry options too.
 const largestTOML = 16 << 20
+
+// The TOML library recurses without a bound, and Go cannot recover from a full stack.
+const deepestTOML = 32
+
+var tomlStringsAndComments = regexp.MustCompile(`(?s)"""(?:\\.|[^\\])*?"{3,5}|'''.*?'{3,5}|"(?:\\.|[^"\\\n])*"|'[^'\n]*'|#[^\n]*`)
 
 // tomlEntry is one [[subject]].
 type tomlEntry struct {
@@ -32,6 +38,12 @@ func (r *listReader) readTOML(text io.Reader) error {
 	}
 	if len(source) > largestTOML {
 		return fault.Input("%s is larger than the limit of 16 MiB on TOML; use a text list, with options as in name[features=a,b]", r.name)
+	}
+	number := 0
+	for text := range strings.Lines(string(source)) {
+		if number++; len(strings.TrimRight(text, "\r\n")) > r.options.MaxLine {
+			return r.at(number, r.tooLong())
+		}
 	}
 	var document map[string]any
 	if err := decodeTOML(r.name, string(source), &document); err != nil {
@@ -207,6 +219,9 @@ func asList(value any) []any {
 }
 
 func decodeTOML(name, source string, into *map[string]any) error {
+	if nestsTooDeep(source) {
+		return fault.Input("%s nests brackets more than %d deep; flatten it", name, deepestTOML)
+	}
 	_, err := toml.Decode(source, into)
 	if syntax, is := errors.AsType[toml.ParseError](err); is {
 		return fault.Input("%s, line %d: not valid TOML (%s); correct it", name, syntax.Position.Line, quote(syntax.Message))
@@ -215,6 +230,21 @@ func decodeTOML(name, source string, into *map[string]any) error {
 		return fault.Input("%s is not valid TOML (%w); correct it", name, err)
 	}
 	return nil
+}
+
+func nestsTooDeep(source string) bool {
+	depth := 0
+	for _, c := range []byte(tomlStringsAndComments.ReplaceAllLiteralString(source, "")) {
+		switch c {
+		case '[', '{':
+			if depth++; depth > deepestTOML {
+				return true
+			}
+		case ']', '}':
+			depth--
+		}
+	}
+	return false
 }
 
 // locator finds the lines of values in document order, because the TOML library does not tell them.
