@@ -1,6 +1,7 @@
 package gitrepo
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"net/http"
@@ -28,7 +29,8 @@ func TestFaultsAreRetriedThenTransient(t *testing.T) {
 		"empty": func(http.ResponseWriter, *http.Request, []byte) {},
 		"cut":   func(w http.ResponseWriter, _ *http.Request, answer []byte) { _, _ = w.Write(answer[:len(answer)-30]) },
 		"wrong bytes": func(w http.ResponseWriter, _ *http.Request, answer []byte) {
-			copy(answer[len(answer)-30:], "\x00 \n\xff")
+			// The end of an answer may be only a progress message, so aim at the pack, or at the first ref.
+			copy(answer[max(bytes.Index(answer, []byte("PACK"))+20, bytes.Index(answer, []byte(" HEAD"))-4):], "????")
 			_, _ = w.Write(answer)
 		},
 		"stall": func(w http.ResponseWriter, r *http.Request, answer []byte) {
