@@ -133,15 +133,14 @@ func failureCause(f Failure, verdict Verdict) Cause {
 	cause := Cause{Reason: f.Reason, Package: f.Target.Package, Version: f.Target.Version, Rendered: f.Text}
 	text := firstLine(maskPlaces(f.Title))
 	key := number.ReplaceAllString(text, "N")
-	switch {
-	case f.Target.Dependency:
+	cause.Title, cause.ID = "cargo: "+text, causeID(verdict, f.Reason, key)
+	if f.Reason == ReasonBuildScript {
+		cause.Title = "build script: " + text
+	}
+	if f.Target.Dependency {
 		cause.Reason = ReasonDependency
-		cause.Title = fmt.Sprintf("%s %s: build script: %s", cause.Package, cause.Version, text)
+		cause.Title = fmt.Sprintf("%s %s: %s", cause.Package, cause.Version, cause.Title)
 		cause.ID = causeID(verdict, cause.Reason, cause.Package, cause.Version, key)
-	case f.Reason == ReasonBuildScript:
-		cause.Title, cause.ID = "build script: "+text, causeID(verdict, f.Reason, key)
-	default:
-		cause.Title, cause.ID = "cargo: "+text, causeID(verdict, f.Reason, key)
 	}
 	return cause
 }

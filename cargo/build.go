@@ -1,0 +1,206 @@
+package cargo
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"cratequake/internal/logcap"
+	"cratequake/results"
+	"cratequake/sandbox"
+)
+
+// BuildOptions say how to build one side.
+type BuildOptions struct {
+	// Side is results.StartSide or results.EndSide.
+	Side string
+	Mode Mode
+	// CapLints defaults to "forbid", which caps nothing.
+	CapLints string
+	Limits   sandbox.Limits
+	// Dir is an empty folder for the build's copy of the source and its output. The caller removes it.
+	Dir string
+	// LogSize defaults to 5 MiB.
+	LogSize int
+	// SkipTests builds the tests and runs none. OnlyTests, if set, runs just those.
+	SkipTests bool
+	OnlyTests []results.TestRun
+	// Accelerate, if set, may rewrite the compile command into one that gives the same answer sooner.
+	Accelerate func(sandbox.Command) (sandbox.Command, error)
+}
+
+// Report is what a build gave.
+type Report struct {
+	Build results.Build `json:"build"`
+	// UnusedPatches names the side's patches that cargo compiled nothing of.
+	UnusedPatches []string        `json:"unused_patches,omitempty"`
+	Stages        []results.Stage `json:"stages"`
+}
+
+// ErrHostDiskFull is wrapped by the error for a build that failed for want of space on the host.
+var ErrHostDiskFull = errors.New("the host's disk is full")
+
+// builder holds the state of one call of Build.
+type builder struct {
+	commands
+	runner  *Runner
+	options BuildOptions
+	base    sandbox.Command
+	began   time.Time
+	report  Report
+}
+
+// Build builds one side from a fresh copy of the source, with no network. Code that does not compile is a
+// Report, not an error. The Report's stages are valid even beside an error.
+func (r *Runner) Build(ctx context.Context, locked *Locked, options BuildOptions) (Report, error) {
+	side := locked.side(options.Side)
+	if side.refusal != nil {
+		return refusedBuild(options.Side, *side.refusal), nil
+	}
+	base, err := r.Sandbox(ctx, locked, options)
+	if err != nil {
+		return Report{}, err
+	}
+	options.LogSize = cmp.Or(options.LogSize, logcap.DefaultSize)
+	b := &builder{commands: commands{locked, side.toolchain, options.Mode}, runner: r, options: options, base: base, began: time.Now()}
+	err = b.compileAll(ctx)
+	if err == nil && options.Mode == Test && !options.SkipTests && b.report.Build.Limit == "" {
+		err = b.runTests(ctx)
+	}
+	b.report.Build.Seconds = time.Since(b.began).Round(time.Millisecond).Seconds()
+	return b.report, err
+}
+
+func refusedBuild(side string, refusal results.Failure) Report {
+	now := time.Now()
+	stage := results.Stage{Side: side, Name: "build", Started: now, Ended: now, Complete: true, Failed: true, Message: "cargo refused the project"}
+	for line := range strings.SplitSeq(refusal.Text, "\n") {
+		stage.Output = append(stage.Output, results.Line{Stderr: true, Text: line})
+	}
+	return Report{
+		Build:  results.Build{Side: results.Side{Outcome: results.Fail}, Failures: []results.Failure{refusal}},
+		Stages: []results.Stage{stage},
+	}
+}
+
+func (b *builder) newLog() *logcap.Log {
+	if b.mode == Test {
+		return logcap.New(b.options.LogSize / 2)
+	}
+	return logcap.New(b.options.LogSize)
+}
+
+func (b *builder) compileAll(ctx context.Context) error {
+	started, log := time.Now(), b.newLog()
+	output := newCompileOutput(b.Locked, b.toolchain.Patches, log)
+	run := func(command sandbox.Command) (sandbox.Exit, error) {
+		return b.run(ctx, command, output.stdout, output.stderr.line)
+	}
+	command := b.base
+	command.Args = b.compile()
+	log.Add("$ "+shellLine(command.Args), true, false)
+	var err error
+	if b.options.Accelerate != nil {
+		if command, err = b.options.Accelerate(command); err != nil {
+			return err
+		}
+	}
+	exit, err := run(command)
+	stoppedEarly := exit.Code != 0 && !b.toolchain.cargoSince(keepsGoing)
+	if err == nil && exit.Limit == "" {
+		var more [][]string
+		if stoppedEarly && len(output.built)+len(output.diagnostics) > 0 {
+			more = b.leftovers(results.Build{Built: output.built})
+		} else if exit.Code == 0 && b.mode == Doc {
+			more = b.asOnDocsRS()
+		}
+		if len(more) > 0 {
+			first := exit.Code
+			exit, err = run(b.script(more, log))
+			exit.Code = max(exit.Code, first)
+		}
+	}
+
+	b.report.Build, b.report.UnusedPatches = output.finish(exit.Code == 0), output.unusedPatches()
+	b.report.Build.StoppedEarly = stoppedEarly
+	if err == nil && exit.Code != 0 && exit.Limit == "" {
+		err = output.machineFault(exit.Code, b.options.Dir)
+	}
+	b.record("build", started, exit, err, log)
+	return err
+}
+
+func (b *builder) runTests(ctx context.Context) error {
+	lines := b.tests(b.report.Build)
+	if b.options.OnlyTests != nil {
+		lines = b.onlyTests(b.options.OnlyTests)
+	}
+	if len(lines) == 0 {
+		return nil
+	}
+	started, log := time.Now(), b.newLog()
+	output := newTestOutput(b.Locked, log, b.toolchain.cargoSince(namesFailedSuites))
+	command := b.script(lines, log)
+	// Cargo names each suite on one stream and the suite prints on the other, so only one pipe keeps them in order.
+	command.Args[2] = "exec 2>&1\n" + command.Args[2]
+	exit, err := b.run(ctx, command, output.line, output.line)
+	b.report.Build.Tests = output.finish(exit.Code == 0)
+	if err == nil && exit.Code != 0 && exit.Limit == "" {
+		err = cmp.Or(statusFault(exit.Code), diskFault(b.options.Dir))
+	}
+	b.record("test", started, exit, err, log)
+	return err
+}
+
+// script runs every command line. It fails as cargo does if any failed, and at once if one was killed.
+func (b *builder) script(lines [][]string, log *logcap.Log) sandbox.Command {
+	script := "status=0\n"
+	for _, line := range lines {
+		log.Add("$ "+shellLine(line), true, false)
+		script += shellLine(line) + " || { [ $? = 137 ] && exit 137; status=101; }\n"
+	}
+	command := b.base
+	command.Args = []string{"/bin/sh", "-c", script + "exit $status"}
+	return command
+}
+
+// run gives a command what is left of the build's time.
+func (b *builder) run(ctx context.Context, command sandbox.Command, stdout, stderr func(string)) (sandbox.Exit, error) {
+	if command.Limits.Timeout > 0 {
+		command.Limits.Timeout = max(command.Limits.Timeout-time.Since(b.began), time.Millisecond)
+	}
+	out, errs := &logcap.Splitter{Longest: 32 << 20, Line: stdout}, &logcap.Splitter{Longest: 1 << 20, Line: stderr}
+	command.Stdout, command.Stderr = out, errs
+	exit, err := b.runner.Engine.Run(ctx, command)
+	out.Flush()
+	errs.Flush()
+	return exit, err
+}
+
+var limitReasons = map[sandbox.Limit]results.Reason{
+	sandbox.Memory: results.ReasonOOM, sandbox.Time: results.ReasonTimeout,
+	sandbox.Disk: results.ReasonDisk, sandbox.Processes: results.ReasonSandbox,
+}
+
+func (b *builder) record(name string, started time.Time, exit sandbox.Exit, err error, log *logcap.Log) {
+	stage := results.Stage{
+		Side: b.options.Side, Name: name, Started: started, Ended: time.Now(), Output: log.Lines(),
+		Complete: err == nil && exit.Limit == "", Failed: err != nil || exit.Code != 0,
+	}
+	switch {
+	case err != nil:
+		stage.Message = err.Error()
+	case exit.Limit != "":
+		stage.Message = fmt.Sprintf("hit the %s limit", exit.Limit)
+	case exit.Code != 0:
+		stage.Message = fmt.Sprintf("exit status %d", exit.Code)
+	}
+	b.report.Stages = append(b.report.Stages, stage)
+	b.report.Build.Limit = limitReasons[exit.Limit]
+	if stage.Failed {
+		b.report.Build.Outcome = results.Fail
+	}
+}

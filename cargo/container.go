@@ -1,0 +1,90 @@
+package cargo
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"cratequake/internal/tree"
+	"cratequake/sandbox"
+)
+
+// Sandbox lays out a fresh copy of the project in options.Dir, and returns the container that Build would use.
+// Its arguments are the mode's compile command.
+func (r *Runner) Sandbox(ctx context.Context, locked *Locked, options BuildOptions) (sandbox.Command, error) {
+	side, project := locked.side(options.Side), locked.prepared
+	work, home := filepath.Join(options.Dir, "work"), filepath.Join(options.Dir, "cargo-home")
+	mounts := slices.Concat(r.Image.Mounts, patchMounts(side.toolchain.Patches), []sandbox.Mount{
+		{Source: side.toolchain.Dir, Target: rustPath},
+		{Source: work, Target: workPath, Writable: true},
+		{Source: filepath.Join(work, "tmp"), Target: "/tmp", Writable: true},
+		{Source: home, Target: homePath},
+	})
+	settings, registries := sourcesConfig(project.carried.sources, side.toolchain.Patches), r.Registries.BuildConfig
+	if side.vendor != nil {
+		settings.Source = side.vendor.sources
+		mounts = append(mounts, sandbox.Mount{Source: side.vendor.dir, Target: vendorPath})
+	} else {
+		downloads, err := r.downloadsFor(side.toolchain)
+		if err != nil {
+			return sandbox.Command{}, err
+		}
+		for _, kind := range []string{"registry", "git"} {
+			mounts = append(mounts, sandbox.Mount{Source: filepath.Join(downloads, kind), Target: path.Join(homePath, kind)})
+		}
+	}
+	mounts = append(mounts, samePathMounts(r.Registries.BuildPaths)...)
+	capLints := []string{"--cap-lints=" + options.Mode.lintCap(cmp.Or(options.CapLints, "forbid"))}
+	project.carried.addTo(&settings, slices.Concat(capLints, side.toolchain.RustFlags), slices.Concat(capLints, side.toolchain.RustdocFlags))
+	encoded, err := settings.encode()
+	if err != nil {
+		return sandbox.Command{}, err
+	}
+	err = errors.Join(
+		makeFolders(work, ".cargo", "tmp", "target"), makeFolders(home, "registry", "git"),
+		os.WriteFile(filepath.Join(work, ".cargo", "config.toml"), encoded, 0o644),
+		os.WriteFile(filepath.Join(home, "config.toml"), registries, 0o644),
+		project.copyTo(ctx, filepath.Join(work, "src"), side.lockfile), sandbox.Grant(options.Dir),
+	)
+	limits := options.Limits
+	limits.DiskFolder = work
+	return sandbox.Command{
+		Image: r.Image.ID, Args: commands{locked, side.toolchain, options.Mode}.compile(), Env: buildEnv(side.toolchain, limits),
+		Dir: path.Join(sourcePath, project.dir), Mounts: mounts, Limits: limits, Owner: r.Owner,
+	}, err
+}
+
+func (p *Project) copyTo(ctx context.Context, dir string, lockfile []byte) error {
+	if err := tree.Clone(ctx, p.tree, dir); err != nil {
+		return err
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(root.WriteFile(path.Join(p.root, lockfileName), lockfile, 0o644), root.Close())
+}
+
+// memoryPerCompiler keeps a build with many cores from hitting its memory limit by sheer parallelism.
+const memoryPerCompiler = 512 << 20
+
+func buildEnv(toolchain Toolchain, limits sandbox.Limits) []string {
+	env := append(toolchain.indexEnv(),
+		"PATH="+rustPath+"/bin:"+systemPath, "HOME=/tmp", "USER=builder", "CARGO_HOME="+homePath, "CARGO_TARGET_DIR="+targetPath,
+		"CARGO_INCREMENTAL=0", "RUST_BACKTRACE=full", "CARGO_TERM_COLOR=never",
+	)
+	if limits.CPUs > 0 {
+		jobs := int64(math.Ceil(limits.CPUs))
+		if limits.Memory > 0 {
+			jobs = max(1, min(jobs, limits.Memory/memoryPerCompiler))
+		}
+		env = append(env, "CARGO_BUILD_JOBS="+strconv.FormatInt(jobs, 10))
+	}
+	return env
+}

@@ -1,0 +1,325 @@
+package cargo
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"cratequake/internal/fault"
+	"cratequake/internal/logcap"
+	"cratequake/results"
+	"cratequake/sandbox"
+)
+
+// LockOptions say for whom to lock a project.
+type LockOptions struct {
+	Start, End Toolchain
+	// Resolver lends its cargo for choosing versions. The default is the newer side's.
+	Resolver *Toolchain
+	// Lockfile, if set, takes the place of the project's own.
+	Lockfile []byte
+	// Move, if set, is a change to make to the lockfile first.
+	Move *Move
+	// OlderReleases lists a crate's earlier compatible releases, newest first. Without it, a freshly chosen
+	// release that a side cannot read stays.
+	OlderReleases func(context.Context, Package) []string
+	// Scratch is a folder that lives as long as the Locked.
+	Scratch string
+}
+
+// Move puts one locked package at another version.
+type Move struct {
+	Package Package
+	To      string
+}
+
+// Locked is a project whose dependencies are fixed and fetched.
+type Locked struct {
+	// Lockfile is what both sides build, before any patch of their own.
+	Lockfile []byte
+
+	prepared   *Project
+	metadata   metadata
+	start, end lockedSide
+}
+
+type lockedSide struct {
+	toolchain Toolchain
+	lockfile  []byte
+	fetched   answer
+	// refusal is set when this side's cargo will not have the project.
+	refusal *results.Failure
+	vendor  *vendored
+}
+
+func (l *Locked) side(name string) *lockedSide {
+	if name == results.StartSide {
+		return &l.start
+	}
+	return &l.end
+}
+
+// locker holds the state of one call of Lock.
+type locker struct {
+	fetcher
+	*Locked
+	options                LockOptions
+	root                   *os.Root
+	older, newer, resolver Toolchain
+	// chosen means that the versions are our choice, and so ours to revise.
+	chosen bool
+}
+
+// Lock validates the manifests, settles on one lockfile that both sides can read, and fetches what it names.
+// It also returns what the commands printed. The error is a *Rejection when the subject is to blame.
+func (r *Runner) Lock(ctx context.Context, project *Project, options LockOptions) (*Locked, []results.Line, error) {
+	root, err := os.OpenRoot(project.tree)
+	if err != nil {
+		return nil, nil, err
+	}
+	l := &locker{
+		fetcher: fetcher{runner: r, project: project, scratch: options.Scratch, log: logcap.New(256 << 10)},
+		Locked:  &Locked{prepared: project, start: lockedSide{toolchain: options.Start}, end: lockedSide{toolchain: options.End}},
+		options: options, root: root, older: options.Start, newer: options.End,
+	}
+	if compareReleases(l.older.CargoRelease, l.newer.CargoRelease) > 0 {
+		l.older, l.newer = l.newer, l.older
+	}
+	l.resolver = *cmp.Or(options.Resolver, &l.newer)
+	if err := errors.Join(l.lock(ctx), root.Close()); err != nil {
+		return nil, l.log.Lines(), err
+	}
+	return l.Locked, l.log.Lines(), nil
+}
+
+func (l *locker) lock(ctx context.Context) error {
+	if l.options.Lockfile != nil {
+		if err := l.writeLockfile(l.options.Lockfile); err != nil {
+			return err
+		}
+	}
+	if _, err := l.readLockfile(); err != nil {
+		return err
+	}
+	if err := l.firstTry(ctx); err != nil {
+		return err
+	}
+	if err := l.repair(ctx); err != nil {
+		return err
+	}
+	if l.start.fetched.failed && l.end.fetched.failed {
+		return l.end.fetched.rejection()
+	}
+	for _, side := range []*lockedSide{&l.start, &l.end} {
+		if err := l.finish(ctx, side); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// firstTry does in one container all that most projects need.
+func (l *locker) firstTry(ctx context.Context) error {
+	var described answer
+	describe := []string{"metadata", "--no-deps", "--format-version=1"}
+	steps := []step{
+		{cargo: l.newer, rustc: l.newer, args: describe, answer: &described},
+		{cargo: l.older, rustc: l.older, args: describe, answer: &described, fallback: true},
+	}
+	var resolved answer
+	var err error
+	switch {
+	case l.options.Move != nil:
+		resolved, err = l.resolve(ctx, steps, l.resolver, l.options.Move.args())
+	case l.Lockfile == nil:
+		l.chosen = true
+		resolved, err = l.resolve(ctx, steps, l.resolver, l.resolver.smallestUpdate())
+	default:
+		err = l.fetch(ctx, steps)
+	}
+	switch {
+	case err != nil:
+		return err
+	case described.failed:
+		return rejectManifest("%s", described.readable())
+	case resolved.failed:
+		return resolved.rejection()
+	}
+	if err := json.Unmarshal([]byte(described.stdout), &l.metadata); err != nil {
+		return fmt.Errorf("read the output of cargo metadata: %w", err)
+	}
+	if len(l.metadata.Members) == 0 {
+		return rejectManifest("the workspace has no members")
+	}
+	// Cargo has the last word on where the workspace is.
+	l.project.root = path.Join(".", strings.TrimPrefix(l.metadata.Root, sourcePath))
+	_, err = l.readLockfile()
+	return err
+}
+
+func (m Move) args() []string { return []string{"update", "-p", m.Package.spec(), "--precise", m.To} }
+
+// smallestUpdate adds what the manifests need and keeps every other version.
+func (t Toolchain) smallestUpdate() []string {
+	if t.cargoSince(readsLockfileV3) {
+		return []string{"update", "--workspace"}
+	}
+	return []string{"fetch"}
+}
+
+// resolve changes the lockfile with a cargo command, and fetches for the result.
+func (l *locker) resolve(ctx context.Context, before []step, cargo Toolchain, args []string) (resolved answer, err error) {
+	oldestRust := slices.MinFunc([]Toolchain{l.older, l.newer}, func(a, b Toolchain) int { return compareReleases(a.Release, b.Release) })
+	steps := append(slices.Clone(before), step{cargo: cargo, rustc: oldestRust, args: args, answer: &resolved})
+	if cargo.Dir != l.older.Dir && l.older.cargoSince(readsSparseIndex) && l.Lockfile == nil {
+		// A newer cargo refuses some manifests that an older one takes.
+		steps = append(steps, step{cargo: l.older, rustc: oldestRust, args: args, answer: &resolved, fallback: true})
+	}
+	err = l.project.withoutRustVersion(l.root, func() error { return l.fetch(ctx, steps) })
+	return resolved, err
+}
+
+// fetch runs steps, and then has each side download what the lockfile names.
+func (l *locker) fetch(ctx context.Context, before []step) error {
+	if err := sandbox.Grant(l.project.tree); err != nil {
+		return err
+	}
+	if err := l.run(ctx, slices.Concat(before, l.fetchSteps(&l.start), l.fetchSteps(&l.end))); err != nil {
+		return err
+	}
+	if lowered, err := l.readLockfile(); err != nil || !lowered {
+		return err
+	}
+	return l.fetch(ctx, nil)
+}
+
+// fetchSteps use the side's own cargo, since releases do not find each other's downloads.
+func (l *locker) fetchSteps(side *lockedSide) []step {
+	toolchain := side.toolchain
+	if l.vendors(toolchain) {
+		return []step{{cargo: l.resolver, rustc: l.resolver, args: []string{"fetch", "--locked"}, answer: &side.fetched}}
+	}
+	fetch := step{cargo: toolchain, rustc: toolchain, answer: &side.fetched, args: []string{"fetch", "--locked", "--target", toolchain.Host}}
+	// `fetch` also reads optional dependencies that are switched off. `tree` takes just those that a build does.
+	exact := fetch
+	exact.fallback = true
+	exact.args = slices.Concat([]string{"tree", "--locked", "--quiet"}, l.project.scope(), l.project.features)
+	if toolchain.Target != "" && toolchain.Target != toolchain.Host {
+		fetch.args = append(fetch.args, "--target", toolchain.Target)
+		exact.args = append(exact.args, "--target", toolchain.Target)
+	}
+	return []step{fetch, exact}
+}
+
+// scope selects the whole workspace, unless the subject is one member of it.
+func (p *Project) scope() []string {
+	if p.dir == p.root {
+		return []string{"--all"}
+	}
+	return nil
+}
+
+func (l *locker) eitherSide(test func(answer) bool) bool {
+	return test(l.start.fetched) || test(l.end.fetched)
+}
+
+// repair mends a lockfile that a side cannot use, by the smallest change that works.
+func (l *locker) repair(ctx context.Context) error {
+	isStale := func(a answer) bool { return a.says(staleLockfile) }
+	for _, cargo := range []Toolchain{l.resolver, l.older} {
+		if l.eitherSide(isStale) {
+			l.log.Add("the lockfile is stale, and gets the smallest update", true, false)
+			if resolved, err := l.resolve(ctx, nil, cargo, cargo.smallestUpdate()); err != nil {
+				return err
+			} else if resolved.says(networkTrouble) {
+				return resolved.rejection()
+			}
+		}
+	}
+	canUse := func(a answer) bool { return !a.refused() || a.says(badManifest) && !a.says(badLockfile) }
+	if !l.chosen && l.options.Lockfile == nil && !l.eitherSide(canUse) {
+		l.log.Add("neither side can use the lockfile, so it is made anew", true, false)
+		if err := l.root.Remove(l.lockfilePath()); err != nil {
+			return err
+		}
+		l.chosen, l.Lockfile = true, nil
+		if resolved, err := l.resolve(ctx, nil, l.resolver, l.resolver.smallestUpdate()); err != nil {
+			return err
+		} else if resolved.failed {
+			return resolved.rejection()
+		}
+	}
+	return l.retreat(ctx)
+}
+
+// retreat steps back from releases that a side cannot read. The resolver picks those when they declare no rust-version.
+func (l *locker) retreat(ctx context.Context) error {
+	const mostSteps = 16
+	for range mostSteps {
+		culprit, found := l.start.fetched.culprit(l.Lockfile)
+		if !found {
+			culprit, found = l.end.fetched.culprit(l.Lockfile)
+		}
+		if !found || !l.chosen || l.options.OlderReleases == nil || !culprit.FromDefaultRegistry() {
+			return nil
+		}
+		releases := l.options.OlderReleases(ctx, culprit)
+		if len(releases) == 0 {
+			return nil
+		}
+		if resolved, err := l.resolve(ctx, nil, l.resolver, Move{culprit, releases[0]}.args()); err != nil || resolved.failed {
+			return err
+		}
+	}
+	return nil
+}
+
+// finish gives a side what is its own: its patches, its refusal, its vendored copy.
+func (l *locker) finish(ctx context.Context, side *lockedSide) error {
+	side.lockfile = l.Lockfile
+	if len(side.toolchain.Patches) > 0 && !side.fetched.failed {
+		if err := l.patch(ctx, side); err != nil {
+			return err
+		}
+	}
+	switch {
+	case side.fetched.refused():
+		side.refusal = side.fetched.failure(side.lockfile)
+	case side.fetched.failed:
+		// The other side could fetch, so this is likelier the network than the subject.
+		return fault.Transient(side.fetched.rejection())
+	case l.vendors(side.toolchain):
+		return l.vendor(ctx, side)
+	}
+	return nil
+}
+
+func (l *locker) lockfilePath() string { return path.Join(l.project.root, lockfileName) }
+
+func (l *locker) writeLockfile(content []byte) error {
+	return l.root.WriteFile(l.lockfilePath(), content, 0o644)
+}
+
+// readLockfile reads the tree's lockfile, if there is one, and lowers it to a format that both sides read.
+func (l *locker) readLockfile() (lowered bool, err error) {
+	found, err := readAtMost(l.root, l.lockfilePath(), 64<<20)
+	if errors.Is(err, fs.ErrNotExist) {
+		l.Lockfile = nil
+		return false, nil
+	} else if err != nil {
+		return false, rejectResolve("the lockfile cannot be read: " + err.Error())
+	}
+	if l.Lockfile = readableBy(found, l.older); bytes.Equal(l.Lockfile, found) {
+		return false, nil
+	}
+	l.log.Add("lowered the lockfile's format for cargo "+l.older.CargoRelease, true, false)
+	return true, l.writeLockfile(l.Lockfile)
+}

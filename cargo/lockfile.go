@@ -1,0 +1,67 @@
+package cargo
+
+import (
+	"bytes"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"github.com/BurntSushi/toml"
+)
+
+// Package is one entry of a lockfile.
+type Package struct {
+	Name    string `toml:"name"`
+	Version string `toml:"version"`
+	// Source is empty for a package in a folder.
+	Source string `toml:"source"`
+}
+
+// FromDefaultRegistry tells whether the package is one that `cargo update --precise` can move to another release.
+func (p Package) FromDefaultRegistry() bool {
+	return strings.HasPrefix(p.Source, "registry+") && strings.HasSuffix(p.Source, "/rust-lang/crates.io-index")
+}
+
+// spec names the package in the form that every cargo reads.
+func (p Package) spec() string { return p.Name + ":" + p.Version }
+
+// Packages lists a lockfile's packages, or none if it cannot be read.
+func Packages(lockfile []byte) []Package {
+	var decoded struct {
+		Package []Package `toml:"package"`
+	}
+	if toml.Unmarshal(lockfile, &decoded) != nil {
+		return nil
+	}
+	return decoded.Package
+}
+
+var (
+	formatLine = regexp.MustCompile(`(?m)^version = (\d+)\r?\n`)
+	gitQuery   = regexp.MustCompile(`git\+[^"?\s]*\?[^"#)\s]*`)
+)
+
+// readableBy rewrites a lockfile in a format that the toolchain's cargo reads, with the same versions.
+func readableBy(lockfile []byte, toolchain Toolchain) []byte {
+	match := formatLine.FindSubmatch(lockfile)
+	if match == nil {
+		return lockfile
+	}
+	line := match[0]
+	if string(match[1]) == "4" && !toolchain.cargoSince(readsLockfileV4) {
+		// Format 4 differs from 3 only in percent-encoding git branches and tags.
+		lockfile = gitQuery.ReplaceAllFunc(lockfile, func(address []byte) []byte {
+			base, query, _ := strings.Cut(string(address), "?")
+			if plain, err := url.QueryUnescape(query); err == nil && !strings.ContainsAny(plain, "\"\\\n") {
+				return []byte(base + "?" + plain)
+			}
+			return address
+		})
+		lowered := bytes.Replace(line, []byte("4"), []byte("3"), 1)
+		lockfile, line = bytes.Replace(lockfile, line, lowered, 1), lowered
+	}
+	if !toolchain.cargoSince(readsLockfileV3) {
+		lockfile = bytes.Replace(lockfile, line, nil, 1)
+	}
+	return lockfile
+}

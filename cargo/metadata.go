@@ -1,0 +1,91 @@
+package cargo
+
+import (
+	"encoding/json"
+	"path"
+	"slices"
+	"strings"
+
+	"cratequake/results"
+)
+
+// metadata is what we use of `cargo metadata --no-deps`.
+type metadata struct {
+	Members []member `json:"packages"`
+	Root    string   `json:"workspace_root"`
+}
+
+type member struct {
+	Name         string       `json:"name"`
+	Version      string       `json:"version"`
+	ManifestPath string       `json:"manifest_path"`
+	Targets      []targetInfo `json:"targets"`
+	// Metadata is free-form, so it is decoded only when needed.
+	Metadata json.RawMessage `json:"metadata"`
+}
+
+type targetInfo struct {
+	Kinds []string `json:"kind"`
+	Name  string   `json:"name"`
+	// Test and Doctest are missing from old cargos, and default to true.
+	Test    *bool `json:"test"`
+	Doctest *bool `json:"doctest"`
+}
+
+const (
+	kindLib     = "lib"
+	kindBin     = "bin"
+	kindTest    = "test"
+	kindExample = "example"
+	kindBench   = "bench"
+)
+
+// identify spells a target the same on every release: libraries have many kinds, and lost their dashes in 1.79.
+func (t targetInfo) identify(owner results.Target) results.Target {
+	owner.Kind, owner.Name = kindLib, strings.ReplaceAll(t.Name, "-", "_")
+	for _, kind := range []string{kindBin, kindTest, kindExample, kindBench} {
+		if slices.Contains(t.Kinds, kind) {
+			owner.Kind, owner.Name = kind, t.Name
+		}
+	}
+	if slices.Contains(t.Kinds, "custom-build") {
+		return buildScriptOf(owner)
+	}
+	return owner
+}
+
+func buildScriptOf(owner results.Target) results.Target {
+	owner.Kind, owner.Name = results.BuildScript, ""
+	return owner
+}
+
+func (m member) dir() string { return path.Dir(m.ManifestPath) }
+
+func (m member) target(info targetInfo) results.Target {
+	return info.identify(results.Target{Package: m.Name, Version: m.Version})
+}
+
+func enabled(flag *bool) bool { return flag == nil || *flag }
+
+// docsRS is the table [package.metadata.docs.rs].
+type docsRS struct {
+	Features          []string `json:"features"`
+	AllFeatures       bool     `json:"all-features"`
+	NoDefaultFeatures bool     `json:"no-default-features"`
+	RustcArgs         []string `json:"rustc-args"`
+	RustdocArgs       []string `json:"rustdoc-args"`
+}
+
+// docsRS is nil for a package that has no library, or no such table.
+func (m member) docsRS() *docsRS {
+	var tables struct {
+		Docs struct {
+			RS *docsRS `json:"rs"`
+		} `json:"docs"`
+	}
+	isLibrary := func(info targetInfo) bool { return m.target(info).Kind == kindLib }
+	if !slices.ContainsFunc(m.Targets, isLibrary) || json.Unmarshal(m.Metadata, &tables) != nil {
+		return nil
+	}
+	return tables.Docs.RS
+}

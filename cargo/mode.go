@@ -1,0 +1,224 @@
+package cargo
+
+import (
+	"encoding/json"
+	"path"
+	"slices"
+
+	"cratequake/internal/fault"
+	"cratequake/results"
+)
+
+// Mode is what cargo is asked to do.
+type Mode string
+
+// The modes.
+const (
+	Check  Mode = "check"
+	Build  Mode = "build"
+	Test   Mode = "test"
+	Clippy Mode = "clippy"
+	Doc    Mode = "doc"
+	Fix    Mode = "fix"
+)
+
+var modeNames = map[string]Mode{
+	"check": Check, "build": Build, "test": Test, "clippy": Clippy, "doc": Doc, "fix": Fix,
+	"check-only": Check, "build-only": Build, "build-and-test": Test, "rustdoc": Doc,
+}
+
+// ParseMode reads a mode's name, or crater's name for it.
+func ParseMode(name string) (Mode, error) {
+	if mode, known := modeNames[name]; known {
+		return mode, nil
+	}
+	return "", fault.Input("there is no mode %q; use check, build, test, clippy, doc or fix", name)
+}
+
+// lintCap keeps clippy's denied lints from failing a build, which would hide the hits in the targets behind it.
+func (m Mode) lintCap(chosen string) string {
+	if m == Clippy && chosen != "allow" {
+		return "warn"
+	}
+	return chosen
+}
+
+// commands composes one side's cargo command lines.
+type commands struct {
+	*Locked
+	toolchain Toolchain
+	mode      Mode
+}
+
+// cargo completes a subcommand with the flags that all of them take.
+func (c commands) cargo(subcommand string, flags ...string) []string {
+	args := slices.Concat([]string{"cargo", subcommand, "--frozen"}, flags, []string{"--message-format=json"})
+	if c.toolchain.cargoSince(keepsGoing) && subcommand != "test" {
+		args = append(args, "--keep-going")
+	}
+	if c.toolchain.cargoSince(ignoresRustVersion) {
+		args = append(args, "--ignore-rust-version")
+	}
+	if c.toolchain.Target != "" {
+		args = append(args, "--target", c.toolchain.Target)
+	}
+	return append(args, c.toolchain.CargoFlags...)
+}
+
+// onTargets runs the mode's compile command on a selection of targets.
+func (c commands) onTargets(selection ...string) []string {
+	flags := slices.Concat(selection, c.prepared.features)
+	switch c.mode {
+	case Test:
+		return c.cargo(string(Build), flags...)
+	case Doc:
+		return c.cargo("doc", append(flags, "--no-deps", "--document-private-items")...)
+	case Fix:
+		return c.cargo("fix", append(flags, "--allow-no-vcs", "--allow-dirty")...)
+	default:
+		return c.cargo(string(c.mode), flags...)
+	}
+}
+
+func (c commands) compile() []string {
+	if c.mode == Doc {
+		return c.onTargets(c.prepared.scope()...)
+	}
+	return c.onTargets(append(c.prepared.scope(), "--all-targets")...)
+}
+
+// members are those that the subject covers.
+func (c commands) members() []member {
+	if len(c.prepared.scope()) > 0 {
+		return c.metadata.Members
+	}
+	dir := path.Join(sourcePath, c.prepared.dir)
+	return slices.DeleteFunc(slices.Clone(c.metadata.Members), func(m member) bool { return m.dir() != dir })
+}
+
+// selecting names one target. It keeps the whole workspace selected where it can, since that decides the features.
+func (c commands) selecting(target results.Target) []string {
+	if target.Kind != kindLib {
+		return append(c.prepared.scope(), "--"+target.Kind, target.Name)
+	}
+	if len(c.members()) == 1 {
+		return append(c.prepared.scope(), "--lib")
+	}
+	return []string{"-p", target.Package + ":" + target.Version, "--lib"}
+}
+
+// leftovers build one by one what a cargo without --keep-going never got to.
+func (c commands) leftovers(build results.Build) [][]string {
+	var lines [][]string
+	for _, m := range c.members() {
+		for _, info := range m.Targets {
+			target := m.target(info)
+			hasUnitTests := target.Kind == kindLib || target.Kind == kindBin
+			if target.Kind == results.BuildScript || c.mode == Fix || (c.mode == Doc && !hasUnitTests) {
+				continue
+			}
+			if c.mode == Doc || !slices.Contains(build.Built, results.Unit{Target: target}) {
+				lines = append(lines, c.onTargets(c.selecting(target)...))
+			}
+			if !hasUnitTests || c.mode == Doc || !enabled(info.Test) ||
+				slices.Contains(build.Built, results.Unit{Target: target, Variant: results.UnitTests}) {
+				continue
+			}
+			if c.mode == Build || c.mode == Test {
+				lines = append(lines, c.cargo("test", slices.Concat(c.selecting(target), c.prepared.features, []string{"--no-run"})...))
+			} else {
+				lines = append(lines, c.onTargets(append(c.selecting(target), "--profile", "test")...))
+			}
+		}
+	}
+	return lines
+}
+
+// asOnDocsRS documents libraries once more with the settings that they give docs.rs, as crater does.
+func (c commands) asOnDocsRS() [][]string {
+	var lines [][]string
+	for _, m := range c.members() {
+		settings := m.docsRS()
+		if settings == nil {
+			continue
+		}
+		flags := append([]string{"-p", m.Name + ":" + m.Version, "--lib"}, featureFlags(PrepareOptions{
+			Features: settings.Features, AllFeatures: settings.AllFeatures, NoDefaultFeatures: settings.NoDefaultFeatures,
+		})...)
+		if list, err := json.Marshal(settings.RustcArgs); err == nil && len(settings.RustcArgs) > 0 && c.toolchain.cargoSince(takesConfigFlag) {
+			flags = append(flags, "--config", "target.'"+everyTarget+"'.rustflags="+string(list))
+		}
+		lines = append(lines, slices.Concat([]string{"env", "RUSTC_BOOTSTRAP=1", "DOCS_RS=1"}, c.cargo("rustdoc", flags...),
+			[]string{"--", "--cfg", "docsrs"}, settings.RustdocArgs))
+	}
+	return lines
+}
+
+func (c commands) test(selection []string, filters ...string) []string {
+	args := c.cargo("test", slices.Concat(selection, c.prepared.features, []string{"--no-fail-fast"})...)
+	if len(filters) == 0 {
+		return args
+	}
+	return slices.Concat(args, []string{"--"}, filters)
+}
+
+func (c commands) testSuite(suite results.Unit, filters ...string) []string {
+	selection := c.selecting(suite.Target)
+	if suite.Variant == results.Documentation {
+		selection[len(selection)-1] = "--doc"
+	}
+	return c.test(selection, filters...)
+}
+
+// tests runs all tests or, where some target did not build, each suite that did: `cargo test` would run none.
+func (c commands) tests(build results.Build) [][]string {
+	if build.Compiled {
+		return [][]string{c.test(c.prepared.scope())}
+	}
+	var lines [][]string
+	for _, m := range c.members() {
+		for _, info := range m.Targets {
+			suite := suiteOf(m.target(info))
+			if suite.Kind != results.BuildScript && enabled(info.Test) && slices.Contains(build.Built, suite) {
+				lines = append(lines, c.testSuite(suite))
+			}
+			if suite.Kind == kindLib && enabled(info.Doctest) && slices.Contains(build.Built, results.Unit{Target: suite.Target}) {
+				lines = append(lines, c.testSuite(results.Unit{Target: suite.Target, Variant: results.Documentation}))
+			}
+		}
+	}
+	return lines
+}
+
+func suiteOf(target results.Target) results.Unit {
+	if target.Kind == kindLib || target.Kind == kindBin {
+		return results.Unit{Target: target, Variant: results.UnitTests}
+	}
+	return results.Unit{Target: target}
+}
+
+// onlyTests runs the given tests and as few others as it can.
+func (c commands) onlyTests(tests []results.TestRun) [][]string {
+	var suites []results.Unit
+	names := map[results.Unit][]string{}
+	for _, test := range tests {
+		if names[test.Suite] == nil {
+			suites = append(suites, test.Suite)
+		}
+		names[test.Suite] = append(names[test.Suite], test.Name)
+	}
+	var lines [][]string
+	for _, suite := range suites {
+		// More names would not fit on a command line.
+		const mostNames = 200
+		switch {
+		case slices.Contains(names[suite], "") || len(names[suite]) > mostNames:
+			lines = append(lines, c.testSuite(suite))
+		case suite.Variant == results.Documentation:
+			lines = append(lines, c.testSuite(suite, docTestFilters(names[suite])...))
+		default:
+			lines = append(lines, c.testSuite(suite, append([]string{"--exact"}, names[suite]...)...))
+		}
+	}
+	return lines
+}

@@ -1,0 +1,159 @@
+package cargo
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"syscall"
+
+	"cratequake/internal/logcap"
+	"cratequake/results"
+)
+
+// Past these sizes a build's warnings lose their rendering, and then its messages are dropped, to bound our memory.
+const (
+	renderedBudget = 32 << 20
+	messageBudget  = 128 << 20
+)
+
+// compileOutput follows a compile command's two streams.
+type compileOutput struct {
+	locked  *Locked
+	log     *logcap.Log
+	stderr  *stderrReader
+	patches []Patch
+	patched map[string]bool
+
+	built       []results.Unit
+	seen        map[results.Unit]bool
+	diagnostics []results.Diagnostic
+	size        int
+	outOfSpace  bool
+}
+
+func newCompileOutput(locked *Locked, patches []Patch, log *logcap.Log) *compileOutput {
+	return &compileOutput{
+		locked: locked, log: log, patches: patches, patched: map[string]bool{}, seen: map[results.Unit]bool{},
+		stderr: newStderrReader(locked, log),
+	}
+}
+
+func (o *compileOutput) stdout(line string) {
+	e, ok := parseEvent(line)
+	if !ok {
+		o.log.Add(line, false, false)
+		return
+	}
+	owner, dir := o.locked.owner(e)
+	for _, patch := range o.patches {
+		o.patched[patch.Name] = o.patched[patch.Name] || dir == patch.folder()
+	}
+	switch {
+	case e.Reason == artifactEvent || e.Reason == scriptRunEvent:
+		if unit := e.unit(owner); !o.seen[unit] && o.spend(len(e.PackageID)+len(e.Target.Name)) {
+			o.seen[unit], o.built = true, append(o.built, unit)
+		}
+	case e.Reason == messageEvent && e.Message != nil:
+		o.message(*e.Message, e.Target.identify(owner), o.locked.locator(dir))
+	}
+}
+
+func (o *compileOutput) spend(size int) bool {
+	const overhead = 400
+	o.size += size + overhead
+	return o.size <= messageBudget
+}
+
+func (o *compileOutput) message(d diagnostic, target results.Target, paths locator) {
+	level := d.level()
+	isError := level == results.Error || level == results.ICE
+	o.log.Add(shortenPaths(d.Rendered), false, isError)
+	o.outOfSpace = o.outOfSpace || (isError && strings.Contains(d.Rendered, noSpace))
+	// Cargo silences the warnings of downloaded packages. A patch's would all look new.
+	if level == "" || (!isError && target.Dependency && !within(paths.pkg, sourcePath)) {
+		return
+	}
+	message := paths.message(d, target)
+	if o.size > renderedBudget && !isError {
+		message.Rendered, message.Suggestions = "", nil
+	}
+	if o.spend(len(message.Message) + len(message.Rendered)) {
+		o.diagnostics = append(o.diagnostics, results.Diagnostic{Message: message, Target: target})
+	}
+}
+
+// finish trusts the exit status over the streams, in which a macro can print an error that never was.
+func (o *compileOutput) finish(passed bool) results.Build {
+	o.stderr.flush()
+	build := results.Build{Built: o.built, Diagnostics: slices.Concat(o.diagnostics, o.stderr.failedFixes), Compiled: passed}
+	if passed {
+		build.Outcome = results.Pass
+		build.Diagnostics = slices.DeleteFunc(build.Diagnostics, func(d results.Diagnostic) bool { return d.Message.Level != results.Warning })
+		return build
+	}
+	build.Outcome, build.Failures = results.Fail, o.stderr.failures
+	for _, crash := range o.stderr.crashes {
+		reported := func(d results.Diagnostic) bool {
+			return d.Message.Level == results.ICE && d.Target.Package == crash.Target.Package
+		}
+		if !slices.ContainsFunc(o.diagnostics, reported) {
+			build.Diagnostics = append(build.Diagnostics, crash)
+		}
+	}
+	hasError := slices.ContainsFunc(build.Diagnostics, func(d results.Diagnostic) bool { return d.Message.Level != results.Warning })
+	if text := o.stderr.refusal(); !hasError && len(build.Failures) == 0 && text != "" {
+		build.Failures = []results.Failure{{Reason: results.ReasonCargo, Title: refusalTitle(text), Text: text}}
+	}
+	return build
+}
+
+func (o *compileOutput) unusedPatches() []string {
+	var unused []string
+	for _, patch := range o.patches {
+		if !o.patched[patch.Name] {
+			unused = append(unused, patch.Name)
+		}
+	}
+	return unused
+}
+
+const noSpace = "No space left on device"
+
+// machineFault says why a failed build is no judgement of the code, if it is not.
+func (o *compileOutput) machineFault(status int, dir string) error {
+	if err := statusFault(status); err != nil {
+		return err
+	}
+	if err := diskFault(dir); err != nil {
+		return err
+	}
+	if o.outOfSpace || o.stderr.outOfSpace {
+		return fmt.Errorf("%w: the build ran out of space", ErrHostDiskFull)
+	}
+	if o.stderr.starved != "" {
+		return fmt.Errorf("the machine failed the build: %s", o.stderr.starved)
+	}
+	// This same cargo has just fetched all that it needs, so a missing download is our cache's fault.
+	if refusal := (answer{failed: true, stderr: o.stderr.refusal()}); len(o.built)+len(o.diagnostics) == 0 && refusal.says(missingDownload) {
+		return fmt.Errorf("a fetched dependency has gone: %s", refusalTitle(refusal.stderr))
+	}
+	return nil
+}
+
+func statusFault(status int) error {
+	const cannotRun = 126
+	if status >= cannotRun {
+		return fmt.Errorf("cargo was killed or could not start (status %d)", status)
+	}
+	return nil
+}
+
+func diskFault(dir string) error {
+	// A linker that fails for want of space deletes its output, so some space is free again by now.
+	const reserve = 32 << 20
+	var disk syscall.Statfs_t
+	if syscall.Statfs(dir, &disk) == nil && disk.Blocks > 0 && (disk.Bavail*uint64(disk.Bsize) < reserve || (disk.Files > 0 && disk.Ffree < 100)) {
+		return ErrHostDiskFull
+	}
+	return nil
+}

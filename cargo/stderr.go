@@ -1,0 +1,177 @@
+package cargo
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"cratequake/internal/explain"
+	"cratequake/internal/logcap"
+	"cratequake/results"
+)
+
+var (
+	scriptFailed    = regexp.MustCompile("^error: failed to run custom build command for `(\\S+) v([^\\s`]+)(?: \\((.*)\\))?`")
+	couldNotCompile = regexp.MustCompile("^error: could not (?:compile|document) `([^`]+)`")
+	fixFailed       = regexp.MustCompile("^warning: failed to automatically apply fixes suggested by rustc(?: to crate `([^`]+)`)?")
+	compilerPanic   = regexp.MustCompile(`^thread '(?:rustc|main|<unnamed>|coordinator|opt .*|lto .*)'(?: \(\d+\))? (panicked at .*)`)
+	crashNotice     = regexp.MustCompile(`^(?:error|note): (?:the compiler unexpectedly panicked|internal compiler error|we would appreciate a bug report|rustc interrupted by SIG)`)
+	endedBySignal   = regexp.MustCompile("^  process didn't exit successfully: `.*` \\(signal: \\d+, (SIG\\w+)")
+	// starvation is what the host's own memory killer, or its shortage of processes, leaves in the output.
+	starvation = regexp.MustCompile(`\(signal: 9, SIGKILL|Resource temporarily unavailable|Cannot allocate memory|Too many open files in system`)
+)
+
+// mostReports bounds what a build that prints forged failures for ever can make us keep.
+const mostReports = 200
+
+// stderrReader finds what cargo reports on stderr only: failed build scripts, crashes and its own refusals.
+type stderrReader struct {
+	locked *Locked
+	log    *logcap.Log
+
+	failures    []results.Failure
+	crashes     []results.Diagnostic
+	failedFixes []results.Diagnostic
+	starved     string
+	outOfSpace  bool
+
+	// script is the failed build script whose indented output is being read.
+	script       *results.Target
+	scriptOutput *logcap.Log
+	// panicked holds a panic's lines until it proves to be the compiler's. certain means that it has.
+	panicked []string
+	certain  bool
+	// lastFailed is the package of the latest "could not compile".
+	lastFailed string
+	fromError  *logcap.Log
+}
+
+func newStderrReader(locked *Locked, log *logcap.Log) *stderrReader {
+	return &stderrReader{locked: locked, log: log}
+}
+
+func (r *stderrReader) line(text string) {
+	isError := strings.HasPrefix(text, "error")
+	r.log.Add(text, true, isError)
+	if isError && r.fromError == nil {
+		r.fromError = logcap.New(longestRendered)
+	}
+	if r.fromError != nil {
+		r.fromError.Add(text, true, isError)
+		r.outOfSpace = r.outOfSpace || strings.Contains(text, noSpace)
+		r.starved = cmp.Or(r.starved, starvation.FindString(text))
+	}
+	if r.script != nil {
+		if text == "" || text == "Caused by:" || strings.HasPrefix(text, "  ") || strings.HasPrefix(text, "--- std") || strings.HasPrefix(text, "note: ") {
+			r.scriptOutput.Add(text, true, false)
+			return
+		}
+		r.finishScript()
+	}
+	if len(r.failures)+len(r.crashes)+len(r.failedFixes) < mostReports {
+		r.report(text)
+	}
+}
+
+func (r *stderrReader) report(text string) {
+	if match := scriptFailed.FindStringSubmatch(text); match != nil {
+		isMember := slices.ContainsFunc(r.locked.metadata.Members, func(m member) bool { return m.Name == match[1] && m.dir() == match[3] })
+		script := buildScriptOf(results.Target{Package: match[1], Version: match[2], Dependency: !isMember})
+		r.script, r.scriptOutput = &script, logcap.New(2<<20)
+		r.scriptOutput.Add(text, true, true)
+	} else if match := couldNotCompile.FindStringSubmatch(text); match != nil {
+		r.lastFailed = match[1]
+		r.finishCrash()
+	} else if match := endedBySignal.FindStringSubmatch(text); match != nil && match[1] != "SIGKILL" && r.lastFailed != "" {
+		r.addCrash("rustc was ended by "+match[1], text)
+	} else if match := fixFailed.FindStringSubmatch(text); match != nil {
+		r.addFailedFix(match[1], text)
+	} else if compilerPanic.MatchString(text) && !r.certain {
+		r.panicked = []string{text}
+	} else if crashNotice.MatchString(text) {
+		r.panicked, r.certain = append(r.panicked, text), true
+	} else if len(r.panicked) > 0 && len(r.panicked) < 30 {
+		r.panicked = append(r.panicked, text)
+	}
+}
+
+func (r *stderrReader) flush() {
+	if r.script != nil {
+		r.finishScript()
+	}
+	r.finishCrash()
+}
+
+func (r *stderrReader) finishScript() {
+	output := r.scriptOutput.String()
+	failure := results.Failure{Reason: results.ReasonBuildScript, Target: *r.script, Title: "it failed", Text: clip(output, longestRendered)}
+	if finding, found, err := explain.Log(strings.NewReader(output)); err == nil && found {
+		failure.Title, failure.Text = clip(finding.Title, longestMessage), clip(finding.Excerpt, longestRendered)
+	}
+	r.failures, r.script = append(r.failures, failure), nil
+}
+
+func (r *stderrReader) finishCrash() {
+	if r.certain {
+		message := strings.TrimPrefix(r.panicked[0], "error: ")
+		if match := compilerPanic.FindStringSubmatch(message); match != nil {
+			// From 1.73 the panic's text follows its place, on the next line.
+			if message = match[1]; strings.HasSuffix(message, ":") && len(r.panicked) > 1 {
+				message += " " + r.panicked[1]
+			}
+		}
+		r.addCrash(message, strings.Join(r.panicked, "\n"))
+	}
+	r.panicked, r.certain = nil, false
+}
+
+// targetNamed guesses from a name alone, which is all that stderr gives.
+func (r *stderrReader) targetNamed(name string) results.Target {
+	for _, m := range r.locked.metadata.Members {
+		if m.Name == name {
+			return results.Target{Package: name, Version: m.Version}
+		}
+	}
+	for _, locked := range Packages(r.locked.Lockfile) {
+		if locked.Name == name {
+			return results.Target{Package: name, Version: locked.Version, Dependency: true}
+		}
+	}
+	return results.Target{Package: name, Dependency: true}
+}
+
+func (r *stderrReader) addCrash(message, rendered string) {
+	target := r.targetNamed(r.lastFailed)
+	if slices.ContainsFunc(r.crashes, func(d results.Diagnostic) bool { return d.Target == target }) {
+		return
+	}
+	r.crashes = append(r.crashes, results.Diagnostic{Target: target, Message: results.Message{
+		Level: results.ICE, Message: clip(message, longestMessage), Rendered: clip(rendered, longestRendered),
+		Package: target.Package, Version: target.Version, External: target.Dependency,
+	}})
+}
+
+// addFailedFix records that rustc's suggestions broke the code, which `cargo fix` only warns of.
+func (r *stderrReader) addFailedFix(crate, text string) {
+	target := results.Target{Package: crate}
+	for _, m := range r.locked.metadata.Members {
+		for _, info := range m.Targets {
+			if strings.ReplaceAll(info.Name, "-", "_") == crate {
+				target = m.target(info)
+			}
+		}
+	}
+	r.failedFixes = append(r.failedFixes, results.Diagnostic{Target: target, Message: results.Message{
+		Level: results.Warning, Message: "failed to apply the fixes that rustc suggested", Rendered: text + "\n",
+		Package: target.Package, Version: target.Version,
+	}})
+}
+
+// refusal is all that cargo said from its first error on.
+func (r *stderrReader) refusal() string {
+	if r.fromError == nil {
+		return ""
+	}
+	return strings.TrimSpace(shortenPaths(r.fromError.String()))
+}

@@ -1,0 +1,238 @@
+package cargo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"cratequake/internal/fault"
+	"cratequake/internal/logcap"
+	"cratequake/internal/tree"
+	"cratequake/sandbox"
+)
+
+// fetchLimits are apart from a build's, which users set low for other reasons.
+var fetchLimits = sandbox.Limits{Memory: 2 << 30, Processes: 512, Timeout: 20 * time.Minute, Disk: 8 << 30}
+
+// step is a cargo command that runs none of the subject's code.
+type step struct {
+	cargo Toolchain
+	// rustc is the compiler that cargo asks about versions and targets.
+	rustc Toolchain
+	args  []string
+	// fallback runs the step only if the one before it failed.
+	fallback bool
+	// answer receives the outcome; a fallback's replaces that of the step before it.
+	answer *answer
+}
+
+type answer struct {
+	failed         bool
+	stdout, stderr string
+}
+
+// fetcher runs steps on a project. It puts many in one container, since starting one costs more than most steps.
+type fetcher struct {
+	runner  *Runner
+	project *Project
+	scratch string
+	log     *logcap.Log
+	patches []Patch
+	// offline takes away the network and the user's tokens.
+	offline bool
+}
+
+// downloadsFor keeps old cargos apart, because a newer one unpacks their crates again, under running builds.
+func (r *Runner) downloadsFor(toolchain Toolchain) (string, error) {
+	dir := filepath.Join(r.Downloads, "current")
+	if !toolchain.cargoSince(marksUnpackedAsJSON) {
+		dir = filepath.Join(r.Downloads, "old")
+	}
+	if _, err := os.Stat(dir); err == nil {
+		return dir, nil
+	}
+	// It appears whole, so that another worker never finds it without its owner.
+	if err := os.MkdirAll(r.Downloads, 0o700); err != nil {
+		return "", err
+	}
+	draft, err := os.MkdirTemp(r.Downloads, "new-")
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = os.RemoveAll(draft) }()
+	if err := errors.Join(makeFolders(draft, "registry", "git"), sandbox.Grant(draft)); err != nil {
+		return "", err
+	}
+	if err := os.Rename(draft, dir); err != nil && !errors.Is(err, fs.ErrExist) {
+		return "", err
+	}
+	return dir, nil
+}
+
+func makeFolders(parent string, names ...string) error {
+	for _, name := range names {
+		if err := os.MkdirAll(filepath.Join(parent, name), 0o755); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f fetcher) run(ctx context.Context, steps []step) error {
+	work := filepath.Join(f.scratch, "fetch")
+	if err := f.layOut(work); err != nil {
+		return err
+	}
+	command, err := f.command(work, steps)
+	if err != nil {
+		return err
+	}
+	complaints := logcap.New(64 << 10)
+	splitter := &logcap.Splitter{Longest: 4 << 10, Line: func(line string) { complaints.Add(line, true, false) }}
+	command.Stderr = splitter
+	exit, err := f.runner.Engine.Run(ctx, command)
+	switch {
+	case err != nil:
+		return err
+	case exit.Limit != "":
+		return fault.Transient(rejectResolve("fetching the dependencies hit its " + string(exit.Limit) + " limit"))
+	case exit.Code != 0:
+		return fmt.Errorf("the container that fetches ended with status %d: %s", exit.Code, complaints)
+	}
+	return f.collect(filepath.Join(work, "out"), steps)
+}
+
+// layOut puts the subject's settings nearer to it than the user's, which is how cargo ranks them.
+func (f fetcher) layOut(work string) error {
+	own, err := sourcesConfig(f.project.carried.sources, f.patches).encode()
+	if err != nil {
+		return err
+	}
+	users := filepath.Join(f.scratch, "user")
+	return errors.Join(
+		tree.Remove(work),
+		makeFolders(work, "src", "out", "tmp", ".cargo"),
+		makeFolders(users, "."),
+		os.WriteFile(filepath.Join(work, ".cargo", "config.toml"), own, 0o644),
+		os.WriteFile(filepath.Join(users, "config.toml"), f.runner.Registries.FetchConfig, 0o644),
+		sandbox.Grant(work), sandbox.Grant(users),
+	)
+}
+
+func (f fetcher) command(work string, steps []step) (sandbox.Command, error) {
+	runner := f.runner
+	mounts := slices.Concat(runner.Image.Mounts, samePathMounts(runner.Registries.FetchPaths), patchMounts(f.patches), []sandbox.Mount{
+		{Source: work, Target: workPath, Writable: true},
+		{Source: filepath.Join(work, "tmp"), Target: "/tmp", Writable: true},
+		{Source: f.project.tree, Target: sourcePath, Writable: true},
+		{Source: filepath.Join(f.scratch, "user"), Target: "/.cargo"},
+	})
+	mountPoint := func(source string, writable bool) string {
+		at := slices.IndexFunc(mounts, func(m sandbox.Mount) bool { return m.Source == source })
+		if at < 0 {
+			at = len(mounts)
+			mounts = append(mounts, sandbox.Mount{Source: source, Target: "/mounts/" + strconv.Itoa(at), Writable: writable})
+		}
+		return mounts[at].Target
+	}
+	var script strings.Builder
+	for i, s := range steps {
+		downloads, err := runner.downloadsFor(s.cargo)
+		if err != nil {
+			return sandbox.Command{}, err
+		}
+		line := shellLine(slices.Concat([]string{
+			"env", "CARGO_HOME=" + mountPoint(downloads, true), "RUSTC=" + mountPoint(s.rustc.Dir, false) + "/bin/rustc",
+		}, s.cargo.resolveEnv(), []string{mountPoint(s.cargo.Dir, false) + "/bin/cargo"}, s.args))
+		out := fmt.Sprintf("%s/out/%d", workPath, i)
+		line = fmt.Sprintf("{ %s >%[2]s.out 2>%[2]s.err; status=$?; echo $status >%[2]s.status || exit; }", line, out)
+		if s.fallback {
+			line = "[ $status = 0 ] || " + line
+		}
+		script.WriteString(line + "\n")
+	}
+	env := []string{"PATH=" + systemPath, "HOME=/tmp", "CARGO_TERM_COLOR=never", "GIT_TERMINAL_PROMPT=0"}
+	if !f.offline {
+		env = append(env, runner.Registries.FetchEnv...)
+	}
+	limits := fetchLimits
+	limits.DiskFolder = work
+	return sandbox.Command{
+		Image: runner.Image.ID, Args: []string{"/bin/sh", "-c", script.String()}, Env: env, Mounts: mounts,
+		Dir: path.Join(sourcePath, f.project.dir), Network: !f.offline, Limits: limits, Owner: runner.Owner,
+	}, nil
+}
+
+// indexEnv has the releases that can read the sparse index, but do not by default, use it.
+func (t Toolchain) indexEnv() []string {
+	if t.cargoSince(readsSparseIndex) && !t.cargoSince(marksUnpackedAsJSON) {
+		return []string{"CARGO_REGISTRIES_CRATES_IO_PROTOCOL=sparse"}
+	}
+	return nil
+}
+
+func (t Toolchain) resolveEnv() []string {
+	// Cargo's own clean-up does not know which downloads our builds are reading.
+	env := append(t.indexEnv(), "CARGO_CACHE_AUTO_CLEAN_FREQUENCY=never")
+	if t.ResolvesForOldRust() {
+		env = append(env, "CARGO_RESOLVER_INCOMPATIBLE_RUST_VERSIONS=fallback")
+	}
+	return env
+}
+
+func patchMounts(patches []Patch) []sandbox.Mount {
+	mounts := make([]sandbox.Mount, len(patches))
+	for i, patch := range patches {
+		mounts[i] = sandbox.Mount{Source: patch.Dir, Target: patch.mountPoint()}
+	}
+	return mounts
+}
+
+func (f fetcher) collect(out string, steps []step) (err error) {
+	root, err := os.OpenRoot(out)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, root.Close()) }()
+	for i, s := range steps {
+		name := strconv.Itoa(i)
+		status, err := root.ReadFile(name + ".status")
+		if s.fallback && errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		stdout, outErr := readAtMost(root, name+".out", 256<<20)
+		stderr, errErr := readAtMost(root, name+".err", 4<<20)
+		if err := errors.Join(err, outErr, errErr); err != nil {
+			return err
+		}
+		code := strings.TrimSpace(string(status))
+		*s.answer = answer{failed: code != "0", stdout: string(stdout), stderr: string(stderr)}
+		f.log.Add(fmt.Sprintf("$ cargo %s  # cargo %s", shellLine(s.args), s.cargo.CargoRelease), true, false)
+		if len(stderr) > 0 {
+			f.log.Add(string(stderr), true, s.answer.failed)
+		}
+		// Cargo exits with 1 or 101. Anything else is a signal, or a program that could not start.
+		if code != "0" && code != "1" && code != "101" {
+			return fmt.Errorf("cargo %s ended with status %s: %s", s.args[0], code, strings.TrimSpace(string(stderr)))
+		}
+	}
+	return nil
+}
+
+func readAtMost(root *os.Root, name string, limit int64) ([]byte, error) {
+	file, err := root.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	content, err := io.ReadAll(io.LimitReader(file, limit))
+	return content, errors.Join(err, file.Close())
+}

@@ -1,0 +1,168 @@
+package cargo
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"cratequake/results"
+)
+
+// layout answers questions about the packages in a tree. Its folders are slash-separated and relative to the tree.
+type layout struct {
+	files        fs.FS
+	manifestSize int64
+}
+
+// manifest is nil where there is none, or none that we can read: cargo is the judge of those.
+func (l layout) manifest(dir string) table {
+	manifest, err := readTable(l.files, path.Join(dir, manifestName), l.manifestSize)
+	if err != nil {
+		return nil
+	}
+	return manifest
+}
+
+func (l layout) has(name string) bool {
+	_, err := fs.Stat(l.files, name)
+	return err == nil
+}
+
+func within(name, dir string) bool {
+	return dir == "." || name == dir || strings.HasPrefix(name, strings.TrimSuffix(dir, "/")+"/")
+}
+
+// workspaceRoot follows cargo's search, and returns dir itself for a package that stands alone.
+func (l layout) workspaceRoot(dir string) string {
+	manifest := l.manifest(dir)
+	if manifest.table("workspace") != nil {
+		return dir
+	}
+	if pointer := manifest.packageTable().text("workspace"); pointer != "" {
+		if root := path.Join(dir, pointer); l.manifest(root).table("workspace") != nil {
+			return root
+		}
+	}
+	for parent := dir; parent != "."; {
+		parent = path.Dir(parent)
+		workspace := l.manifest(parent).table("workspace")
+		covers := func(entry string) bool { return within(dir, path.Join(parent, entry)) }
+		if workspace != nil && (!slices.ContainsFunc(workspace.texts("exclude"), covers) || slices.ContainsFunc(workspace.texts("members"), covers)) {
+			return parent
+		}
+	}
+	return dir
+}
+
+// packages lists the folders whose manifests cargo reads for the workspace at root: members and path dependencies.
+func (l layout) packages(root string) []string {
+	found := []string{root}
+	seen := map[string]bool{root: true}
+	add := func(dir string) {
+		if !seen[dir] && l.has(path.Join(dir, manifestName)) {
+			seen[dir], found = true, append(found, dir)
+		}
+	}
+	if below, err := fs.Sub(l.files, root); err == nil {
+		for _, pattern := range l.manifest(root).table("workspace").texts("members") {
+			add(path.Join(root, pattern))
+			matches, _ := fs.Glob(below, path.Clean(pattern))
+			for _, match := range matches {
+				add(path.Join(root, match))
+			}
+		}
+	}
+	// Links inside the tree can spell one folder in endless ways.
+	const most = 10_000
+	for i := 0; i < len(found) && i < most; i++ {
+		for _, dependency := range l.manifest(found[i]).pathDependencies() {
+			add(path.Join(found[i], dependency))
+		}
+	}
+	slices.Sort(found[1:])
+	return found
+}
+
+// WorkspaceOf returns the root of the workspace above an absolute folder that has it as a member, or else the folder.
+func WorkspaceOf(folder string) string {
+	host := layout{os.DirFS("/"), DefaultManifestSize}
+	dir := path.Join(".", filepath.ToSlash(folder))
+	root := host.workspaceRoot(dir)
+	if !within(dir, root) || !slices.Contains(host.packages(root), dir) {
+		return folder
+	}
+	return filepath.Join("/", root)
+}
+
+// walkManifests visits the folders that hold a manifest, outermost first. visit says whether to look below one.
+func (l layout) walkManifests(start string, visit func(dir string) (descend bool)) error {
+	return fs.WalkDir(l.files, start, func(dir string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil || !entry.IsDir():
+			return err
+		case dir != start && (strings.HasPrefix(entry.Name(), ".") || entry.Name() == "node_modules"):
+			return fs.SkipDir
+		case dir != start && l.has(path.Join(dir, ".cargo-checksum.json")):
+			return fs.SkipDir
+		case l.has(path.Join(dir, manifestName)) && !visit(dir):
+			return fs.SkipDir
+		}
+		return nil
+	})
+}
+
+// project picks the folder to build: the one named, the subject's root, or the only project below that.
+func (l layout) project(base, manifestPath string) (string, error) {
+	if manifestPath != "" {
+		dir := path.Join(base, strings.TrimSuffix(manifestPath, manifestName))
+		if !l.has(path.Join(dir, manifestName)) {
+			return "", rejectManifest("there is no manifest at %s; correct the subject's manifest path", manifestPath)
+		}
+		return dir, nil
+	}
+	var candidates []string
+	err := l.walkManifests(base, func(dir string) bool {
+		candidates = append(candidates, path.Join(dir, manifestName))
+		return false
+	})
+	switch {
+	case err != nil:
+		return "", err
+	case len(candidates) == 0:
+		return "", rejectManifest("there is no %s; is this a Rust project?", manifestName)
+	case len(candidates) > 1:
+		const shown = 20
+		return "", rejectManifest("there is no %s at the root, and %d projects below it: %s; choose one with --manifest-path, or manifest_path in a TOML list",
+			manifestName, len(candidates), strings.Join(candidates[:min(len(candidates), shown)], ", "))
+	}
+	return path.Dir(candidates[0]), nil
+}
+
+func rejectManifest(format string, args ...any) error {
+	return &Rejection{Reason: results.ReasonManifest, Detail: fmt.Sprintf(format, args...)}
+}
+
+// FindPackage returns the folder, relative to a tree, of the outermost package with that name.
+func FindPackage(tree, name string) (string, error) {
+	root, err := os.OpenRoot(tree)
+	if err != nil {
+		return "", err
+	}
+	packages := layout{root.FS(), DefaultManifestSize}
+	found := ""
+	err = packages.walkManifests(".", func(dir string) bool {
+		if packages.manifest(dir).packageTable().text("name") == name && (found == "" || len(dir) < len(found)) {
+			found = dir
+		}
+		return true
+	})
+	if err = errors.Join(err, root.Close()); err == nil && found == "" {
+		err = fmt.Errorf("it holds no package named %s", name)
+	}
+	return found, err
+}
