@@ -1,0 +1,163 @@
+package digest
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	"cratequake/results"
+)
+
+// Tone says how worried a reader should be.
+type Tone string
+
+// The tones. Only a finished run that compared most of its subjects can be Good.
+const (
+	Bad    Tone = "bad"
+	Good   Tone = "good"
+	Unsure Tone = "unsure"
+)
+
+// Answer is what a report leads with.
+type Answer struct {
+	Headline string `json:"headline"`
+	// Coverage says how much of the list the headline speaks for. Never show one without the other.
+	Coverage string `json:"coverage"`
+	Tone     Tone   `json:"tone"`
+	// Caveats say what the run could not see.
+	Caveats []string `json:"caveats,omitempty"`
+}
+
+// Answer sums up the run.
+func (r *Run) Answer() Answer {
+	t := r.Tally
+	a := Answer{Tone: Unsure, Coverage: coverage(t), Caveats: r.caveats()}
+	soFar := ""
+	if t.Pending > 0 {
+		soFar = " so far"
+	}
+	switch regressed := t.Verdicts[results.Regressed]; {
+	case regressed > 0:
+		a.Headline, a.Tone = Count(regressed, "subject")+" regressed"+soFar, Bad
+	case t.Compared == 0:
+		a.Headline = "No answer" + soFar
+	case t.Pending > 0:
+		a.Headline = "No regressions so far"
+	case 2*t.Compared <= t.Total-t.Verdicts[results.Skipped]:
+		a.Headline = "No regressions in the " + Count(t.Compared, "subject") + " compared"
+	default:
+		a.Headline, a.Tone = "No regressions", Good
+	}
+	return a
+}
+
+func coverage(t results.Tally) string {
+	switch {
+	case t.Total == 0:
+		return "The list has no subjects."
+	case t.Total == 1 && t.Compared == 1:
+		return "The only subject was compared."
+	case t.Total == 1:
+		return "The only subject was not compared."
+	case t.Compared == t.Total:
+		return fmt.Sprintf("All %s subjects were compared.", Number(t.Total))
+	case t.Compared == 0:
+		return fmt.Sprintf("None of the %s subjects was compared.", Number(t.Total))
+	}
+	return fmt.Sprintf("%s of %s subjects compared; %s without an answer.",
+		Number(t.Compared), Number(t.Total), Number(t.Total-t.Compared))
+}
+
+func (r *Run) caveats() []string {
+	var caveats []string
+	if r.Tally.Pending > 0 {
+		caveats = append(caveats, fmt.Sprintf("This report is partial: the run has %s of %s still to do.",
+			Number(r.Tally.Pending), Count(r.Tally.Total, "subject")))
+	}
+	if r.RegressionsOnly {
+		caveats = append(caveats, "This run looked for regressions only. Where the end toolchain passed, the start toolchain "+
+			"was not run, so fixes and changed warnings there went unseen.")
+	}
+	if r.Imported {
+		caveats = append(caveats, "This run was imported from crater, which records no times of stages and does not compare warnings.")
+	}
+	switch r.CapLints {
+	case "allow":
+		caveats = append(caveats, "Lints were capped at allow, so this run saw no lint at all.")
+	case "warn":
+		caveats = append(caveats, "Lints were capped at warn, so a lint that now denies a build does not count as a regression.")
+	}
+	return caveats
+}
+
+// Share is the number of subjects with one verdict.
+type Share struct {
+	Verdict  results.Verdict `json:"verdict"`
+	Meaning  string          `json:"meaning"`
+	Compared bool            `json:"compared"`
+	Count    int             `json:"count"`
+	// Reasons split the count, the commonest first.
+	Reasons []ReasonCount `json:"reasons,omitempty"`
+}
+
+// ReasonCount is the number of subjects with one reason for their verdict.
+type ReasonCount struct {
+	Reason results.Reason `json:"reason"`
+	Count  int            `json:"count"`
+}
+
+// Shares lists the verdicts that occur, in the order of summaries.
+func (r *Run) Shares() []Share {
+	shares := []Share{}
+	for _, verdict := range Verdicts() {
+		share := Share{Verdict: verdict, Meaning: Meaning(verdict), Compared: verdict.Compared(), Count: r.Tally.Verdicts[verdict]}
+		if verdict == Pending {
+			share.Count = r.Tally.Pending
+		}
+		reasons := r.Tally.Reasons[verdict]
+		for _, reason := range slices.Sorted(maps.Keys(reasons)) {
+			share.Reasons = append(share.Reasons, ReasonCount{reason, reasons[reason]})
+		}
+		slices.SortStableFunc(share.Reasons, func(a, b ReasonCount) int { return cmp.Compare(b.Count, a.Count) })
+		if share.Count > 0 {
+			shares = append(shares, share)
+		}
+	}
+	return shares
+}
+
+var meanings = map[results.Verdict]string{
+	results.Regressed:    "works on start, not on end",
+	results.Fixed:        "works on end, not on start",
+	results.Changed:      "same outcome, other messages",
+	results.Unchanged:    "same outcome, same messages",
+	results.Passed:       "works on end; start was not run",
+	results.Failing:      "builds on neither toolchain",
+	results.Flaky:        "the difference did not repeat",
+	results.Inconclusive: "a limit or a fault got in the way",
+	results.Broken:       "could not be fetched or prepared",
+	results.Skipped:      "the list says to skip it",
+	Pending:              "no result yet",
+}
+
+// Meaning explains a verdict in a few words.
+func Meaning(verdict results.Verdict) string { return meanings[verdict] }
+
+// Number writes a count with commas between thousands.
+func Number(n int) string {
+	digits := strconv.Itoa(n)
+	for i := len(digits) - 3; i > 0; i -= 3 {
+		digits = digits[:i] + "," + digits[i:]
+	}
+	return digits
+}
+
+// Count writes a number with its noun.
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return Number(n) + " " + noun
+}

@@ -1,0 +1,102 @@
+package digest
+
+import (
+	"strings"
+
+	"cratequake/internal/redact"
+	"cratequake/results"
+)
+
+// Logs are masked before they are stored. Reports get published, so they do not rely on that.
+func cleanText(text string) string {
+	if text == "" {
+		return ""
+	}
+	return redact.Secrets(redact.Terminal(text))
+}
+
+// cleanLine keeps runs of spaces, which may be part of a folder's name.
+func cleanLine(text string) string { return strings.ReplaceAll(cleanText(text), "\n", " ") }
+
+func cleanLines(texts ...*string) {
+	for _, text := range texts {
+		*text = cleanLine(*text)
+	}
+}
+
+func cleanList(texts []string) {
+	for i := range texts {
+		cleanLines(&texts[i])
+	}
+}
+
+func cleanExperiment(e *results.Experiment) {
+	cleanLines(&e.Name, &e.Mode, &e.CapLints, &e.Image, &e.ImageID, &e.PullRequest,
+		&e.Start.Name, &e.Start.Pinned, &e.Start.Version, &e.End.Name, &e.End.Pinned, &e.End.Version)
+	e.Plan = nil
+}
+
+func cleanResult(r *results.Result) {
+	cleanLines(&r.Subject, &r.Revision)
+	r.Detail = cleanText(r.Detail)
+	for _, messages := range [][]results.Message{r.Added, r.Removed, r.Reworded} {
+		for i := range messages {
+			cleanMessage(&messages[i])
+		}
+	}
+	for i := range r.Targets {
+		cleanLines(&r.Targets[i].Package, &r.Targets[i].Target)
+	}
+	if r.Tests != nil {
+		cleanList(r.Tests.NewlyFailing)
+		cleanList(r.Tests.NewlyPassing)
+	}
+	if r.Cause != nil {
+		cleanCause(r.Cause)
+	}
+	for i := range r.OtherCauses {
+		cleanCause(&r.OtherCauses[i])
+	}
+}
+
+func cleanMessage(m *results.Message) {
+	cleanLines(&m.Code, &m.Package, &m.Version, &m.File)
+	m.Message, m.Rendered = cleanText(m.Message), cleanText(m.Rendered)
+	cleanSuggestions(m.Suggestions)
+	if m.Previous != nil {
+		cleanMessage(m.Previous)
+	}
+}
+
+func cleanCause(c *results.Cause) {
+	cleanLines(&c.ID, &c.Title, &c.Package, &c.Version, &c.Code, &c.Advice)
+	c.Rendered, c.Remedy = cleanText(c.Rendered), cleanText(c.Remedy)
+	cleanSuggestions(c.Suggestions)
+}
+
+func cleanSuggestions(suggestions []results.Suggestion) {
+	for i := range suggestions {
+		s := &suggestions[i]
+		cleanLines(&s.Help, &s.File)
+		s.Replacement = cleanText(s.Replacement)
+	}
+}
+
+func cleanStage(s *results.Stage) {
+	cleanLines(&s.Side, &s.Name, &s.Message)
+	for i := range s.Output {
+		s.Output[i].Text = cleanText(strings.TrimSuffix(s.Output[i].Text, "\r"))
+	}
+}
+
+// Clip shortens text to about limit bytes, at a line's end where one is near, and marks the cut.
+func Clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	text = strings.ToValidUTF8(text[:limit], "")
+	if end := strings.LastIndexByte(text, '\n'); end > limit/2 {
+		text = text[:end+1]
+	}
+	return text + "…"
+}

@@ -1,0 +1,39 @@
+package digest
+
+import (
+	"cmp"
+	"strings"
+)
+
+// Reproduce is the command that builds a source again on the same compilers.
+func (r *Run) Reproduce(source Source) string {
+	words := []string{"check", source.Pinned, "--start", cmp.Or(r.Start.Pinned, r.Start.Name), "--end", cmp.Or(r.End.Pinned, r.End.Name)}
+	if r.Mode != "" && r.Mode != "check" {
+		words = append(words, "--mode", r.Mode)
+	}
+	if r.CapLints != "" && r.CapLints != "forbid" {
+		words = append(words, "--cap-lints", r.CapLints)
+	}
+	return Command(words...)
+}
+
+// Command is a cratequake command line for a POSIX shell.
+func Command(arguments ...string) string {
+	var line strings.Builder
+	line.WriteString("cratequake")
+	for _, argument := range arguments {
+		line.WriteByte(' ')
+		line.WriteString(shellQuote(argument))
+	}
+	return line.String()
+}
+
+func shellQuote(word string) string {
+	special := func(r rune) bool {
+		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && !strings.ContainsRune("-_./@+:,", r)
+	}
+	if word != "" && !strings.ContainsFunc(word, special) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}

@@ -1,0 +1,202 @@
+package markdown
+
+import (
+	"fmt"
+	"net/url"
+	"strings"
+
+	"cratequake/internal/fault"
+	"cratequake/internal/report/digest"
+	"cratequake/results"
+)
+
+// A comment is read at a glance, so these hold even where there is room for more.
+const (
+	causesInFull  = 10
+	subjectsShown = 20
+	lintsShown    = 20
+	messageBytes  = 2500
+)
+
+type summary struct {
+	run       *digest.Run
+	reportURL string
+}
+
+// Summary is the report in at most limit bytes, and so characters. It leaves out whole causes, from the end, and says so.
+func Summary(run *digest.Run, findings digest.Findings, reportURL string, limit int) (string, error) {
+	reportURL, _, _ = strings.Cut(reportURL, "#")
+	s := summary{run, reportURL}
+	text := s.head()
+	room := limit - len(text) - len(s.omitted(len(findings.Causes)))
+	if room < 0 {
+		return "", fault.Input("the summary needs %d characters and has room for %d; add less to the comment", limit-room, limit)
+	}
+	lints := s.lints(findings.Lints)
+	if len(lints) > room/2 {
+		lints = ""
+	}
+	causes, shown := s.causes(findings.Causes, room-len(lints))
+	return strings.TrimRight(text+causes+s.omitted(len(findings.Causes)-shown)+lints, "\n") + "\n", nil
+}
+
+// page is the address of a view of the HTML report, if there is one.
+func (s summary) page(view, name string) string {
+	if s.reportURL == "" {
+		return ""
+	}
+	return s.reportURL + "#/" + view + url.PathEscape(name)
+}
+
+func (s summary) head() string {
+	var text strings.Builder
+	answer := s.run.Answer()
+	fmt.Fprintf(&text, "## cratequake: %s\n\n**%s**", answer.Headline, answer.Coverage)
+	if s.reportURL != "" {
+		text.WriteString(" " + link("Open the full report", s.reportURL) + ".")
+	}
+	text.WriteString("\n\n")
+	for _, caveat := range answer.Caveats {
+		text.WriteString("> " + caveat + "\n\n")
+	}
+	fmt.Fprintf(&text, "- Start: %s\n- End: %s\n- Experiment %s, mode %s\n\n",
+		toolchain(s.run.Start), toolchain(s.run.End), code(s.run.Name), code(s.run.Mode))
+	text.WriteString("| Verdict | Subjects | Meaning |\n|---|--:|---|\n")
+	for _, share := range s.run.Shares() {
+		meaning := share.Meaning
+		if !share.Compared {
+			meaning = "not compared: " + meaning + reasons(share.Reasons)
+		}
+		fmt.Fprintf(&text, "| %s | %s | %s |\n",
+			link(string(share.Verdict), s.page("subjects?verdict=", string(share.Verdict))), digest.Number(share.Count), meaning)
+	}
+	return text.String() + "\n"
+}
+
+func toolchain(t results.Toolchain) string {
+	if t.Version == "" {
+		return code(t.Name)
+	}
+	return code(t.Name) + ", " + code(t.Version)
+}
+
+func reasons(counts []digest.ReasonCount) string {
+	var parts []string
+	for _, c := range counts {
+		parts = append(parts, digest.Number(c.Count)+" "+cell(string(c.Reason)))
+	}
+	if len(parts) == 0 {
+		return ""
+	}
+	return " (" + strings.Join(parts, ", ") + ")"
+}
+
+// causes gives the first regressions in full and the rest a line each, for as long as there is room.
+func (s summary) causes(causes []digest.Cause, room int) (string, int) {
+	var text strings.Builder
+	shown := 0
+	for ; shown < min(len(causes), causesInFull) && causes[shown].Verdict == results.Regressed; shown++ {
+		section := s.causeInFull(shown+1, causes[shown])
+		if text.Len()+len(section) > room*3/4 {
+			break
+		}
+		text.WriteString(section)
+	}
+	heading := "### Causes\n\n"
+	if shown > 0 {
+		heading = "### Other causes\n\n"
+	}
+	for ; shown < len(causes); shown++ {
+		line := heading + s.causeInBrief(causes[shown])
+		if text.Len()+len(line)+1 > room {
+			break
+		}
+		text.WriteString(line)
+		heading = ""
+	}
+	if heading == "" {
+		text.WriteByte('\n')
+	}
+	return text.String(), shown
+}
+
+func (s summary) causeInFull(rank int, cause digest.Cause) string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "### %d. %s\n\n**%s %s.** %s", rank, link(code(cause.Title), s.page("cause/", cause.ID)),
+		digest.Count(cause.Count, "subject"), cause.Verdict, cause.Status())
+	if cause.WasWarning {
+		text.WriteString(" It was already a warning on start.")
+	}
+	if place := cause.Example.Place; place.URL != "" {
+		text.WriteString(" Source: " + link(code(place.Label), place.URL) + ".")
+	}
+	text.WriteString("\n\n")
+	if cause.Rendered != "" {
+		text.WriteString(block("text", digest.Clip(cause.Rendered, messageBytes)))
+	}
+	text.WriteString(cure(cause))
+	text.WriteString("Affects " + subjectList(cause, func(name string) string { return s.page("subject/", name) }) + ".\n\n")
+	if cause.Example.Reproduce != "" {
+		text.WriteString("To reproduce:\n\n" + block("sh", cause.Example.Reproduce))
+	}
+	return text.String()
+}
+
+func cure(cause digest.Cause) string {
+	switch {
+	case cause.Remedy != "":
+		return "It builds again after:\n\n" + block("sh", cause.Remedy)
+	case cause.Advice != "":
+		return "The search for a cure found: " + code(cause.Advice) + "\n\n"
+	case len(cause.Suggestions) > 0:
+		return "The compiler suggests a fix: " + code(cause.Suggestions[0].Help) + "\n\n"
+	}
+	return ""
+}
+
+func subjectList(cause digest.Cause, address func(subject string) string) string {
+	var names []string
+	for _, name := range cause.Subjects[:min(len(cause.Subjects), subjectsShown)] {
+		names = append(names, link(code(name), address(name)))
+	}
+	list := strings.Join(names, ", ")
+	if more := cause.Count - len(names); more > 0 {
+		list += " and " + digest.Number(more) + " more"
+	}
+	return list
+}
+
+func (s summary) causeInBrief(cause digest.Cause) string {
+	who := digest.Count(cause.Count, "subject")
+	if len(cause.Subjects) == 1 {
+		who = "in " + code(cause.Subjects[0])
+	}
+	return fmt.Sprintf("- %s, %s: %s\n", cause.Verdict, who, link(code(cause.Title), s.page("cause/", cause.ID)))
+}
+
+func (s summary) omitted(causes int) string {
+	if causes == 0 {
+		return ""
+	}
+	where := code(digest.Command("causes", s.run.Name))
+	if s.reportURL != "" {
+		where = link("The full report", s.page("causes", ""))
+	}
+	return fmt.Sprintf("**%s did not fit here.** %s lists them all.\n\n", digest.Count(causes, "more cause"), where)
+}
+
+func (s summary) lints(lints []digest.Lint) string {
+	if len(lints) == 0 {
+		return ""
+	}
+	var text strings.Builder
+	text.WriteString("### Warnings that came and went\n\n| Lint | Added | Removed | Subjects |\n|---|--:|--:|--:|\n")
+	for _, lint := range lints[:min(len(lints), lintsShown)] {
+		fmt.Fprintf(&text, "| %s | %s | %s | %s |\n",
+			cell(lint.Name), digest.Number(lint.Added), digest.Number(lint.Removed), digest.Number(lint.Subjects))
+	}
+	if more := len(lints) - lintsShown; more > 0 {
+		fmt.Fprintf(&text, "\nAnd %s.\n", link(digest.Count(more, "more lint"), s.page("warnings", "")))
+	}
+	return text.String()
+}

@@ -1,0 +1,49 @@
+// Numbers and names as text.
+
+/** @param {number} n */
+const number = (n) => n.toLocaleString("en-US");
+
+/** @param {number} n @param {string} noun */
+const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
+
+/** Never rounds a part to none or all. @param {number} part @param {number} whole */
+function percent(part, whole) {
+  const share = (100 * part) / whole;
+  if (share > 0 && share < 0.1) return "<0.1%";
+  if (share > 99.9 && share < 100) return ">99.9%";
+  return `${share.toFixed(whole >= 1000 && share % 100 ? 1 : 0).replace(/^100$/, share < 100 ? "99" : "100").replace(/^0$/, share ? "<1" : "0")}%`;
+}
+
+/** @param {number} seconds */
+function duration(seconds) {
+  if (seconds < 59.95) return `${seconds.toFixed(1)} s`;
+  const whole = Math.round(seconds);
+  return `${Math.floor(whole / 60)} min ${whole % 60} s`;
+}
+
+/** @param {string} text */
+const shortenHashes = (text) => text.replace(/\b([0-9a-f]{12})[0-9a-f]{28,}\b/g, "$1");
+
+/** @type {Record<string, string>} */
+const reasonNames = {
+  oom: "out of memory",
+  timeout: "out of time",
+  disk: "out of disk",
+  sandbox: "sandbox fault",
+  ice: "compiler crash",
+  "build-script": "build script",
+  compiler: "compiler error",
+  cargo: "cargo refused",
+};
+
+/** @param {string} reason */
+const reasonName = (reason) => reasonNames[reason] ?? reason;
+
+/** Tells whether a text holds all the words of a search, in any letter case. @param {string} search */
+function matcher(search) {
+  const words = search.toLowerCase().split(/\s+/).filter(Boolean);
+  return (/** @type {string} */ text) => {
+    const folded = text.toLowerCase();
+    return words.every((word) => folded.includes(word));
+  };
+}

@@ -1,0 +1,40 @@
+// Colouring compiler output the way rustc does in a terminal.
+
+const errorLine = /^(?:error(?:\[\w+\])?(?::|$)|thread '.*' .*panicked|test .* FAILED$)/;
+
+/** Each rule's groups cover a whole line. "level" is the colour of the message that the line belongs to. @type {[RegExp, string[]][]} */
+const lineRules = [
+  [/^((?:error|warning)(?:\[\w+\])?)(:.*)$/, ["level", "strong"]],
+  [/^(note|help)(:.*)$/, ["hint", ""]],
+  [/^( *(?:-->|:::) )(.*)$/, ["gutter", ""]],
+  [/^( *= )(note|help|warning)(:.*)$/, ["gutter", "strong", ""]],
+  [/^( +\|)([ |_-]*)(\^.*)$/, ["gutter", "gutter", "level"]],
+  [/^( +\|)( *[+~].*)$/, ["gutter", "plus"]],
+  [/^( +\|.*|\.\.\.)$/, ["gutter"]],
+  [/^( *\d+ +)([+~](?: .*)?)$/, ["gutter", "plus"]],
+  [/^( *\d+ +)(-(?: .*)?)$/, ["gutter", "minus"]],
+  [/^( *\d+ +\|)(.*)$/, ["gutter", ""]],
+  [/^( +(?:Checking|Compiling|Documenting|Downloaded|Downloading|Finished|Locking|Running|Updating))( .*)$/, ["plus", ""]],
+  [/^(thread '.*' .*panicked.*|test .* FAILED)$/, ["minus"]],
+];
+
+/** Makes a function that colours successive lines. @returns {(line: string) => Child[]} */
+function rustcPainter() {
+  const longestColoured = 2000;
+  let level = "error";
+  return (line) => {
+    level = /^(error|warning)\b/.exec(line)?.[1] ?? level;
+    for (const [pattern, classes] of line.length > longestColoured ? [] : lineRules) {
+      const parts = pattern.exec(line)?.slice(1);
+      if (parts) return parts.map((part, i) => (classes[i] ? el("span", `rustc-${classes[i].replace("level", level)}`, part) : part));
+    }
+    return [line];
+  };
+}
+
+/** @param {string} text */
+function rustcBlock(text) {
+  const paint = rustcPainter();
+  const lines = text.trimEnd().split("\n");
+  return el("pre", { class: "code", tabindex: "0" }, lines.flatMap((line) => [...paint(line), "\n"]));
+}

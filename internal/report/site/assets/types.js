@@ -1,0 +1,48 @@
+// The data that the Go package writes. These scripts are joined in order of name and share one scope;
+// main.js has start(), which runs last.
+
+/**
+ * @typedef {{name: string, pinned?: string, version?: string}} Toolchain
+ * @typedef {{name: string, created: string, start: Toolchain, end: Toolchain, mode: string, cap_lints: string,
+ *   image: string, pull_request?: string, imported?: boolean}} Experiment
+ * @typedef {{headline: string, coverage: string, tone: string, caveats?: string[]}} Answer
+ * @typedef {{verdict: string, meaning: string, compared: boolean, count: number,
+ *   reasons?: {reason: string, count: number}[]}} Share
+ * @typedef {{name: string, added: number, removed: number, subjects: number}} Lint
+ * @typedef {{experiment: Experiment, answer: Answer, total: number, compared: number, shares: Share[],
+ *   causes: CauseCard[], cause_count: number, lints?: Lint[], lint_count: number,
+ *   logs: number, directory: string}} Summary
+ * @typedef {{lints: string, cause_list: string, causes: string[], rows: Record<string, string[]>,
+ *   subjects: string[], locator: string[], logs: string[]}} Directory
+ */
+
+/**
+ * @typedef {{label: string, url?: string}} Place
+ * @typedef {{help: string, file: string, line: number, column: number, replacement: string}} Suggestion
+ * @typedef {{id: string, title: string, verdict: string, reason: string, count: number, subjects: string[],
+ *   confirmed: boolean, status: string, rendered?: string, was_warning?: boolean, remedy: string, advice?: string,
+ *   suggestions?: Suggestion[], example: {subject: string, reproduce: string, place?: Place}, bug_report?: string}} CauseCard
+ * @typedef {{id: string, title: string, verdict: string, reason: string, count: number, confirmed?: boolean,
+ *   cured?: boolean, page: number}} CauseRow
+ */
+
+/**
+ * @typedef {{subject: string, reason?: string, note?: string, added?: number, removed?: number, lints?: string[]}} SubjectRow
+ * @typedef {{outcome: string, seconds: number, reused: boolean}} Side
+ * @typedef {{level: string, code?: string, rendered: string, place?: Place, was_warning?: boolean, previous?: Message}} Message
+ * @typedef {{count: number, shown: Message[]}} MessageList
+ * @typedef {{id: string, title: string, listed?: boolean, rendered?: string, remedy?: string, advice?: string}} SubjectCause
+ * @typedef {{subject: string, revision?: string, url?: string, verdict: string, reason?: string, detail?: string,
+ *   confirmed?: boolean, start: Side, end: Side, added?: MessageList, removed?: MessageList, reworded?: MessageList,
+ *   targets?: {package: string, target: string, start: string, end: string}[],
+ *   tests?: {newly_failing: string[]?, newly_passing: string[]?, compared: number},
+ *   causes?: SubjectCause[], reproduce: string, log_command?: string, log_page?: number}} SubjectPage
+ * @typedef {{side: string, name: string, offset: number, seconds: number, timed: boolean, complete: boolean,
+ *   failed: boolean, message: string, output: string}} Stage
+ */
+
+/**
+ * @typedef {{view: string, name: string, query: URLSearchParams}} Route
+ * @typedef {Node | string | false | 0 | null | undefined} Child
+ * @typedef {{title: string, content: Child[]}} View
+ */

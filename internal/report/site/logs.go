@@ -1,0 +1,102 @@
+package site
+
+import (
+	"context"
+	"strings"
+
+	"cratequake/internal/report/digest"
+	"cratequake/results"
+)
+
+// logLimits choose the subjects whose logs go in. All logs of a million subjects would be tens of gigabytes.
+type logLimits struct {
+	// verdicts are in order of priority.
+	verdicts        []results.Verdict
+	subjects, bytes int
+}
+
+func logLimitsFor(tally results.Tally) logLimits {
+	const smallRun = 2000
+	limits := logLimits{subjects: 20_000, bytes: 1 << 30, verdicts: []results.Verdict{
+		results.Regressed, results.Fixed, results.Flaky, results.Inconclusive, results.Changed, results.Broken, results.Failing,
+	}}
+	if tally.Total <= smallRun {
+		limits.verdicts = append(limits.verdicts, results.Unchanged, results.Passed, results.Skipped)
+	}
+	return limits
+}
+
+// logIndex gives the page of each subject whose log is in the report.
+type logIndex map[string]int
+
+type subjectLog struct {
+	Subject string     `json:"subject"`
+	Stages  []stageLog `json:"stages"`
+}
+
+type stageLog struct {
+	Side string `json:"side"`
+	Name string `json:"name"`
+	// Offset counts seconds from the start of the subject's first stage.
+	Offset   float64 `json:"offset"`
+	Seconds  float64 `json:"seconds"`
+	Timed    bool    `json:"timed"`
+	Complete bool    `json:"complete"`
+	Failed   bool    `json:"failed"`
+	Message  string  `json:"message"`
+	Output   string  `json:"output"`
+}
+
+func writeLogs(ctx context.Context, out *folder, run *digest.Run, limits logLimits, files *directory) (index logIndex, err error) {
+	index = logIndex{}
+	pages := newPager[subjectLog](out, "logs")
+filling:
+	for _, verdict := range limits.verdicts {
+		for result, err := range run.Results(ctx, verdict) {
+			if err != nil {
+				return index, err
+			}
+			if len(index) >= limits.subjects || limits.bytes <= 0 {
+				break filling
+			}
+			stages, err := run.Stages(ctx, result)
+			if err != nil {
+				return index, err
+			}
+			log := subjectLog{result.Subject, stageLogs(run, stages)}
+			for _, stage := range log.Stages {
+				limits.bytes -= len(stage.Output)
+			}
+			if index[result.Subject], err = pages.add(log); err != nil {
+				return index, err
+			}
+		}
+	}
+	files.Logs, err = pages.finish()
+	return index, err
+}
+
+func stageLogs(run *digest.Run, stages []results.Stage) []stageLog {
+	logs := make([]stageLog, len(stages))
+	var first results.Stage
+	for _, stage := range stages {
+		if run.Timed(stage) && (first.Started.IsZero() || stage.Started.Before(first.Started)) {
+			first = stage
+		}
+	}
+	for i, stage := range stages {
+		var output strings.Builder
+		for _, line := range stage.Output {
+			output.WriteString(line.Text)
+			output.WriteByte('\n')
+		}
+		logs[i] = stageLog{
+			Side: stage.Side, Name: stage.Name, Timed: run.Timed(stage),
+			Complete: stage.Complete, Failed: stage.Failed, Message: stage.Message, Output: output.String(),
+		}
+		if logs[i].Timed {
+			logs[i].Offset, logs[i].Seconds = stage.Started.Sub(first.Started).Seconds(), stage.Ended.Sub(stage.Started).Seconds()
+		}
+	}
+	return logs
+}

@@ -1,0 +1,202 @@
+package site
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"cratequake/internal/report/digest"
+	"cratequake/results"
+)
+
+// A new lint can fire thousands of times in one generated file. The page says what it leaves out.
+const (
+	messagesShown = 300
+	messageBytes  = 32 << 10
+)
+
+// subjectRow is what search and filters see of a subject. Rows are filed by verdict.
+type subjectRow struct {
+	Subject string         `json:"subject"`
+	Reason  results.Reason `json:"reason,omitempty"`
+	Note    string         `json:"note,omitempty"`
+	Added   int            `json:"added,omitempty"`
+	Removed int            `json:"removed,omitempty"`
+	Lints   []string       `json:"lints,omitempty"`
+}
+
+type subjectPage struct {
+	Subject   string                  `json:"subject"`
+	Revision  string                  `json:"revision,omitempty"`
+	URL       string                  `json:"url,omitempty"`
+	Verdict   results.Verdict         `json:"verdict"`
+	Reason    results.Reason          `json:"reason,omitempty"`
+	Detail    string                  `json:"detail,omitempty"`
+	Confirmed bool                    `json:"confirmed,omitempty"`
+	Start     results.Side            `json:"start"`
+	End       results.Side            `json:"end"`
+	Added     messageList             `json:"added,omitzero"`
+	Removed   messageList             `json:"removed,omitzero"`
+	Reworded  messageList             `json:"reworded,omitzero"`
+	Targets   []results.TargetOutcome `json:"targets,omitempty"`
+	Tests     *results.TestChanges    `json:"tests,omitempty"`
+	Causes    []subjectCause          `json:"causes,omitempty"`
+	Reproduce string                  `json:"reproduce"`
+	// LogPage holds the log. Where the report leaves that out, LogCommand prints it.
+	LogPage    *int   `json:"log_page,omitempty"`
+	LogCommand string `json:"log_command,omitempty"`
+}
+
+type subjectCause struct {
+	ID    string `json:"id"`
+	Title string `json:"title"`
+	// Listed means that the cause has a page.
+	Listed bool `json:"listed,omitempty"`
+	// Rendered is left out where it is one of the subject's messages.
+	Rendered string `json:"rendered,omitempty"`
+	Remedy   string `json:"remedy,omitempty"`
+	Advice   string `json:"advice,omitempty"`
+}
+
+type messageList struct {
+	Count int       `json:"count"`
+	Shown []message `json:"shown"`
+}
+
+type message struct {
+	Level      results.Level `json:"level"`
+	Code       string        `json:"code,omitempty"`
+	Rendered   string        `json:"rendered"`
+	Place      digest.Place  `json:"place,omitzero"`
+	WasWarning bool          `json:"was_warning,omitempty"`
+	Previous   *message      `json:"previous,omitempty"`
+}
+
+type subjectWriter struct {
+	run     *digest.Run
+	logs    logIndex
+	listed  map[string]bool
+	pages   *pager[subjectPage]
+	rows    map[results.Verdict]*pager[subjectRow]
+	locator locator
+}
+
+func writeSubjects(ctx context.Context, out *folder, run *digest.Run, causes []digest.Cause, logs logIndex, files *directory) (err error) {
+	w := subjectWriter{
+		run: run, logs: logs, listed: map[string]bool{},
+		pages: newPager[subjectPage](out, "subjects"), rows: map[results.Verdict]*pager[subjectRow]{},
+	}
+	for _, cause := range causes {
+		w.listed[cause.ID] = true
+	}
+	for _, verdict := range digest.Verdicts() {
+		w.rows[verdict] = newPager[subjectRow](out, "rows")
+	}
+	if err := eachSubject(ctx, run, w.add); err != nil {
+		return err
+	}
+	files.Rows = map[results.Verdict][]string{}
+	for verdict, rows := range w.rows {
+		if files.Rows[verdict], err = rows.finish(); err != nil {
+			return err
+		}
+	}
+	if files.Subjects, err = w.pages.finish(); err != nil {
+		return err
+	}
+	files.Locator, err = w.locator.write(out)
+	return err
+}
+
+// eachSubject reads on one core and visits on another: the two take about as long.
+func eachSubject(ctx context.Context, run *digest.Run, visit func(digest.Result) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	queue := make(chan digest.Result, 256)
+	group.Go(func() error {
+		defer close(queue)
+		for result, err := range run.Subjects(ctx) {
+			if err != nil {
+				return err
+			}
+			select {
+			case queue <- result:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+		return nil
+	})
+	group.Go(func() error {
+		for result := range queue {
+			if err := visit(result); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return group.Wait()
+}
+
+func (w *subjectWriter) add(r digest.Result) error {
+	page, err := w.pages.add(w.page(r))
+	if err != nil {
+		return err
+	}
+	w.locator.add(r.Subject, page)
+	row := subjectRow{Subject: r.Subject, Reason: r.Reason, Note: r.Note(), Added: len(r.Added), Removed: len(r.Removed)}
+	for _, lint := range r.Lints() {
+		row.Lints = append(row.Lints, lint.Name)
+	}
+	_, err = w.rows[r.Verdict].add(row)
+	return err
+}
+
+func (w *subjectWriter) page(r digest.Result) subjectPage {
+	source := digest.SourceOf(r)
+	page := subjectPage{
+		Subject: r.Subject, Revision: r.Revision, URL: source.URL, Verdict: r.Verdict, Reason: r.Reason,
+		Detail: digest.Clip(r.Detail, messageBytes), Confirmed: r.Confirmed, Start: r.Start, End: r.End,
+		Added: listMessages(r.Added, source), Removed: listMessages(r.Removed, source), Reworded: listMessages(r.Reworded, source),
+		Targets: r.Targets, Tests: r.Tests, Reproduce: w.run.Reproduce(source),
+	}
+	if number, found := w.logs[r.Subject]; found {
+		page.LogPage = &number
+	} else {
+		page.LogCommand = digest.Command("log", w.run.Name, r.Subject)
+	}
+	for _, cause := range r.Causes() {
+		shown := subjectCause{ID: cause.ID, Title: cause.Title, Listed: w.listed[cause.ID], Remedy: cause.Remedy, Advice: cause.Advice}
+		same := func(m results.Message) bool { return m.Rendered == cause.Rendered }
+		if !slices.ContainsFunc(r.Added, same) && !slices.ContainsFunc(r.Removed, same) {
+			shown.Rendered = digest.Clip(cause.Rendered, messageBytes)
+		}
+		page.Causes = append(page.Causes, shown)
+	}
+	return page
+}
+
+// listMessages puts errors first, so that no number of warnings can push one out.
+func listMessages(messages []results.Message, source digest.Source) messageList {
+	list := messageList{Count: len(messages)}
+	for _, warnings := range []bool{false, true} {
+		for _, m := range messages {
+			if (m.Level == results.Warning) == warnings && len(list.Shown) < messagesShown {
+				list.Shown = append(list.Shown, showMessage(m, source))
+			}
+		}
+	}
+	return list
+}
+
+func showMessage(m results.Message, source digest.Source) message {
+	shown := message{
+		Level: m.Level, Code: m.Code, Rendered: digest.Clip(cmp.Or(m.Rendered, m.Message), messageBytes),
+		Place: source.Place(m), WasWarning: m.WasWarning,
+	}
+	if m.Previous != nil {
+		shown.Previous = new(showMessage(*m.Previous, source))
+	}
+	return shown
+}

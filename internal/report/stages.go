@@ -1,0 +1,73 @@
+package report
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"strings"
+	"time"
+
+	"cratequake/internal/report/digest"
+	"cratequake/results"
+)
+
+// stageRow is a line of stages.jsonl. Times that were not measured are null.
+type stageRow struct {
+	Experiment string     `json:"experiment"`
+	Subject    string     `json:"subject"`
+	Side       string     `json:"side"`
+	Stage      string     `json:"stage"`
+	Number     int        `json:"number"`
+	Started    *time.Time `json:"started"`
+	Ended      *time.Time `json:"ended"`
+	Seconds    *float64   `json:"seconds"`
+	Complete   bool       `json:"complete"`
+	Level      string     `json:"level"`
+	Message    string     `json:"message"`
+	Stdout     string     `json:"stdout"`
+	Stderr     string     `json:"stderr"`
+}
+
+func writeStages(ctx context.Context, w io.Writer, run *digest.Run) error {
+	lines := json.NewEncoder(w)
+	lines.SetEscapeHTML(false)
+	for result, err := range run.Results(ctx) {
+		if err != nil {
+			return err
+		}
+		stages, err := run.Stages(ctx, result)
+		if err != nil {
+			return err
+		}
+		for i, stage := range stages {
+			row := stageRow{
+				Experiment: run.Name, Subject: result.Subject, Side: stage.Side, Stage: stage.Name, Number: i + 1,
+				Complete: stage.Complete, Level: "info", Message: stage.Message,
+			}
+			row.Stdout, row.Stderr = streams(stage.Output)
+			if stage.Failed {
+				row.Level = "error"
+			}
+			if run.Timed(stage) {
+				row.Started, row.Ended, row.Seconds = &stage.Started, &stage.Ended, new(stage.Ended.Sub(stage.Started).Seconds())
+			}
+			if err := lines.Encode(row); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func streams(output []results.Line) (stdout, stderr string) {
+	var out, errs strings.Builder
+	for _, line := range output {
+		stream := &out
+		if line.Stderr {
+			stream = &errs
+		}
+		stream.WriteString(line.Text)
+		stream.WriteByte('\n')
+	}
+	return out.String(), errs.String()
+}
