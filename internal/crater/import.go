@@ -238,7 +238,7 @@ func (im *importer) record(entry results.Entry, item listed) (record results.Rec
 		}
 		if logs[i] != nil {
 			record.Stages = append(record.Stages, logs[i].stage(sides[i], r, im.mode, im.experiment.Created))
-			logBytes += len(logs[i].text)
+			logBytes += logs[i].size
 		}
 	}
 	record.Entry, record.Result = entry.ID, judge(item, logs)

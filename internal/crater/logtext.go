@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"cratequake/internal/logcap"
 	"cratequake/internal/redact"
 	"cratequake/results"
 )
@@ -19,8 +20,7 @@ const (
 	cutNotice = " in the log, truncating it"
 
 	// Crater cuts at 5 MiB before it adds its prefixes, so its logs are always read whole.
-	largestReadLog   = 32 << 20
-	largestStoredLog = 5 << 20
+	largestReadLog = 32 << 20
 )
 
 // isCraterLine tells whether crater itself wrote a line, and not a command that it ran.
@@ -48,7 +48,8 @@ func splitLog(text string) []results.Line {
 
 func isCut(lines []results.Line) bool {
 	return slices.ContainsFunc(lines, func(line results.Line) bool {
-		return !line.Stderr && strings.HasPrefix(line.Text, "[WARN] ") && strings.Contains(line.Text, cutNotice)
+		// The second is the mark of logcap, in a log that Export wrote.
+		return strings.HasPrefix(line.Text, "[WARN] ") && strings.Contains(line.Text, cutNotice) || strings.HasSuffix(line.Text, " lines left out]")
 	})
 }
 
@@ -76,29 +77,44 @@ func clip(r io.Reader, limit int) ([]byte, error) {
 
 // buildLog is one run's log, with secrets masked. The nil one is a log that was not found.
 type buildLog struct {
-	text  string
+	size  int
 	lines []results.Line
 }
 
 func newBuildLog(raw []byte) *buildLog {
-	text := redact.Secrets(strings.ToValidUTF8(string(raw), "\uFFFD"))
-	return &buildLog{text, splitLog(text)}
+	return &buildLog{len(raw), splitLog(redact.Secrets(strings.ToValidUTF8(string(raw), "\uFFFD")))}
 }
 
 func (l *buildLog) whole() bool { return l != nil && len(l.lines) > 0 && !isCut(l.lines) }
 
+// capped keeps the head, the tail and the errors between them.
+func (l *buildLog) capped() []results.Line {
+	inError := make([]bool, len(l.lines))
+	for _, b := range blocksIn(l.lines) {
+		for at, left := b.at, len(b.lines); left > 0 && !strings.HasPrefix(b.lines[0], "warning"); at++ {
+			if l.lines[at].Stderr == b.stderr {
+				inError[at] = true
+				left--
+			}
+		}
+	}
+	kept := logcap.New(logcap.DefaultSize)
+	for at, line := range l.lines {
+		kept.Add(line.Text, line.Stderr, inError[at])
+	}
+	return kept.Lines()
+}
+
 // stage is the log as it is stored. Crater records no times.
 func (l *buildLog) stage(side string, r *run, m mode, when time.Time) results.Stage {
 	lines := l.lines
-	if len(l.text) > largestStoredLog {
-		// Reading from memory cannot fail.
-		text, _ := clip(strings.NewReader(l.text), largestStoredLog)
-		lines = splitLog(string(text))
+	if l.size > logcap.DefaultSize/2 {
+		lines = l.capped()
 	}
 	name, _ := r.reason()
 	return results.Stage{
 		Side: side, Name: m.ours, Started: when, Ended: when, Output: lines,
 		Complete: spurious[name] == "", Failed: r.side().Outcome != results.Pass,
-		Message: redact.Line(fmt.Sprint("crater: ", r)),
+		Message: plain(fmt.Sprint("crater: ", r)),
 	}
 }

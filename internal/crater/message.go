@@ -20,7 +20,7 @@ func parseMessage(b block, packages *packageIndex) (results.Diagnostic, bool) {
 	if match == nil || isSummary(match[3]) {
 		return results.Diagnostic{}, false
 	}
-	m := results.Message{Level: results.Level(match[1]), Code: match[2], Message: match[3], Rendered: b.text()}
+	m := results.Message{Level: results.Level(match[1]), Code: match[2], Message: excerpt(shortenPaths(match[3])), Rendered: excerpt(b.text())}
 	if rest, crashed := strings.CutPrefix(m.Message, "internal compiler error"); crashed && m.Level == results.Error {
 		// A code, if there is one, comes between the level and the colon.
 		_, m.Message, _ = strings.Cut(rest, ": ")
@@ -34,6 +34,9 @@ func parseMessage(b block, packages *packageIndex) (results.Diagnostic, bool) {
 	}
 	target, file := packages.owner(path, b.at, m.Level != results.Warning)
 	m.Package, m.Version, m.External, m.File = target.Package, target.Version, target.Dependency, file
+	if strings.HasPrefix(file, outFolder) {
+		m.Line, m.Column = 0, 0
+	}
 	return results.Diagnostic{Message: m, Target: target}, true
 }
 

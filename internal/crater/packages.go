@@ -11,6 +11,9 @@ import (
 // Crater mounts the subject here.
 const workFolder = "/opt/rustwide/workdir"
 
+// outFolder starts the name of a generated file. Lines in those move between releases, so results leave them out.
+const outFolder = "$OUT_DIR/"
+
 // packageTarget stands for all of a package's targets, which a log does not tell apart.
 func packageTarget(name, version string, dependency bool) results.Target {
 	return results.Target{Package: name, Version: version, Kind: "lib", Name: name, Dependency: dependency}
@@ -34,9 +37,9 @@ type packageIndex struct {
 var (
 	startedPackage  = regexp.MustCompile(`^ +(?:Compiling|Checking|Documenting|Fresh) (\S+) v(\S+)(?: \((.*)\))?$`)
 	couldNotCompile = regexp.MustCompile("^error: [Cc]ould not (?:compile|document) `([^`]+)`")
-	registryPath    = regexp.MustCompile(`/registry/src/[^/]+/([\w-]+?)-(\d+\.\d+\.\d+[^/]*)/(.*)`)
+	registryPath    = regexp.MustCompile(`(?:^|/registry/src/[^/]+/)([\w-]+?)-(\d+\.\d+\.\d+[^/]*)/(.*)`)
 	checkoutPath    = regexp.MustCompile(`/git/checkouts/([^/]+)-[0-9a-f]{16}/([0-9a-f]{7,})/(?:.*?/)??(src/.*|[^/]+)$`)
-	generatedPath   = regexp.MustCompile(`/build/([\w-]+)-[0-9a-f]{16}/(out/.*)`)
+	generatedPath   = regexp.MustCompile(`/build/([\w-]+)-[0-9a-f]{16}/out/(.*)`)
 )
 
 func packagesIn(lines []results.Line, own results.Target) *packageIndex {
@@ -115,7 +118,11 @@ func (p *packageIndex) owner(path string, at int, fatal bool) (results.Target, s
 
 func (p *packageIndex) holder(path string, at int) (target results.Target, file string, found bool) {
 	if match := registryPath.FindStringSubmatch(path); match != nil {
-		return packageTarget(match[1], match[2], true), match[3], true
+		// The logs that Export writes start such a path at the crate's folder, which a member's may look like.
+		target = packageTarget(match[1], match[2], true)
+		if strings.HasPrefix(path, "/") || slices.ContainsFunc(p.started, func(m mention) bool { return m.Target == target }) {
+			return target, match[3], true
+		}
 	}
 	if match := checkoutPath.FindStringSubmatch(path); match != nil {
 		target = packageTarget(match[1], match[2], true)
@@ -129,7 +136,7 @@ func (p *packageIndex) holder(path string, at int) (target results.Target, file 
 		return target, match[3], false
 	}
 	if match := generatedPath.FindStringSubmatch(path); match != nil {
-		return p.named(match[1]).Target, match[2], true
+		return p.named(match[1]).Target, outFolder + match[2], true
 	}
 	file = strings.TrimPrefix(path, p.root+"/")
 	target, found = p.member(file)

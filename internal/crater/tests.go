@@ -17,11 +17,14 @@ var (
 )
 
 // startsTests finds where the compiling ends. After it, what looks like a message is a test's output.
-func startsTests(line results.Line) bool {
-	if line.Stderr {
-		return (strings.HasPrefix(line.Text, "     Running ") || strings.HasPrefix(line.Text, "   Doc-tests ")) && suiteStart.MatchString(line.Text)
-	}
-	return strings.HasPrefix(line.Text, "running ") && testCount.MatchString(line.Text)
+func startsTests(line results.Line) bool { return startsSuite(line.Text) || startsReport(line) }
+
+func startsSuite(text string) bool {
+	return (strings.HasPrefix(text, "     Running ") || strings.HasPrefix(text, "   Doc-tests ")) && suiteStart.MatchString(text)
+}
+
+func startsReport(line results.Line) bool {
+	return !line.Stderr && strings.HasPrefix(line.Text, "running ") && testCount.MatchString(line.Text)
 }
 
 // parseTests pairs the suites that cargo announces on stderr, in order, with the reports on stdout.
@@ -32,14 +35,14 @@ func parseTests(lines []results.Line, packages *packageIndex) []results.TestRun 
 	var lastFailed bool
 	for _, line := range lines {
 		switch {
-		case line.Stderr:
-			if match := suiteStart.FindStringSubmatch(line.Text); match != nil {
-				suites = append(suites, suiteOf(own, match[1], match[2], match[3]))
-			}
-			lastFailed = lastFailed || testRerun.MatchString(line.Text)
-		case startsTests(line):
+		case startsSuite(line.Text):
+			match := suiteStart.FindStringSubmatch(line.Text)
+			suites, lastFailed = append(suites, suiteOf(own, match[1], match[2], match[3])), false
+		case testRerun.MatchString(line.Text):
+			lastFailed = true
+		case startsReport(line):
 			reports = append(reports, nil)
-		case len(reports) > 0 && !isCraterLine(line.Text):
+		case len(reports) > 0 && !line.Stderr && !isCraterLine(line.Text):
 			reports[len(reports)-1] = append(reports[len(reports)-1], line.Text)
 		}
 	}
@@ -95,7 +98,7 @@ func parseReport(lines []string, suite results.Unit) []results.TestRun {
 		}
 	}
 	for i, test := range tests {
-		tests[i].Output = strings.TrimSpace(strings.Join(outputs[test.Name], "\n"))
+		tests[i].Output = excerpt(strings.TrimSpace(strings.Join(outputs[test.Name], "\n")))
 	}
 	return tests
 }
