@@ -41,6 +41,9 @@ func (c *candidate) stale() bool {
 	return c.since.steps >= limit.steps || c.since.lines >= limit.lines
 }
 
+// sufficient tells an error of no known kind that still gave a reason and stopped the build.
+func (c *candidate) sufficient() bool { return c.confirmed && c.rank == weak && c.traits.has(concrete) }
+
 // chooser keeps the first cause of the failure that the build did not get over.
 type chooser struct {
 	best *candidate
@@ -220,7 +223,7 @@ func (c *chooser) offer(w *window, e event) {
 			c.rival = newCandidate(w, e)
 		}
 		return
-	case best.stale(), e.rank > best.rank && !(best.confirmed && best.rank == weak && best.traits.has(concrete) && !e.panic):
+	case best.stale(), e.rank > best.rank && (e.panic || !best.sufficient()):
 	case e.rank == strong && e.panic && best.rustc && !best.confirmed: // Build scripts probe the compiler.
 	case e.rank == weak && best.rank == weak && !best.confirmed && outdoes(e, best):
 	default:

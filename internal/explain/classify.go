@@ -288,6 +288,8 @@ func rustPanic(w *window) event {
 	}
 	e.title = oldPanic.ReplaceAllString(e.title, "")
 	switch inner := judge(e.title); {
+	case e.title == "":
+		e.rank, e.title = vague, w.at(0).text
 	case inner.rank == strong:
 		e.title = inner.title
 	case inner.rank == wrapper && !inner.traits.has(concrete), bareFailure.MatchString(e.title),

@@ -34,7 +34,7 @@ func Log(r io.Reader) (Finding, bool, error) {
 		return Finding{}, false, fmt.Errorf("read the log: %w", w.err)
 	}
 	best := c.finish()
-	if best == nil {
+	if best == nil || strings.TrimSpace(best.title) == "" {
 		return Finding{}, false, nil
 	}
 	return Finding{Title: printable(redact.Line(best.title)), Line: best.line, Excerpt: excerpt(best.context)}, true, nil

@@ -12,6 +12,7 @@ const (
 	namesOnly      reach = iota
 	withImpls            // and trait impls between live names, and imports that may bring methods into scope
 	withMacroCalls       // and every macro call, which may define anything
+	piecemeal            // as withImpls, for cuts that are made one batch at a time
 )
 
 // liveness follows names from the focus. It knows no scopes, beyond preferring a definition in the same file.
@@ -48,7 +49,7 @@ func (p *project) unreached(r reach) (cuts []cut) {
 	}
 	for _, n := range p.nodes {
 		if !l.live[n] && l.live[n.parent] {
-			cuts = append(cuts, cut{node: n})
+			cuts = append(cuts, cut{node: n, cascade: r == piecemeal})
 		}
 	}
 	return cuts
@@ -73,7 +74,8 @@ func (l *liveness) follow(n *node) {
 		l.mark(owner)
 	}
 	for _, child := range n.children {
-		if child.kind != item {
+		// Inside an expression or a macro, what looks like a free item may well be a member of an impl.
+		if child.kind != item || n.kind == statement || n.keyword == "!" {
 			l.mark(child)
 		}
 	}
@@ -115,6 +117,8 @@ func (l *liveness) needed(n *node) bool {
 	case n.isMember():
 		ofForeignTrait := n.parent.keyword == "impl" && n.parent.name != "" && l.definitions[n.parent.name] == nil
 		return l.named[n.name] || ofForeignTrait || n.keyword == "!" && l.reach == withMacroCalls
+	case n.keyword == "trait":
+		return l.reach >= withImpls && l.lendsMethod(n, n.file)
 	case n.keyword == "crate":
 		return l.reach >= withImpls // It may be there for its macros.
 	}
@@ -148,7 +152,8 @@ func (l *liveness) importNeeded(n *node) bool {
 	switch {
 	case n.name == "":
 		return false // A list lives through its leaves.
-	case l.inFile[n.file][n.name]:
+	case l.inFile[n.file][n.name], l.named[n.name] && n.name != source,
+		l.reach >= withImpls && slices.ContainsFunc(targets, func(t *node) bool { return l.lendsMethod(t, n.file) }):
 		return l.live[scope]
 	case n.name == "*":
 		return l.live[scope] && (len(targets) == 0 || l.anyLive(targets))
@@ -157,6 +162,11 @@ func (l *liveness) importNeeded(n *node) bool {
 	}
 	mayBeForeignTrait := len(targets) == 0 && strings.ToLower(n.name) != n.name || n.name == "_"
 	return l.live[scope] && l.reach >= withImpls && (mayBeForeignTrait || l.named[n.name])
+}
+
+// lendsMethod tells a trait that a file may use without naming it.
+func (l *liveness) lendsMethod(n *node, file string) bool {
+	return n.keyword == "trait" && slices.ContainsFunc(n.children, func(m *node) bool { return m.keyword == "fn" && l.inFile[file][m.name] })
 }
 
 func (l *liveness) anyLive(nodes []*node) bool {

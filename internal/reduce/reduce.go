@@ -87,7 +87,7 @@ func Shrink(ctx context.Context, dir string, oracle Oracle, o Options) (Stats, e
 	if err != nil {
 		return Stats{}, fmt.Errorf("open the folder to reduce: %w", err)
 	}
-	defer root.Close()
+	defer func() { _ = root.Close() }() // Every write has been checked by then.
 	original, err := load(root)
 	if err != nil {
 		return Stats{}, fmt.Errorf("read the folder to reduce: %w", err)

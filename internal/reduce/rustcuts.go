@@ -2,6 +2,7 @@ package reduce
 
 import (
 	"slices"
+	"strings"
 )
 
 // removals lists matching nodes last first, because code tends to use what stands above it.
@@ -18,6 +19,23 @@ func (p *project) nodesAt(k kind, depth int) []cut {
 	return p.removals(true, func(n *node) bool {
 		ofTraitImpl := n.isMember() && n.parent.keyword == "impl" && n.parent.name != ""
 		return n.kind == k && n.depth == depth && !n.focused && !ofTraitImpl && !n.isEntryPoint() && !p.inStub(n)
+	})
+}
+
+func (p *project) modules() []cut {
+	return p.removals(true, func(n *node) bool { return n.keyword == "mod" && !n.focused })
+}
+
+// besideFocus lists the statements of the failing function, which decide what else it reaches.
+func (p *project) besideFocus() []cut {
+	return p.removals(false, func(n *node) bool { return n.kind == statement && n.parent.focused && !n.focused && !p.inStub(n) })
+}
+
+// largeItems lists the items that are worth a question of their own before the fine work starts.
+func (p *project) largeItems() []cut {
+	const fewestLines = 10
+	return p.removals(true, func(n *node) bool {
+		return n.kind == item && n.depth == 1 && !n.focused && !n.isEntryPoint() && strings.Count(p.text(n), "\n") >= fewestLines
 	})
 }
 

@@ -41,8 +41,17 @@ func (s *search) guess() {
 	s.minimise((*project).targets)
 	s.minimise((*project).folders)
 	s.minimise((*project).plainBodies)
-	s.slice()
+	if !s.slice() {
+		s.minimise(func(p *project) []cut { return p.unreached(piecemeal) })
+	}
+	s.minimise((*project).modules)
+	if s.minimise((*project).besideFocus) {
+		s.slice()
+	}
 	s.minimise((*project).unusedDependencies)
+	if s.minimise((*project).largeItems) {
+		s.slice()
+	}
 	if s.minimise((*project).opaqueBodies) {
 		s.slice()
 	}
@@ -82,20 +91,21 @@ func (s *search) project() *project {
 }
 
 // slice removes at one stroke all that the focus does not reach, by the boldest guess that holds.
-func (s *search) slice() {
+func (s *search) slice() bool {
 	for _, r := range []reach{namesOnly, withImpls, withMacroCalls} {
 		if s.err != nil {
-			return
+			return false
 		}
 		p := s.project()
 		cuts := p.unreached(r)
 		if len(cuts) == 0 {
-			return
+			return r <= withImpls
 		}
 		if next, ok := p.apply(cuts); ok && s.try(next) {
-			return
+			return true
 		}
 	}
+	return false
 }
 
 // descend is hierarchical delta debugging: outer nodes first, so that what they hold is never asked about.
