@@ -1,0 +1,148 @@
+// Bench times cratequake beside rustwide, the builder that crater uses. Run it from the repository's root, on a
+// quiet machine. bench/README.md gives the method.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// The same for the peer and for cratequake.
+const (
+	startRelease  = "1.94.0"
+	endRelease    = "1.95.0"
+	newEndRelease = "1.96.0"
+	image         = "cratequake-bench:1"
+	workers       = 2
+	manyWorkers   = 8
+)
+
+// bench holds what every scenario needs.
+type bench struct {
+	crates []string
+	binary string
+	// dev is where `make setup` keeps toolchains, and work is the benchmark's own folder in it.
+	dev, work string
+	saved     archive
+	reusePeer bool
+	// holdsFirstRun means that cratequake's caches are as a first run leaves them.
+	holdsFirstRun bool
+}
+
+func main() {
+	log.SetFlags(log.Ltime)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context) error {
+	var b bench
+	names := flag.String("scenarios", strings.Join(scenarioNames(), ","), "what to measure; `none` only prints the saved figures")
+	limit := flag.Int("crates", 0, "use only this many crates, spread evenly over the list (default all)")
+	out := flag.String("out", "", "folder for the figures (default results-CRATES in the benchmark's working folder)")
+	flag.StringVar(&b.binary, "cratequake", "bin/cratequake", "the program to measure")
+	flag.BoolVar(&b.reusePeer, "reuse-peer", false, "keep the peer's saved figures, to save time while tuning")
+	flag.Parse()
+	if flag.NArg() > 0 || *limit < 0 {
+		return errors.New("bench takes only flags, and no negative count; see -help")
+	}
+	chosen, err := chooseScenarios(*names)
+	if err != nil {
+		return err
+	}
+	list, err := os.ReadFile("bench/crates.txt")
+	if err != nil {
+		return fmt.Errorf("%w; run this from the repository's root", err)
+	}
+	b.crates = spread(parseList(string(list)), *limit)
+	if b.dev, err = devDir(); err != nil {
+		return err
+	}
+	b.work = filepath.Join(b.dev, "bench")
+	if b.saved = archive(*out); *out == "" {
+		b.saved = archive(filepath.Join(b.work, fmt.Sprintf("results-%d", len(b.crates))))
+	}
+	if len(chosen) > 0 {
+		err = b.measure(ctx, chosen)
+	}
+	passes, loadErr := b.saved.load(b.crates)
+	if loadErr != nil || len(passes) == 0 && err != nil {
+		return errors.Join(err, loadErr)
+	}
+	fmt.Print(markdown(passes))
+	log.Printf("the figures are in %s", b.saved)
+	return errors.Join(err, flaws(passes))
+}
+
+func (b *bench) measure(ctx context.Context, chosen []scenario) error {
+	unlock, err := b.lockWork()
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if err := b.setUp(ctx); err != nil {
+		return err
+	}
+	for _, s := range chosen {
+		if err := s.run(b, ctx); err != nil {
+			return fmt.Errorf("scenario %s: %w", s.name, err)
+		}
+	}
+	return nil
+}
+
+func devDir() (string, error) {
+	if dir := os.Getenv("CRATEQUAKE_DEV_DIR"); dir != "" {
+		return filepath.Abs(dir)
+	}
+	cache, err := os.UserCacheDir()
+	return filepath.Join(cache, "cratequake-dev"), err
+}
+
+func chooseScenarios(names string) ([]scenario, error) {
+	if names == "none" {
+		return nil, nil
+	}
+	wanted := strings.Split(names, ",")
+	for _, name := range wanted {
+		if !slices.Contains(scenarioNames(), name) {
+			return nil, fmt.Errorf("there is no scenario %q; use none, or some of %s", name, strings.Join(scenarioNames(), ","))
+		}
+	}
+	return slices.DeleteFunc(scenarios(), func(s scenario) bool { return !slices.Contains(wanted, s.name) }), nil
+}
+
+func parseList(text string) []string {
+	var crates []string
+	for line := range strings.Lines(text) {
+		line, _, _ = strings.Cut(line, "#")
+		crates = append(crates, strings.Fields(line)...)
+	}
+	return crates
+}
+
+// spread takes count crates from all over the list, which is grouped by kind.
+func spread(crates []string, count int) []string {
+	if count == 0 || count >= len(crates) {
+		return crates
+	}
+	some := make([]string, count)
+	for i := range some {
+		some[i] = crates[(2*i+1)*len(crates)/(2*count)]
+	}
+	return some
+}

@@ -1,0 +1,169 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+)
+
+// peerJob and peerOutcome mirror the types of the same names in peer/src.
+type peerJob struct {
+	Workspace  string   `json:"workspace"`
+	Image      string   `json:"image"`
+	Toolchains []string `json:"toolchains"`
+	Crates     []string `json:"crates"`
+	Workers    int      `json:"workers"`
+	FetchOnly  bool     `json:"fetch_only"`
+}
+
+type peerOutcome struct {
+	Subject      string   `json:"subject"`
+	Toolchain    string   `json:"toolchain"`
+	Passed       bool     `json:"passed"`
+	RustcRuns    int      `json:"rustc_runs"`
+	Compiled     []string `json:"compiled"`
+	Dependencies []string `json:"dependencies"`
+}
+
+func (b *bench) peerWorkspace() string { return filepath.Join(b.work, "peer-workspace") }
+func (b *bench) peerTarget() string    { return filepath.Join(b.work, "peer-target") }
+
+// peerToolchain is a name that rustup takes for a custom toolchain, and so never tries to download.
+func peerToolchain(release string) string { return "bench-" + release }
+
+func (b *bench) buildPeer(ctx context.Context) error {
+	log.Print("building the peer")
+	_, err := output(ctx, "cargo", "build", "--quiet", "--release", "--locked",
+		"--manifest-path", "bench/peer/Cargo.toml", "--target-dir", b.peerTarget())
+	return err
+}
+
+// layOutPeer gives rustwide what it would download: rustup's proxies and the toolchains.
+func (b *bench) layOutPeer(ctx context.Context) error {
+	rustup, err := exec.LookPath("rustup")
+	if err != nil {
+		return errors.New("the peer runs cargo through rustup, which is not on the PATH; install it")
+	}
+	if rustup, err = filepath.EvalSymlinks(rustup); err != nil {
+		return err
+	}
+	for _, proxy := range []string{"cargo", "rustc", "rustdoc"} {
+		if err := copyOnce(ctx, rustup, filepath.Join(b.peerWorkspace(), "cargo-home", "bin", proxy)); err != nil {
+			return err
+		}
+	}
+	host, err := output(ctx, filepath.Join(b.toolchain(endRelease), "bin", "rustc"), "--print", "host-tuple")
+	if err != nil {
+		return err
+	}
+	// Links would dangle in the peer's containers. It installs a helper with "stable".
+	names := map[string]string{"stable-" + host: endRelease}
+	for _, release := range releases {
+		names[peerToolchain(release)] = release
+	}
+	for name, release := range names {
+		if err := copyOnce(ctx, b.toolchain(release), filepath.Join(b.peerWorkspace(), "rustup-home", "toolchains", name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// copyOnce uses hard links where it can, so that both programs also find the same files in the page cache.
+func copyOnce(ctx context.Context, from, to string) error {
+	if exists(to) {
+		return nil
+	}
+	draft := to + ".new"
+	var err error
+	for _, flags := range []string{"-al", "-a"} {
+		if err := errors.Join(os.MkdirAll(filepath.Dir(to), 0o755), os.RemoveAll(draft)); err != nil {
+			return err
+		}
+		if _, err = output(ctx, "cp", flags, from, draft); err == nil {
+			return os.Rename(draft, to)
+		}
+	}
+	return err
+}
+
+func (b *bench) warmPeer(ctx context.Context) error {
+	_, _, err := b.runPeer(ctx, releases, true)
+	return err
+}
+
+func (b *bench) peerPass(ctx context.Context, scenario, end string) error {
+	p := &pass{Name: peerPrefix + scenario, Crates: b.crates, Workers: workers, Cores: runtime.NumCPU(), Builds: map[string]build{}}
+	if saved, err := b.saved.load(b.crates); err != nil || b.reusePeer && saved[p.Name] != nil {
+		return err
+	}
+	log.Printf("%s: running", p.Name)
+	outcomes, cost, err := b.runPeer(ctx, []string{startRelease, end}, false)
+	if err != nil {
+		return err
+	}
+	p.timing = cost
+	var compiled []string
+	for _, outcome := range outcomes {
+		side := "end"
+		if outcome.Toolchain == peerToolchain(startRelease) {
+			side = "start"
+		}
+		p.Builds[buildKey(outcome.Subject, side)] = build{Passed: outcome.Passed, Dependencies: outcome.Dependencies}
+		p.RustcRuns += outcome.RustcRuns
+		for _, file := range outcome.Compiled {
+			compiled = append(compiled, side+" "+file)
+		}
+	}
+	p.countUnits(compiled)
+	return b.saved.save(p)
+}
+
+// runPeer starts the clock once the peer has opened its workspace and emptied its build folders.
+func (b *bench) runPeer(ctx context.Context, releases []string, fetchOnly bool) ([]peerOutcome, timing, error) {
+	job := peerJob{Workspace: b.peerWorkspace(), Image: image, Crates: b.crates, Workers: workers, FetchOnly: fetchOnly}
+	for _, release := range releases {
+		job.Toolchains = append(job.Toolchains, peerToolchain(release))
+	}
+	input, err := json.Marshal(job)
+	if err != nil {
+		return nil, timing{}, err
+	}
+	watch, err := settle()
+	if err != nil {
+		return nil, timing{}, err
+	}
+	var stderr bytes.Buffer
+	cmd := command(ctx, filepath.Join(b.peerTarget(), "release", "peer"))
+	cmd.Stdin, cmd.Stderr = bytes.NewReader(input), &stderr
+	pipe, err := cmd.StdoutPipe()
+	if err != nil {
+		return nil, timing{}, err
+	}
+	if err := cmd.Start(); err != nil {
+		return nil, timing{}, err
+	}
+	stdout := bufio.NewReader(pipe)
+	_, readyErr := stdout.ReadString('\n')
+	startErr := watch.start()
+	outcomes, readErr := decodeLines[peerOutcome](stdout)
+	closeErr := pipe.Close()
+	exitErr := failure("the peer", cmd.Wait(), &stderr)
+	cost, stopErr := watch.stop()
+	if err := cmp.Or(readErr, exitErr, readyErr, startErr, closeErr, stopErr); err != nil {
+		return nil, cost, err
+	}
+	if want := len(b.crates) * len(releases); len(outcomes) != want {
+		return nil, cost, fmt.Errorf("the peer reported %d builds of %d", len(outcomes), want)
+	}
+	return outcomes, cost, nil
+}

@@ -1,0 +1,134 @@
+package main
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// stage is a line of stages.jsonl.
+type stage struct {
+	Subject string    `json:"subject"`
+	Side    string    `json:"side"`
+	Name    string    `json:"stage"`
+	Started time.Time `json:"started"`
+	Seconds float64   `json:"seconds"`
+	Level   string    `json:"level"`
+	Stdout  string    `json:"stdout"`
+	Stderr  string    `json:"stderr"`
+}
+
+var (
+	unitsLine    = regexp.MustCompile(`(?m)^cratequake: units:(.*)$`)
+	finishedLine = regexp.MustCompile(`(?m)^ +Finished .* in ((?:\d+m )?[\d.]+s)$`)
+	// A package with a path or a repository has that after its version, and so does not match.
+	dependencyLine = regexp.MustCompile(`(?m)^ +(?:Checking|Compiling|Fresh) (\S+) v(\S+)$`)
+	messageLine    = regexp.MustCompile(`(?m)^(?:(?:warning|error)[:\[]| *--> ).*$`)
+	// Which target a summary counts a repeated message for depends on which finished first.
+	summaryLine = regexp.MustCompile("^(?:warning: `.*` .*generated \\d+ warning|error: could not compile|warning: build failed)")
+)
+
+// units is what a build says of its compilations.
+type units struct {
+	compiled, reused, replayed, own int
+	keys                            []string
+}
+
+func (s stage) units() (u units, found bool) {
+	counts := map[string]*int{"compiled": &u.compiled, "reused": &u.reused, "replayed": &u.replayed, "own": &u.own}
+	lines := unitsLine.FindAllStringSubmatch(s.Stderr, -1)
+	if lines == nil {
+		return u, false
+	}
+	for field := range strings.FieldsSeq(lines[len(lines)-1][1]) {
+		name, value, _ := strings.Cut(field, "=")
+		if number, err := strconv.Atoi(value); err == nil && counts[name] != nil {
+			*counts[name], found = number, true
+		} else if name == "keys" && value != "" {
+			u.keys = strings.Split(value, ",")
+		}
+	}
+	return u, found
+}
+
+// cargoSeconds is not known for a build that failed.
+func (s stage) cargoSeconds() (seconds float64, known bool) {
+	for _, match := range finishedLine.FindAllStringSubmatch(s.Stderr, -1) {
+		if took, err := time.ParseDuration(strings.ReplaceAll(match[1], " ", "")); err == nil {
+			seconds, known = seconds+took.Seconds(), true
+		}
+	}
+	return seconds, known
+}
+
+func (s stage) build() build {
+	var dependencies []string
+	for _, match := range dependencyLine.FindAllStringSubmatch(s.Stderr, -1) {
+		dependencies = append(dependencies, match[1]+"@"+match[2])
+	}
+	messages := slices.DeleteFunc(messageLine.FindAllString(s.Stdout+"\n"+s.Stderr, -1), summaryLine.MatchString)
+	return build{Passed: s.Level != "error", Dependencies: sortedSet(dependencies), Messages: sortedSet(messages)}
+}
+
+func sortedSet(items []string) []string {
+	slices.Sort(items)
+	return slices.Compact(items)
+}
+
+// addStages fills in what only the logs tell.
+func (p *pass) addStages(stages []stage) {
+	p.Builds = map[string]build{}
+	var keys []string
+	var timed []stage
+	for _, s := range stages {
+		if s.Name == "build" {
+			p.Builds[buildKey(s.Subject, s.Side)] = s.build()
+		}
+		// A reused result brings along the log of the build that made it.
+		if s.Started.Before(p.Began.Truncate(time.Millisecond)) {
+			continue
+		}
+		if strings.HasPrefix(s.Name, "confirm") || strings.HasPrefix(s.Name, "remedy") {
+			p.ConfirmSeconds += s.Seconds
+			continue
+		}
+		timed = append(timed, s)
+		if s.Name != "build" {
+			continue
+		}
+		u, found := s.units()
+		if !found {
+			p.Uncounted++
+		}
+		p.RustcRuns += u.compiled + u.own
+		p.ReusedUnits += u.reused
+		p.ReplayedUnits += u.replayed
+		keys = append(keys, u.keys...)
+	}
+	p.countUnits(keys)
+	p.OwnSeconds = ownSeconds(timed)
+}
+
+// ownSeconds leaves out the subjects for which cargo's time is not known.
+func ownSeconds(stages []stage) map[string]float64 {
+	unknown, counted := map[string]bool{}, map[string]bool{}
+	for _, s := range stages {
+		if _, known := s.cargoSeconds(); s.Name == "build" && !known {
+			unknown[s.Subject] = true
+		}
+	}
+	own := map[string]float64{}
+	for _, s := range stages {
+		if !unknown[s.Subject] {
+			cargo, _ := s.cargoSeconds()
+			own[s.Name] += s.Seconds - cargo
+			counted[s.Subject] = true
+		}
+	}
+	for name := range own {
+		own[name] /= float64(len(counted))
+	}
+	return own
+}
