@@ -4,11 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"io"
-	"strings"
 	"time"
 
 	"cratequake/internal/report/digest"
-	"cratequake/results"
 )
 
 // stageRow is a line of stages.jsonl. Times that were not measured are null.
@@ -44,11 +42,11 @@ func writeStages(ctx context.Context, w io.Writer, run *digest.Run) error {
 				Experiment: run.Name, Subject: result.Subject, Side: stage.Side, Stage: stage.Name, Number: i + 1,
 				Complete: stage.Complete, Level: "info", Message: stage.Message,
 			}
-			row.Stdout, row.Stderr = streams(stage.Output)
+			row.Stdout, row.Stderr = stage.Streams()
 			if stage.Failed {
 				row.Level = "error"
 			}
-			if run.Timed(stage) {
+			if stage.Timed {
 				row.Started, row.Ended, row.Seconds = &stage.Started, &stage.Ended, new(stage.Ended.Sub(stage.Started).Seconds())
 			}
 			if err := lines.Encode(row); err != nil {
@@ -57,17 +55,4 @@ func writeStages(ctx context.Context, w io.Writer, run *digest.Run) error {
 		}
 	}
 	return nil
-}
-
-func streams(output []results.Line) (stdout, stderr string) {
-	var out, errs strings.Builder
-	for _, line := range output {
-		stream := &out
-		if line.Stderr {
-			stream = &errs
-		}
-		stream.WriteString(line.Text)
-		stream.WriteByte('\n')
-	}
-	return out.String(), errs.String()
 }

@@ -12,7 +12,12 @@ func cleanText(text string) string {
 	if text == "" {
 		return ""
 	}
-	return redact.Secrets(redact.Terminal(text))
+	for i := range len(text) {
+		if c := text[i]; c > '~' || c < ' ' && c != '\n' && c != '\t' {
+			return redact.Secrets(redact.Terminal(text))
+		}
+	}
+	return redact.Secrets(text)
 }
 
 // cleanLine keeps runs of spaces, which may be part of a folder's name.
@@ -79,13 +84,6 @@ func cleanSuggestions(suggestions []results.Suggestion) {
 		s := &suggestions[i]
 		cleanLines(&s.Help, &s.File)
 		s.Replacement = cleanText(s.Replacement)
-	}
-}
-
-func cleanStage(s *results.Stage) {
-	cleanLines(&s.Side, &s.Name, &s.Message)
-	for i := range s.Output {
-		s.Output[i].Text = cleanText(strings.TrimSuffix(s.Output[i].Text, "\r"))
 	}
 }
 

@@ -125,7 +125,7 @@ func (r Result) Lints() []Lint {
 	}
 	var lints []Lint
 	find := func(m results.Message) *Lint {
-		name := cmp.Or(m.Code, "(no lint name)")
+		name := cmp.Or(Clip(m.Code, 200), "(no lint name)")
 		i := slices.IndexFunc(lints, func(l Lint) bool { return l.Name == name })
 		if i < 0 {
 			i, lints = len(lints), append(lints, Lint{Name: name, Subjects: 1})

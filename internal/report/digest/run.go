@@ -126,15 +126,3 @@ func withPending(entries iter.Seq2[results.Entry, error], finished iter.Seq2[Res
 		}
 	}
 }
-
-// Stages reads the steps that led to a result, with their output.
-func (r *Run) Stages(ctx context.Context, result Result) ([]results.Stage, error) {
-	record, err := r.store.Record(ctx, r.key, result.key)
-	for i := range record.Stages {
-		cleanStage(&record.Stages[i])
-	}
-	return record.Stages, err
-}
-
-// Timed tells whether a stage's times were measured. Crater does not record them.
-func (r *Run) Timed(stage results.Stage) bool { return !r.Imported && !stage.Started.IsZero() }

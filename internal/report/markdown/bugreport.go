@@ -1,6 +1,7 @@
 package markdown
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -15,7 +16,8 @@ func BugReport(run *digest.Run, cause digest.Cause) string {
 		kind = "Regression"
 	}
 	var text strings.Builder
-	fmt.Fprintf(&text, "## %s from %s to %s: %s\n\n", kind, code(run.Start.Name), code(run.End.Name), code(cause.Title))
+	fmt.Fprintf(&text, "## %s from %s to %s: %s\n\n", kind,
+		code(cmp.Or(run.Start.Pinned, run.Start.Name)), code(cmp.Or(run.End.Pinned, run.End.Name)), code(cause.Title))
 	fmt.Fprintf(&text, "- Before: %s\n- After: %s\n- Mode: %s\n- Verdict: %s (%s). %s\n",
 		toolchain(run.Start), toolchain(run.End), code(run.Mode), cause.Verdict, digest.Meaning(cause.Verdict), cause.Status())
 	if cause.WasWarning {

@@ -2,7 +2,6 @@ package site
 
 import (
 	"context"
-	"strings"
 
 	"cratequake/internal/report/digest"
 	"cratequake/results"
@@ -63,7 +62,7 @@ filling:
 			if err != nil {
 				return index, err
 			}
-			log := subjectLog{result.Subject, stageLogs(run, stages)}
+			log := subjectLog{result.Subject, stageLogs(stages)}
 			for _, stage := range log.Stages {
 				limits.bytes -= len(stage.Output)
 			}
@@ -76,23 +75,18 @@ filling:
 	return index, err
 }
 
-func stageLogs(run *digest.Run, stages []results.Stage) []stageLog {
+func stageLogs(stages []digest.Stage) []stageLog {
 	logs := make([]stageLog, len(stages))
-	var first results.Stage
+	var first digest.Stage
 	for _, stage := range stages {
-		if run.Timed(stage) && (first.Started.IsZero() || stage.Started.Before(first.Started)) {
+		if stage.Timed && (first.Started.IsZero() || stage.Started.Before(first.Started)) {
 			first = stage
 		}
 	}
 	for i, stage := range stages {
-		var output strings.Builder
-		for _, line := range stage.Output {
-			output.WriteString(line.Text)
-			output.WriteByte('\n')
-		}
 		logs[i] = stageLog{
-			Side: stage.Side, Name: stage.Name, Timed: run.Timed(stage),
-			Complete: stage.Complete, Failed: stage.Failed, Message: stage.Message, Output: output.String(),
+			Side: stage.Side, Name: stage.Name, Timed: stage.Timed,
+			Complete: stage.Complete, Failed: stage.Failed, Message: stage.Message, Output: stage.Output(),
 		}
 		if logs[i].Timed {
 			logs[i].Offset, logs[i].Seconds = stage.Started.Sub(first.Started).Seconds(), stage.Ended.Sub(stage.Started).Seconds()

@@ -9,9 +9,9 @@ const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 /** Never rounds a part to none or all. @param {number} part @param {number} whole */
 function percent(part, whole) {
   const share = (100 * part) / whole;
-  if (share > 0 && share < 0.1) return "<0.1%";
-  if (share > 99.9 && share < 100) return ">99.9%";
-  return `${share.toFixed(whole >= 1000 && share % 100 ? 1 : 0).replace(/^100$/, share < 100 ? "99" : "100").replace(/^0$/, share ? "<1" : "0")}%`;
+  if (share > 0 && share < 1) return "under 1%";
+  if (share > 99 && share < 100) return "over 99%";
+  return `${Math.round(share)}%`;
 }
 
 /** @param {number} seconds */

@@ -22,15 +22,16 @@ async function causesView(summary, route) {
 
 /** @param {CauseRow[]} causes */
 function causeTable(causes) {
-  const { element, addRow } = table("causes", [["Subjects", "n"], ["Verdict", ""], ["Cause", "wide"], ["Status", "end"]]);
+  const statuses = causes.some((cause) => cause.cured || confirmationTag(cause));
+  const { element, addRow } = table("causes", [["Subjects", "n"], ["Verdict", ""], ["Cause", "wide"], [statuses ? "Status" : "", "end"]]);
   const more = inSteps(causes, 200, (cause) =>
     addRow(number(cause.count), verdictBadge(cause.verdict), link(address("cause", cause.id), ...withCode(cause.title)),
       [cause.cured && tag("has a cure", "yes"), " ", confirmationTag(cause)]));
   return el("div", "", element, more);
 }
 
-/** @param {{confirmed?: boolean}} finding */
-const confirmationTag = (finding) => (finding.confirmed ? tag("✓ confirmed", "yes") : tag("not confirmed"));
+/** Only regressions are built again, so nothing else lacks a confirmation. @param {{verdict: string, confirmed?: boolean}} finding */
+const confirmationTag = (finding) => (finding.confirmed ? tag("✓ confirmed", "yes") : finding.verdict === "regressed" && tag("not confirmed"));
 
 /** @param {CauseCard} cause */
 function causeTags(cause) {

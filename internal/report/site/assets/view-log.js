@@ -54,6 +54,14 @@ function drawLog(stages, wantedStage, wantedLine, lineAddress) {
       if (!firstError && errorLine.test(line)) firstError = n;
     }
   }
+  // Marking a line only changes the address: drawing a long log again would be slow, and would move it.
+  element.addEventListener("click", (event) => {
+    if (!(event.target instanceof HTMLAnchorElement) || event.ctrlKey || event.metaKey) return;
+    event.preventDefault();
+    history.replaceState(null, "", event.target.hash);
+    element.querySelector(".target")?.classList.remove("target");
+    event.target.parentElement?.classList.add("target");
+  });
   return { element, firstError };
 }
 

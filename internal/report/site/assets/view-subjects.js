@@ -63,10 +63,10 @@ async function subjectList(summary, filter) {
 
   async function showMore() {
     more.hidden = true;
+    element.querySelector("tr[hidden]")?.removeAttribute("hidden");
     try {
       // The match after the last is drawn too, hidden, to prove that there are more.
       for (const limit = shown + step + (shown ? 0 : 1); shown < limit; ) {
-        element.querySelector("tr[hidden]")?.removeAttribute("hidden");
         const { value } = await matches.next();
         if (thisRender !== latestRender) return;
         if (value === undefined) {

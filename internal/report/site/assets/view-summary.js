@@ -29,9 +29,11 @@ function describeExperiment(experiment) {
 
 /** @param {string} side @param {Toolchain} toolchain */
 function toolchainCard(side, toolchain) {
+  const [name, ...suffixes] = shortenHashes(toolchain.name).split(/(?=\+\w+=)/);
   return el("div", { class: "toolchain", title: toolchain.pinned ?? toolchain.name },
     el("span", "label", side),
-    el("strong", "", shortenHashes(toolchain.name)),
+    el("strong", "", name),
+    suffixes.map((suffix) => el("span", "suffixes", suffix)),
     el("span", "version", toolchain.version));
 }
 
@@ -60,7 +62,7 @@ function verdictChart(summary) {
 /** @param {Share} share */
 function legendRow(share) {
   const reasons = (share.compared ? [] : share.reasons ?? []).map(({ reason, count: n }) =>
-    link(address("subjects", "", { verdict: share.verdict, reason }), `${reasonName(reason)} ${number(n)}`));
+    link(address("subjects", "", { verdict: share.verdict, reason }), `${reasonName(reason)} (${number(n)})`));
   return el("li", `verdict ${share.verdict}`,
     el("a", { class: "key", href: address("subjects", "", { verdict: share.verdict }) }, share.verdict),
     el("span", "n", number(share.count)),
