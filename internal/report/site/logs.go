@@ -2,6 +2,7 @@ package site
 
 import (
 	"context"
+	"iter"
 
 	"cratequake/internal/report/digest"
 	"cratequake/results"
@@ -16,7 +17,7 @@ type logLimits struct {
 
 func logLimitsFor(tally results.Tally) logLimits {
 	const smallRun = 2000
-	limits := logLimits{subjects: 20_000, bytes: 1 << 30, verdicts: []results.Verdict{
+	limits := logLimits{subjects: 20_000, bytes: 512 << 20, verdicts: []results.Verdict{
 		results.Regressed, results.Fixed, results.Flaky, results.Inconclusive, results.Changed, results.Broken, results.Failing,
 	}}
 	if tally.Total <= smallRun {
@@ -46,33 +47,37 @@ type stageLog struct {
 	Output   string  `json:"output"`
 }
 
-func writeLogs(ctx context.Context, out *folder, run *digest.Run, limits logLimits, files *directory) (index logIndex, err error) {
-	index = logIndex{}
-	pages := newPager[subjectLog](out, "logs")
-filling:
-	for _, verdict := range limits.verdicts {
-		for result, err := range run.Results(ctx, verdict) {
-			if err != nil {
-				return index, err
-			}
-			if len(index) >= limits.subjects || limits.bytes <= 0 {
-				break filling
-			}
-			stages, err := run.Stages(ctx, result)
-			if err != nil {
-				return index, err
-			}
-			log := subjectLog{result.Subject, stageLogs(stages)}
-			for _, stage := range log.Stages {
-				limits.bytes -= len(stage.Output)
-			}
-			if index[result.Subject], err = pages.add(log); err != nil {
-				return index, err
+func writeLogs(ctx context.Context, out *folder, run *digest.Run, files *directory) (logIndex, error) {
+	index, pages := logIndex{}, newPager[subjectLog](out, "logs")
+	err := pipeline(ctx, chosenLogs(ctx, run, logLimitsFor(run.Tally)), 8, func(log subjectLog) (err error) {
+		index[log.Subject], err = pages.add(log)
+		return err
+	})
+	if err == nil {
+		files.Logs, err = pages.finish()
+	}
+	return index, err
+}
+
+func chosenLogs(ctx context.Context, run *digest.Run, left logLimits) iter.Seq2[subjectLog, error] {
+	return func(yield func(subjectLog, error) bool) {
+		for _, verdict := range left.verdicts {
+			for result, err := range run.Results(ctx, verdict) {
+				var stages []digest.Stage
+				if err == nil {
+					stages, err = run.Stages(ctx, result)
+				}
+				log := subjectLog{result.Subject, stageLogs(stages)}
+				left.subjects--
+				for _, stage := range log.Stages {
+					left.bytes -= len(stage.Output)
+				}
+				if !yield(log, err) || left.subjects <= 0 || left.bytes <= 0 {
+					return
+				}
 			}
 		}
 	}
-	files.Logs, err = pages.finish()
-	return index, err
 }
 
 func stageLogs(stages []digest.Stage) []stageLog {

@@ -60,7 +60,7 @@ func Write(ctx context.Context, run *digest.Run, dir string) error {
 		return err
 	}
 	var files directory
-	logs, err := writeLogs(ctx, out, run, logLimitsFor(run.Tally), &files)
+	logs, err := writeLogs(ctx, out, run, &files)
 	if err != nil {
 		return err
 	}

@@ -5,8 +5,6 @@ import (
 	"context"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"cratequake/internal/report/digest"
 	"cratequake/results"
 )
@@ -94,7 +92,7 @@ func writeSubjects(ctx context.Context, out *folder, run *digest.Run, causes []d
 	for _, verdict := range digest.Verdicts() {
 		w.rows[verdict] = newPager[subjectRow](out, "rows")
 	}
-	if err := eachSubject(ctx, run, w.add); err != nil {
+	if err := pipeline(ctx, run.Subjects(ctx), 256, w.add); err != nil {
 		return err
 	}
 	files.Rows = map[results.Verdict][]string{}
@@ -108,35 +106,6 @@ func writeSubjects(ctx context.Context, out *folder, run *digest.Run, causes []d
 	}
 	files.Locator, err = w.locator.write(out)
 	return err
-}
-
-// eachSubject reads on one core and visits on another: the two take about as long.
-func eachSubject(ctx context.Context, run *digest.Run, visit func(digest.Result) error) error {
-	group, ctx := errgroup.WithContext(ctx)
-	queue := make(chan digest.Result, 256)
-	group.Go(func() error {
-		defer close(queue)
-		for result, err := range run.Subjects(ctx) {
-			if err != nil {
-				return err
-			}
-			select {
-			case queue <- result:
-			case <-ctx.Done():
-				return ctx.Err()
-			}
-		}
-		return nil
-	})
-	group.Go(func() error {
-		for result := range queue {
-			if err := visit(result); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	return group.Wait()
 }
 
 func (w *subjectWriter) add(r digest.Result) error {
