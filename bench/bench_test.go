@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 )
@@ -36,23 +35,22 @@ func TestBusySecondsLeavesOutWaiting(t *testing.T) {
 }
 
 func TestStagesAreCounted(t *testing.T) {
-	now := time.Now()
-	built := func(subject string, started time.Time, seconds float64, stderr string) stage {
-		return stage{Subject: subject, Side: "end", Name: "build", Started: started, Seconds: seconds, Stderr: stderr}
+	built := func(subject, message string, seconds float64, stderr string) stage {
+		return stage{Subject: subject, Side: "end", Name: "build", Message: message, Seconds: seconds, Stderr: stderr}
 	}
-	p := &pass{timing: timing{Began: now}}
+	p := &pass{}
 	p.addStages([]stage{
-		{Subject: "a", Name: "fetch", Started: now, Seconds: 0.5},
-		built("a", now, 63, "    Checking log v0.4.1\n    Checking a v1.0.0 (/source)\n"+
+		{Subject: "a", Name: "fetch", Seconds: 0.5},
+		built("a", "", 63, "    Checking log v0.4.1\n    Checking a v1.0.0 (/source)\n"+
 			"    Finished `dev` profile [unoptimized] target(s) in 1m 02s\n"+
-			"cratequake: units: compiled=2 reused=1 replayed=0 own=3 keys=k1,k2\n"),
-		built("failed", now, 9, "cratequake: units: own=1 compiled=1 later=x keys=k2\n"),
-		built("reused", now.Add(-time.Hour), 9, "cratequake: units: compiled=7 own=7 keys=k1\n"),
-		built("silent", now, 9, ""),
-		{Subject: "a", Name: "confirm build", Started: now, Seconds: 4},
+			"cratequake: units: compiled=2 scripts=1 reused=1 replayed=0 own=3 keys=k1,k2\n"),
+		built("failed", "", 9, "cratequake: units: own=1 compiled=1 later=x keys=k2\n"),
+		built("reused", "reused from 2026-01-01 10:00:00", 0, "cratequake: units: compiled=7 own=7 keys=k1\n"),
+		built("silent", "", 9, ""),
+		{Subject: "a", Name: "confirm build", Seconds: 4},
 	})
 	type counts struct{ Runs, Units, Repeated, Uncounted int }
-	if diff := cmp.Diff(counts{7, 2, 1, 1}, counts{p.RustcRuns, p.DependencyUnits, p.RepeatedUnits, p.Uncounted}); diff != "" {
+	if diff := cmp.Diff(counts{6, 2, 1, 1}, counts{p.RustcRuns, p.DependencyUnits, p.RepeatedUnits, p.Uncounted}); diff != "" {
 		t.Error(diff)
 	}
 	if diff := cmp.Diff(map[string]float64{"fetch": 0.5, "build": 1}, p.OwnSeconds); diff != "" {

@@ -55,11 +55,19 @@ func otherWork(ours, peer *pass) []string {
 			builds = append(builds, key+" (missing)")
 		case mine.Passed != theirs.Passed:
 			builds = append(builds, key+" (outcome)")
-		case !slices.Equal(mine.Dependencies, theirs.Dependencies):
+		case !sameDependencies(mine, theirs):
 			builds = append(builds, key+" (dependencies)")
 		}
 	}
 	return builds
+}
+
+// sameDependencies allows for the peer stopping at the first failure, where cratequake keeps going.
+func sameDependencies(ours, peer build) bool {
+	if peer.Passed {
+		return slices.Equal(ours.Dependencies, peer.Dependencies)
+	}
+	return !slices.ContainsFunc(peer.Dependencies, func(d string) bool { return !slices.Contains(ours.Dependencies, d) })
 }
 
 // flaws reports figures that only look good because something was not measured. A missed target is no flaw.

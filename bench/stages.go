@@ -10,14 +10,14 @@ import (
 
 // stage is a line of stages.jsonl.
 type stage struct {
-	Subject string    `json:"subject"`
-	Side    string    `json:"side"`
-	Name    string    `json:"stage"`
-	Started time.Time `json:"started"`
-	Seconds float64   `json:"seconds"`
-	Level   string    `json:"level"`
-	Stdout  string    `json:"stdout"`
-	Stderr  string    `json:"stderr"`
+	Subject string  `json:"subject"`
+	Side    string  `json:"side"`
+	Name    string  `json:"stage"`
+	Message string  `json:"message"`
+	Seconds float64 `json:"seconds"`
+	Level   string  `json:"level"`
+	Stdout  string  `json:"stdout"`
+	Stderr  string  `json:"stderr"`
 }
 
 var (
@@ -33,11 +33,13 @@ var (
 // units is what a build says of its compilations.
 type units struct {
 	compiled, reused, replayed, own int
-	keys                            []string
+	// scripts is how many of the compiled units were runs of build scripts, and not of rustc.
+	scripts int
+	keys    []string
 }
 
 func (s stage) units() (u units, found bool) {
-	counts := map[string]*int{"compiled": &u.compiled, "reused": &u.reused, "replayed": &u.replayed, "own": &u.own}
+	counts := map[string]*int{"compiled": &u.compiled, "reused": &u.reused, "replayed": &u.replayed, "own": &u.own, "scripts": &u.scripts}
 	lines := unitsLine.FindAllStringSubmatch(s.Stderr, -1)
 	if lines == nil {
 		return u, false
@@ -87,7 +89,7 @@ func (p *pass) addStages(stages []stage) {
 			p.Builds[buildKey(s.Subject, s.Side)] = s.build()
 		}
 		// A reused result brings along the log of the build that made it.
-		if s.Started.Before(p.Began.Truncate(time.Millisecond)) {
+		if strings.HasPrefix(s.Message, "reused from") {
 			continue
 		}
 		if strings.HasPrefix(s.Name, "confirm") || strings.HasPrefix(s.Name, "remedy") {
@@ -102,7 +104,7 @@ func (p *pass) addStages(stages []stage) {
 		if !found {
 			p.Uncounted++
 		}
-		p.RustcRuns += u.compiled + u.own
+		p.RustcRuns += u.compiled - u.scripts + u.own
 		p.ReusedUnits += u.reused
 		p.ReplayedUnits += u.replayed
 		keys = append(keys, u.keys...)
