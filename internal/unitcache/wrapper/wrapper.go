@@ -1,0 +1,117 @@
+// Package wrapper is what cargo runs in place of rustc and of build scripts. It only relays.
+//
+// It starts once per unit, so it takes over in init and imports next to nothing: Go initialises a package as soon
+// as its imports are, which here is before the product's large libraries.
+package wrapper
+
+import (
+	"os"
+	"syscall"
+)
+
+// Root holds all of ours in a container.
+const Root = "/cratequake"
+
+// Executable is where our own executable is mounted, and Run is a folder of this build.
+const (
+	Executable = Root + "/exe"
+	Run        = Root + "/run"
+)
+
+// The links to Executable, whose names say what it is to do.
+const (
+	// Compiler and Script hand a call of rustc or of a build script to the supervisor.
+	Compiler = Run + "/rustc"
+	Script   = Run + "/script"
+	// Refuser fails.
+	Refuser = Run + "/refuse"
+	// Replayer answers the calls that are in Failures, and runs any other.
+	Replayer = Run + "/replay"
+)
+
+// Failures holds pairs of a Call's Identity and a Reply.
+const Failures = Run + "/failures"
+
+// Socket is the supervisor's address, in the container's own network namespace.
+const Socket = "@cratequake"
+
+// Refused is the Reply that leaves a unit to the plain pass.
+var Refused = Reply{Status: 1}
+
+func init() {
+	if len(os.Args) == 0 {
+		return
+	}
+	switch os.Args[0] {
+	case Compiler, Script:
+		finish(ask())
+	case Refuser:
+		finish(Refused)
+	case Replayer:
+		finish(replay())
+	}
+}
+
+func finish(reply Reply) {
+	_, _ = os.Stdout.Write(reply.Stdout)
+	_, _ = os.Stderr.Write(reply.Stderr)
+	syscall.Exit(reply.Status)
+}
+
+func thisCall() Call {
+	dir, _ := syscall.Getwd()
+	return Call{Role: os.Args[0], Dir: dir, Args: os.Args[1:], Env: os.Environ()}
+}
+
+func ask() Reply {
+	fd, err := syscall.Socket(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
+	if err != nil || syscall.Connect(fd, &syscall.SockaddrUnix{Name: Socket}) != nil {
+		return Refused
+	}
+	connection := os.NewFile(uintptr(fd), Socket)
+	if Send(connection, thisCall().Encode()) != nil {
+		return Refused
+	}
+	message, err := Receive(connection)
+	if err != nil {
+		return Refused
+	}
+	return decodeReply(message)
+}
+
+func replay() Reply {
+	call := thisCall()
+	known, _ := os.ReadFile(Failures)
+	identity := string(call.Identity())
+	for pairs := split(known); len(pairs) >= 2; pairs = pairs[2:] {
+		if string(pairs[0]) == identity {
+			return decodeReply(pairs[1])
+		}
+	}
+	if len(call.Args) == 0 {
+		return Refused
+	}
+	// Signals and the exit status reach cargo as they would without us.
+	err := syscall.Exec(LookPath(call.Args[0], os.Getenv("PATH")), call.Args, call.Env)
+	return Reply{Status: 127, Stderr: []byte(call.Args[0] + ": " + err.Error() + "\n")}
+}
+
+// LookPath finds a program as a shell would, or returns its name.
+func LookPath(program, path string) string {
+	for i := range len(program) {
+		if program[i] == '/' {
+			return program
+		}
+	}
+	for start, i := 0, 0; i <= len(path); i++ {
+		if i < len(path) && path[i] != ':' {
+			continue
+		}
+		candidate := path[start:i] + "/" + program
+		if info, err := os.Stat(candidate); err == nil && !info.IsDir() && info.Mode()&0o111 != 0 {
+			return candidate
+		}
+		start = i + 1
+	}
+	return program
+}
