@@ -23,6 +23,8 @@ type BuildOptions struct {
 	Limits   sandbox.Limits
 	// Dir is an empty folder for the build's copy of the source and its output. The caller removes it.
 	Dir string
+	// Source, if set, is built in place of the project's tree. Its manifests must be the same.
+	Source string
 	// LogSize defaults to 5 MiB.
 	LogSize int
 	// SkipTests builds the tests and runs none. OnlyTests, if set, runs just those.

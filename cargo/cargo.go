@@ -4,6 +4,7 @@ package cargo
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/Masterminds/semver/v3"
@@ -95,6 +96,11 @@ func (t Toolchain) cargoSince(release string) bool {
 
 // ResolvesForOldRust tells whether this cargo can choose dependencies that an older compiler builds.
 func (t Toolchain) ResolvesForOldRust() bool { return t.cargoSince(resolvesForOldRust) }
+
+// Oldest returns the older of two toolchains' releases of Rust and of cargo, which is all that locking asks of them.
+func Oldest(a, b Toolchain) (rust, cargo string) {
+	return slices.MinFunc([]string{a.Release, b.Release}, compareReleases), slices.MinFunc([]string{a.CargoRelease, b.CargoRelease}, compareReleases)
+}
 
 // Rejection is the error for a subject that neither side can build as it stands.
 type Rejection struct {

@@ -27,8 +27,9 @@ type targetConfig struct {
 }
 
 type variable struct {
-	Value string `toml:"value"`
-	Force bool   `toml:"force"`
+	Value    string `toml:"value"`
+	Force    bool   `toml:"force,omitempty"`
+	Relative bool   `toml:"relative,omitempty"`
 }
 
 type source struct {
@@ -201,4 +202,23 @@ func (c carriedConfig) addTo(build *config, rustFlags, rustdocFlags []string) {
 		build.Target[target] = targetConfig{flags}
 	}
 	build.Target[everyTarget] = targetConfig{slices.Concat(c.cfgs[everyTarget], rustFlags)}
+}
+
+// portable is the carried configuration for the root of a copy of the tree, or nil if nothing was carried.
+func (c carriedConfig) portable() ([]byte, error) {
+	if len(c.cfgs)+len(c.docCfgs)+len(c.env)+len(c.sources) == 0 {
+		return nil, nil
+	}
+	portable := config{Source: map[string]source{}}
+	c.addTo(&portable, nil, nil)
+	portable.Env = map[string]variable{}
+	for key, v := range c.env {
+		v.Value, v.Relative = strings.CutPrefix(v.Value, sourcePath+"/")
+		portable.Env[key] = v
+	}
+	for name, s := range c.sources {
+		s.Directory, s.LocalRegistry = strings.TrimPrefix(s.Directory, sourcePath+"/"), strings.TrimPrefix(s.LocalRegistry, sourcePath+"/")
+		portable.Source[name] = s
+	}
+	return portable.encode()
 }

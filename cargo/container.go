@@ -50,7 +50,7 @@ func (r *Runner) Sandbox(ctx context.Context, locked *Locked, options BuildOptio
 		makeFolders(work, ".cargo", "tmp", "target"), makeFolders(home, "registry", "git"),
 		os.WriteFile(filepath.Join(work, ".cargo", "config.toml"), encoded, 0o644),
 		os.WriteFile(filepath.Join(home, "config.toml"), registries, 0o644),
-		project.copyTo(ctx, filepath.Join(work, "src"), side.lockfile), sandbox.Grant(options.Dir),
+		project.copyTo(ctx, options.Source, filepath.Join(work, "src"), side.lockfile), sandbox.Grant(options.Dir),
 	)
 	limits := options.Limits
 	limits.DiskFolder = work
@@ -60,8 +60,25 @@ func (r *Runner) Sandbox(ctx context.Context, locked *Locked, options BuildOptio
 	}, err
 }
 
-func (p *Project) copyTo(ctx context.Context, dir string, lockfile []byte) error {
-	if err := tree.Clone(ctx, p.tree, dir); err != nil {
+// Export writes the prepared source into a new folder, with a lockfile and with the settings that Prepare
+// carried over, so that cargo builds it there as the sandbox did.
+func (p *Project) Export(ctx context.Context, dir string, lockfile []byte) error {
+	if err := p.copyTo(ctx, "", dir, lockfile); err != nil {
+		return err
+	}
+	settings, err := p.carried.portable()
+	if err != nil || settings == nil {
+		return err
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(root.RemoveAll(".cargo/config.toml"), root.MkdirAll(".cargo", 0o755), root.WriteFile(".cargo/config.toml", settings, 0o644), root.Close())
+}
+
+func (p *Project) copyTo(ctx context.Context, source, dir string, lockfile []byte) error {
+	if err := tree.Clone(ctx, cmp.Or(source, p.tree), dir); err != nil {
 		return err
 	}
 	root, err := os.OpenRoot(dir)

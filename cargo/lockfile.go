@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/BurntSushi/toml"
+
+	"cratequake/internal/tomlguard"
 )
 
 // Package is one entry of a lockfile.
@@ -30,7 +32,7 @@ func Packages(lockfile []byte) []Package {
 	var decoded struct {
 		Package []Package `toml:"package"`
 	}
-	if toml.Unmarshal(lockfile, &decoded) != nil {
+	if tomlguard.Check(string(lockfile)) != nil || toml.Unmarshal(lockfile, &decoded) != nil {
 		return nil
 	}
 	return decoded.Package

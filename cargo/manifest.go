@@ -7,6 +7,8 @@ import (
 	"io/fs"
 
 	"github.com/BurntSushi/toml"
+
+	"cratequake/internal/tomlguard"
 )
 
 const (
@@ -33,8 +35,14 @@ func readTable(files fs.FS, name string, limit int64) (table, error) {
 	if !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s is not a file", name)
 	}
+	text, err := fs.ReadFile(files, name)
+	if err == nil {
+		err = tomlguard.Check(string(text))
+	}
 	var decoded table
-	_, err = toml.DecodeFS(files, name, &decoded)
+	if err == nil {
+		err = toml.Unmarshal(text, &decoded)
+	}
 	return decoded, err
 }
 

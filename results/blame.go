@@ -127,7 +127,9 @@ var reasonOrder = []Reason{
 	ReasonLinker, ReasonCompiler, ReasonLint, ReasonTest, ReasonCargo,
 }
 
-func compareReasons(a, b Reason) int { return slices.Index(reasonOrder, a) - slices.Index(reasonOrder, b) }
+func compareReasons(a, b Reason) int {
+	return slices.Index(reasonOrder, a) - slices.Index(reasonOrder, b)
+}
 
 func rank(causes []Cause) []Cause {
 	slices.SortStableFunc(causes, func(a, b Cause) int { return compareReasons(a.Reason, b.Reason) })

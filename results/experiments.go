@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 	"time"
 )
 
@@ -135,9 +136,30 @@ func (s *Store) Entry(ctx context.Context, experiment, subject string) (Entry, e
 	return Entry{}, fmt.Errorf("subject %q of experiment %q %w", subject, experiment, ErrNotFound)
 }
 
-// Entries yields an experiment's subjects in order.
-func (s *Store) Entries(ctx context.Context, experiment string) iter.Seq2[Entry, error] {
-	return s.pagedEntries(ctx, experiment, "")
+// Entries yields an experiment's subjects in order; with verdicts given, only those that have one of them.
+func (s *Store) Entries(ctx context.Context, experiment string, verdicts ...Verdict) iter.Seq2[Entry, error] {
+	return s.pagedEntries(ctx, experiment, verdictCondition(verdicts))
+}
+
+// verdictCondition is safe in SQL, because it names only verdicts that exist.
+func verdictCondition(verdicts []Verdict) string {
+	if len(verdicts) == 0 {
+		return ""
+	}
+	condition := " AND verdict IN (NULL"
+	for _, verdict := range Verdicts() {
+		if slices.Contains(verdicts, verdict) {
+			condition += ", '" + string(verdict) + "'"
+		}
+	}
+	return condition + ")"
+}
+
+// Suspects lists the subjects without a final result that regressed in another experiment.
+func (s *Store) Suspects(ctx context.Context, experiment string) ([]Entry, error) {
+	return collect(stream(ctx, s.db, scanEntry, selectEntries+" WHERE experiment = "+experimentID+` AND NOT final AND name IN (
+		SELECT name FROM subjects INDEXED BY subjects_by_verdict WHERE experiment IN (SELECT id FROM experiments) AND verdict = 'regressed'
+	) ORDER BY +id`, experiment))
 }
 
 // Pending yields, in order, the subjects that have no final result.

@@ -84,15 +84,12 @@ func (w *writer) save(record Record) {
 
 // Results yields the results so far in the list's order; with verdicts given, only those.
 func (s *Store) Results(ctx context.Context, experiment string, verdicts ...Verdict) iter.Seq2[Result, error] {
-	index, condition, args := "subjects_in_order", "", []any{experiment}
+	index := "subjects_in_order"
 	if len(verdicts) > 0 {
-		index, condition = "subjects_by_verdict", " AND verdict IN (?"+strings.Repeat(", ?", len(verdicts)-1)+")"
-		for _, verdict := range verdicts {
-			args = append(args, string(verdict))
-		}
+		index = "subjects_by_verdict"
 	}
 	return stream(ctx, s.db, scanJSON[Result], "SELECT result FROM subjects INDEXED BY "+index+
-		" JOIN results ON subject = id WHERE experiment = "+experimentID+condition+" ORDER BY id", args...)
+		" JOIN results ON subject = id WHERE experiment = "+experimentID+verdictCondition(verdicts)+" ORDER BY id", experiment)
 }
 
 const subjectID = "(SELECT id FROM subjects WHERE experiment = " + experimentID + " AND name = ?)"

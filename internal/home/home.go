@@ -62,3 +62,21 @@ func (d Dirs) Dependencies() string { return filepath.Join(d.Cache, "dependencie
 
 // Scratch holds the working folders of running processes.
 func (d Dirs) Scratch() string { return filepath.Join(d.Cache, "scratch") }
+
+// Patches holds the pinned copies of crates named by +patch.
+func (d Dirs) Patches() string { return filepath.Join(d.Data, "patches") }
+
+// Running holds one lock file per experiment that is being run.
+func (d Dirs) Running() string { return filepath.Join(d.Data, "running") }
+
+// Units holds compiled dependencies.
+func (d Dirs) Units() string { return filepath.Join(d.Cache, "units") }
+
+// Builds holds whole results of one side's build.
+func (d Dirs) Builds() string { return filepath.Join(d.Cache, "builds") }
+
+// Lockfiles holds the lockfiles that were resolved for subjects.
+func (d Dirs) Lockfiles() string { return filepath.Join(d.Cache, "locks") }
+
+// Probes holds what was found out about images and toolchains, so that it is not asked at every start.
+func (d Dirs) Probes() string { return filepath.Join(d.Cache, "probes") }

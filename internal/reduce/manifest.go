@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/BurntSushi/toml"
+
+	"cratequake/internal/tomlguard"
 )
 
 // manifest is a Cargo.toml as spans of text, so that what survives keeps the author's spelling.
@@ -48,6 +50,9 @@ func parseManifest(name, text string) *manifest {
 		end += len(line)
 		if continued && !strings.ContainsAny(line, "]}") && !strings.Contains(line, `"""`) && !strings.Contains(line, "'''") {
 			continue
+		}
+		if tomlguard.Check(text[start:end]) != nil {
+			break
 		}
 		var decoded map[string]any
 		meta, err := toml.Decode(text[start:end], &decoded)

@@ -73,3 +73,9 @@ func join(name, separator, optional string) string {
 	}
 	return name + separator + optional
 }
+
+// WithoutCredentials is the subject as it may be stored.
+func (s Subject) WithoutCredentials() Subject {
+	s.URL = withoutCredentials(s.URL)
+	return s
+}

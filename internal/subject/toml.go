@@ -7,7 +7,6 @@ import (
 	"io"
 	"maps"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -15,15 +14,11 @@ import (
 	"github.com/BurntSushi/toml"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/tomlguard"
 )
 
 // TOML is decoded whole, at many times its size in memory. Text lists stream, and can carry options too.
 const largestTOML = 16 << 20
-
-// The TOML library recurses without a bound, and Go cannot recover from a full stack.
-const deepestTOML = 32
-
-var tomlStringsAndComments = regexp.MustCompile(`(?s)"""(?:\\.|[^\\])*?"{3,5}|'''.*?'{3,5}|"(?:\\.|[^"\\\n])*"|'[^'\n]*'|#[^\n]*`)
 
 // tomlEntry is one [[subject]].
 type tomlEntry struct {
@@ -219,8 +214,8 @@ func asList(value any) []any {
 }
 
 func decodeTOML(name, source string, into *map[string]any) error {
-	if nestsTooDeep(source) {
-		return fault.Input("%s nests brackets more than %d deep; flatten it", name, deepestTOML)
+	if err := tomlguard.Check(source); err != nil {
+		return fault.Input("%s %w; flatten it", name, err)
 	}
 	_, err := toml.Decode(source, into)
 	if syntax, is := errors.AsType[toml.ParseError](err); is {
@@ -230,21 +225,6 @@ func decodeTOML(name, source string, into *map[string]any) error {
 		return fault.Input("%s is not valid TOML (%w); correct it", name, err)
 	}
 	return nil
-}
-
-func nestsTooDeep(source string) bool {
-	depth := 0
-	for _, c := range []byte(tomlStringsAndComments.ReplaceAllLiteralString(source, "")) {
-		switch c {
-		case '[', '{':
-			if depth++; depth > deepestTOML {
-				return true
-			}
-		case ']', '}':
-			depth--
-		}
-	}
-	return false
 }
 
 // locator finds the lines of values in document order, because the TOML library does not tell them.

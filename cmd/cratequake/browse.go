@@ -1,0 +1,205 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"cratequake/internal/experiment"
+	"cratequake/internal/fault"
+	"cratequake/results"
+)
+
+func (a *app) printTable(rows []string) {
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	_, _ = fmt.Fprintln(table, strings.Join(rows, "\n"))
+	_ = table.Flush()
+	a.printf("%s", text.String())
+}
+
+func (a *app) listCommand() *cobra.Command {
+	command := &cobra.Command{Use: "list", Short: "Show the experiments and their progress", Args: takes()}
+	all := command.Flags().Bool("all", false, "include the records of recent `check` commands")
+	command.RunE = a.action(func([]string) error {
+		store, err := a.store()
+		if err != nil {
+			return err
+		}
+		experiments, err := store.Experiments(a.ctx)
+		if err != nil {
+			return err
+		}
+		type listed struct {
+			results.Experiment
+			results.Tally
+		}
+		rows := []string{"NAME\tSTART\tEND\tMODE\tDONE\tCOMPARED\tREGRESSED"}
+		for _, about := range experiments {
+			if about.Temporary && !*all {
+				continue
+			}
+			tally, err := store.Tally(a.ctx, about.Name)
+			if about.Plan = nil; err == nil && a.json {
+				err = emit(a, listed{about, tally})
+			}
+			if err != nil {
+				return err
+			}
+			rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s\t%d/%d\t%d\t%d", about.Name, about.Start.Name, about.End.Name, about.Mode,
+				tally.Total-tally.Pending, tally.Total, tally.Compared, tally.Verdicts[results.Regressed]))
+		}
+		if len(rows) == 1 {
+			a.notice("there are no experiments yet; start one with `cratequake run NAME --list FILE`")
+		} else if !a.json {
+			a.printTable(rows)
+		}
+		return nil
+	})
+	return command
+}
+
+func (a *app) resultsCommand() *cobra.Command {
+	command := &cobra.Command{Use: "results NAME", Short: "Show one row per subject, also while the run goes on", Args: takes("NAME")}
+	names := command.Flags().StringSlice("verdict", nil, "show only these verdicts")
+	command.RunE = a.action(func(args []string) error {
+		verdicts, err := parseVerdicts(*names)
+		if err != nil {
+			return err
+		}
+		store, _, err := a.experiment(args[0])
+		if err != nil {
+			return err
+		}
+		for result, err := range store.Results(a.ctx, args[0], verdicts...) {
+			if err == nil {
+				row := fmt.Sprintf("%-24s %-32s %s", verdictText(result), result.Subject, gist(result))
+				err = answer(a, result, "%s\n", strings.TrimRight(row, " "))
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return command
+}
+
+func (a *app) causesCommand() *cobra.Command {
+	command := &cobra.Command{Use: "causes NAME", Short: "Group an experiment's differences by root cause", Args: takes("NAME")}
+	since := command.Flags().String("since", "", "show only the causes that this other experiment does not have")
+	accept := command.Flags().String("accept", "", "a file of accepted causes, which are marked as such")
+	command.RunE = a.action(func(args []string) error {
+		accepted, err := readAccepted(*accept)
+		if err != nil {
+			return err
+		}
+		groups, err := a.causesOf(args[0])
+		if err != nil {
+			return err
+		}
+		known := map[string]results.Verdict{}
+		if *since != "" {
+			earlier, err := a.causesOf(*since)
+			if err != nil {
+				return err
+			}
+			for _, group := range earlier {
+				known[group.ID] = group.Verdict
+			}
+		}
+		type marked struct {
+			results.Group
+			Accepted string `json:"accepted,omitempty"`
+		}
+		shown := 0
+		for _, group := range groups {
+			// What was only flaky before is news when it holds.
+			if verdict := known[group.ID]; verdict != "" && (verdict != results.Flaky || group.Verdict == results.Flaky) {
+				continue
+			}
+			shown++
+			if err := answer(a, marked{group, accepted[group.ID]}, "%s%s\n", groupText(group), groupDetails(group, accepted[group.ID])); err != nil {
+				return err
+			}
+		}
+		if shown == 0 {
+			a.notice("there are no causes to show")
+		}
+		return nil
+	})
+	return command
+}
+
+func (a *app) causesOf(name string) ([]results.Group, error) {
+	store, _, err := a.experiment(name)
+	if err != nil {
+		return nil, err
+	}
+	return store.Causes(a.ctx, name)
+}
+
+func groupDetails(group results.Group, acceptedBecause string) string {
+	const mostSubjects = 5
+	text := "  in " + strings.Join(group.Subjects[:min(group.Count, mostSubjects)], ", ")
+	if group.Count > mostSubjects {
+		text += fmt.Sprintf(" and %d more", group.Count-mostSubjects)
+	}
+	if acceptedBecause != "" {
+		text += "\n  accepted: " + acceptedBecause
+	}
+	return text + "\n"
+}
+
+func (a *app) logCommand() *cobra.Command {
+	command := &cobra.Command{Use: "log NAME SUBJECT", Short: "Print a subject's log", Args: takes("NAME", "SUBJECT")}
+	side := command.Flags().String("side", "", "start or end (default both)")
+	lockfile := command.Flags().Bool("lockfile", false, "print the Cargo.lock that both sides built instead")
+	command.RunE = a.action(func(args []string) error {
+		if err := checkSide(*side); err != nil {
+			return err
+		}
+		store, err := a.store()
+		if err != nil {
+			return err
+		}
+		entry, err := experiment.FindEntry(a.ctx, store, args[0], args[1])
+		if err != nil {
+			return err
+		}
+		record, err := store.Record(a.ctx, args[0], entry.Subject)
+		if errors.Is(err, results.ErrNotFound) {
+			return fault.Input("%s has no result yet; wait for the run, or resume it with `cratequake run %s`", entry.Subject, shellWord(args[0]))
+		} else if err != nil {
+			return err
+		}
+		type logged struct {
+			Subject  string `json:"subject"`
+			Side     string `json:"side,omitempty"`
+			Log      string `json:"log,omitempty"`
+			Lockfile string `json:"lockfile,omitempty"`
+		}
+		if *lockfile {
+			return answer(a, logged{Subject: entry.Subject, Lockfile: string(record.Lockfile)}, "%s", record.Lockfile)
+		}
+		log := results.Log(record.Stages, *side)
+		return answer(a, logged{Subject: entry.Subject, Side: *side, Log: log}, "%s", log)
+	})
+	return command
+}
+
+func (a *app) deleteCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "delete NAME", Short: "Delete an experiment with its results and logs", Args: takes("NAME"),
+		RunE: a.action(func(args []string) error {
+			store, err := a.store()
+			if err != nil {
+				return err
+			}
+			return experiment.Delete(a.ctx, store, a.dirs, args[0])
+		}),
+	}
+}

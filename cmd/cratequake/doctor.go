@@ -1,0 +1,98 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"syscall"
+
+	"github.com/docker/go-units"
+	"github.com/spf13/cobra"
+
+	"cratequake/internal/toolchain"
+)
+
+// examination is one line of what `doctor` prints.
+type examination struct {
+	Check  string `json:"check"`
+	OK     bool   `json:"ok"`
+	Detail string `json:"detail"`
+}
+
+func (a *app) doctorCommand() *cobra.Command {
+	command := &cobra.Command{Use: "doctor", Short: "Check that this machine can run builds, and say what to do if not", Args: takes()}
+	image := command.Flags().String("image", "", "the image to try (default slim, or host where that cannot be built)")
+	command.RunE = a.action(func([]string) error {
+		healthy := true
+		for _, probe := range []struct {
+			name    string
+			examine func() (string, error)
+		}{
+			{"home", a.examineHome}, {"toolchains", a.examineToolchains}, {"docker", a.examineDocker},
+			{"sandbox", func() (string, error) { return a.examineSandbox(*image) }},
+		} {
+			detail, err := probe.examine()
+			found, mark := examination{probe.name, err == nil, detail}, "ok"
+			if err != nil {
+				found.Detail, mark, healthy = err.Error(), "FAIL", false
+			}
+			if err := answer(a, found, "%-4s  %-10s  %s\n", mark, found.Check, found.Detail); err != nil {
+				return err
+			}
+		}
+		if !healthy {
+			return exitStatus(exitUnfinished)
+		}
+		return nil
+	})
+	return command
+}
+
+func (a *app) examineHome() (string, error) {
+	if _, err := a.store(); err != nil {
+		return "", err
+	}
+	var disk syscall.Statfs_t
+	if err := syscall.Statfs(a.dirs.Data, &disk); err != nil {
+		return "", err
+	}
+	free := float64(disk.Bavail) * float64(disk.Bsize)
+	if least := float64(1 << 30); free < least {
+		return "", fmt.Errorf("%s has only %s free; run `cratequake gc`, or choose another --home", a.dirs.Data, units.BytesSize(free))
+	}
+	return fmt.Sprintf("%s, %s free", a.dirs.Data, units.BytesSize(free)), nil
+}
+
+func (a *app) examineToolchains() (string, error) {
+	entries, err := a.toolchains().List(a.ctx)
+	if err != nil {
+		return "", err
+	}
+	if at := slices.IndexFunc(entries, func(e toolchain.Entry) bool { return e.Problem != "" && e.Origin == toolchain.Linked }); at >= 0 {
+		return "", fmt.Errorf("%s: %s; link it again, or remove it", entries[at].Name, entries[at].Problem)
+	}
+	return fmt.Sprintf("%d on this machine; others are downloaded when needed", len(entries)), nil
+}
+
+func (a *app) examineDocker() (string, error) {
+	machine, err := a.machine()
+	if err != nil {
+		return "", err
+	}
+	engine := machine.Engine
+	return fmt.Sprintf("version %s, %d cores, %s of memory", engine.Version, engine.CPUs, units.BytesSize(float64(engine.Memory))), nil
+}
+
+func (a *app) examineSandbox(name string) (string, error) {
+	if a.openedMachine == nil {
+		return "", errors.New("not tried without Docker")
+	}
+	image, err := a.openedMachine.Image(a.ctx, name)
+	if err != nil {
+		return "", err
+	}
+	if err := a.openedMachine.TrySandbox(a.ctx, image); err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("the %s image can compile and run a C program in a folder of the home", image.Name), nil
+}

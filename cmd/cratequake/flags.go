@@ -1,0 +1,206 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"cratequake/cargo"
+	"cratequake/internal/check"
+	"cratequake/internal/experiment"
+	"cratequake/internal/fault"
+	"cratequake/internal/github"
+	"cratequake/internal/subject"
+	"cratequake/internal/toolchain"
+	"cratequake/results"
+	"cratequake/sandbox"
+)
+
+// size is a flag's number of bytes.
+type size struct {
+	text  string
+	bytes int64
+}
+
+func sizeFlag(flags *pflag.FlagSet, name, value, usage string) *size {
+	s := new(size)
+	if err := s.Set(value); err != nil {
+		panic(err)
+	}
+	flags.Var(s, name, usage)
+	return s
+}
+
+func (s *size) String() string { return s.text }
+func (s *size) Type() string   { return "size" }
+
+func (s *size) Set(text string) (err error) {
+	s.text = text
+	if s.bytes, err = subject.ParseSize(text); err == nil && s.bytes <= 0 {
+		err = errors.New("it must be above zero")
+	}
+	return err
+}
+
+// tuningFlags may change between runs of one experiment.
+type tuningFlags struct {
+	tuning                           check.Tuning
+	sourceSize, manifest, log, cache *size
+}
+
+func addTuningFlags(flags *pflag.FlagSet) *tuningFlags {
+	f := new(tuningFlags)
+	flags.IntVar(&f.tuning.Jobs, "jobs", 0, "subjects that build at once (default from cores and memory)")
+	flags.BoolVar(&f.tuning.NoCache, "no-cache", false, "reuse no compiled dependency and no earlier result, and keep none")
+	f.cache = sizeFlag(flags, "cache-size", defaultCacheSize, "disk budget for mirrors, downloads and compiled dependencies")
+	f.sourceSize = sizeFlag(flags, "max-source-size", "2g", "largest source of a subject, unpacked")
+	flags.IntVar(&f.tuning.SourceFiles, "max-source-files", 500_000, "most files in a subject's source")
+	f.manifest = sizeFlag(flags, "max-manifest-size", "8m", "largest Cargo.toml")
+	f.log = sizeFlag(flags, "max-log-size", "5m", "most that is stored of one side's log")
+	return f
+}
+
+const defaultCacheSize = "50g"
+
+func (f *tuningFlags) parse() (check.Tuning, error) {
+	tuning := f.tuning
+	tuning.SourceBytes, tuning.ManifestSize, tuning.LogSize, tuning.CacheSize = f.sourceSize.bytes, f.manifest.bytes, int(f.log.bytes), f.cache.bytes
+	if tuning.Jobs < 0 || tuning.SourceFiles < 1 {
+		return tuning, fault.Input("--jobs and --max-source-files must be above zero")
+	}
+	return tuning, nil
+}
+
+// buildFlags are those of every command that compares two toolchains.
+type buildFlags struct {
+	*tuningFlags
+	set          *pflag.FlagSet
+	request      experiment.Request
+	mode         string
+	memory, disk *size
+}
+
+func addBuildFlags(flags *pflag.FlagSet) *buildFlags {
+	flags.SortFlags = false
+	f := &buildFlags{set: flags}
+	r := &f.request
+	flags.StringVar(&r.Start, "start", "stable", "the toolchain before the change")
+	flags.StringVar(&r.End, "end", "beta", "the toolchain after the change")
+	flags.StringVar(&r.PullRequest, "pr", "", "take both toolchains from this pull request's last try build")
+	flags.StringVar(&f.mode, "mode", string(cargo.Check), "check, build, test, clippy, doc or fix")
+	flags.StringVar(&r.CapLints, "cap-lints", "forbid", "highest lint level: allow, warn, deny, or forbid, which caps nothing")
+	flags.StringVar(&r.Image, "image", "", "slim, host, crater or an image reference (default slim, or host where that cannot be built)")
+	f.memory = sizeFlag(flags, "memory", "1536m", "memory limit of a build")
+	flags.DurationVar(&r.Limits.Timeout, "timeout", 15*time.Minute, "time limit of a build")
+	flags.Float64Var(&r.Limits.CPUs, "cpus", 0, "cores for a build (default a fair share)")
+	f.disk = sizeFlag(flags, "disk", "20g", "disk limit of a build")
+	flags.Int64Var(&r.Limits.Processes, "max-processes", 2048, "most processes and threads in a build")
+	f.tuningFlags = addTuningFlags(flags)
+	return f
+}
+
+func (f *buildFlags) parse() (request experiment.Request, tuning check.Tuning, err error) {
+	request = f.request
+	request.Limits.Memory, request.Limits.Disk = f.memory.bytes, f.disk.bytes
+	if request.Mode, err = cargo.ParseMode(f.mode); err != nil {
+		return request, tuning, err
+	}
+	if !slices.Contains([]string{"allow", "warn", "deny", "forbid"}, request.CapLints) {
+		return request, tuning, fault.Input("--cap-lints cannot be %q; use allow, warn, deny or forbid", request.CapLints)
+	}
+	if err := checkLimits(request.Limits); err != nil {
+		return request, tuning, err
+	}
+	if err := f.parseToolchains(&request); err != nil {
+		return request, tuning, err
+	}
+	tuning, err = f.tuningFlags.parse()
+	return request, tuning, err
+}
+
+func checkLimits(limits sandbox.Limits) error {
+	const leastMemory, leastCPUs, leastProcesses = 6 << 20, 0.01, 8
+	switch {
+	case limits.Memory < leastMemory:
+		return fault.Input("--memory must be at least 6m; give it a unit, as in 1536m")
+	case limits.Timeout <= 0:
+		return fault.Input("--timeout must be above zero, as in 15m")
+	case limits.CPUs != 0 && !(limits.CPUs >= leastCPUs):
+		return fault.Input("--cpus must be at least %v", leastCPUs)
+	case limits.Processes < leastProcesses:
+		return fault.Input("--max-processes must be at least %d", leastProcesses)
+	}
+	return nil
+}
+
+func (f *buildFlags) parseToolchains(request *experiment.Request) error {
+	base := ""
+	if request.PullRequest != "" {
+		pull, err := github.ParsePullRequest(request.PullRequest)
+		if err != nil {
+			return err
+		}
+		request.PullRequest, base = pull.String(), "stable"
+	}
+	for flag, name := range map[string]*string{"start": &request.Start, "end": &request.End} {
+		if base != "" && !f.set.Changed(flag) {
+			*name = ""
+		} else if base != "" && !strings.HasPrefix(*name, "+") {
+			return fault.Input("--pr gives both toolchains; drop --%s, or give it only suffixes such as +rustflags=-Zfoo", flag)
+		}
+		if _, err := toolchain.Parse(base + *name); err != nil {
+			return fmt.Errorf("--%s: %w", flag, err)
+		}
+	}
+	return nil
+}
+
+// addSubjectOptions registers the flags that apply to each subject typed on the command line.
+func addSubjectOptions(flags *pflag.FlagSet) *subject.Options {
+	options := new(subject.Options)
+	flags.StringVar(&options.ManifestPath, "manifest-path", "", "the Cargo.toml to build, relative to the subject's root")
+	flags.StringSliceVar(&options.Features, "features", nil, "cargo features to switch on")
+	flags.BoolVar(&options.AllFeatures, "all-features", false, "switch on every cargo feature")
+	flags.BoolVar(&options.NoDefaultFeatures, "no-default-features", false, "leave the default cargo features off")
+	return options
+}
+
+// typedSubject applies the flags by way of the subject's own syntax, which checks them.
+func typedSubject(text string, options subject.Options) (subject.Subject, error) {
+	if options.ManifestPath != "" {
+		text += "[manifest-path=" + options.ManifestPath + "]"
+	}
+	if len(options.Features) > 0 {
+		text += "[features=" + strings.Join(strings.Fields(strings.Join(options.Features, " ")), ",") + "]"
+	}
+	if options.AllFeatures {
+		text += "[all-features]"
+	}
+	if options.NoDefaultFeatures {
+		text += "[no-default-features]"
+	}
+	return experiment.ParseTyped(text)
+}
+
+func parseVerdicts(names []string) ([]results.Verdict, error) {
+	var verdicts []results.Verdict
+	for _, name := range names {
+		if !slices.Contains(results.Verdicts(), results.Verdict(name)) {
+			return nil, fault.Input("there is no verdict %q; use one of %s", name, strings.Trim(fmt.Sprint(results.Verdicts()), "[]"))
+		}
+		verdicts = append(verdicts, results.Verdict(name))
+	}
+	return verdicts, nil
+}
+
+// checkSide accepts a side's name, or none.
+func checkSide(side string) error {
+	if side != "" && side != results.StartSide && side != results.EndSide {
+		return fault.Input("--side cannot be %q; use start or end", side)
+	}
+	return nil
+}

@@ -1,0 +1,99 @@
+// Command cratequake tells what a change of Rust toolchain breaks.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"cratequake/internal/fault"
+	"cratequake/internal/redact"
+)
+
+const (
+	exitRegressed   = 1
+	exitBadInput    = 2
+	exitUnfinished  = 3
+	exitInterrupted = 130
+)
+
+// exitStatus ends the program with that status. The command has already said why.
+type exitStatus int
+
+func (e exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
+
+func main() { os.Exit(run(os.Args[1:])) }
+
+func run(args []string) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	// A second Ctrl-C ends the program at once; the next start clears up after it.
+	context.AfterFunc(ctx, stop)
+
+	a := newApp(ctx)
+	root := a.rootCommand()
+	root.SetArgs(args)
+	command, err := root.ExecuteContextC(ctx)
+	if err != nil && !a.started {
+		err = fault.Input("%s; see `%s --help`", redact.Line(err.Error()), command.CommandPath())
+	}
+	if closeErr := a.close(); closeErr != nil {
+		a.notice("could not clear up: " + closeErr.Error())
+	}
+	return a.exitCode(err, ctx.Err() != nil)
+}
+
+// exitCode is the one place where errors become messages and exit codes.
+func (a *app) exitCode(err error, interrupted bool) int {
+	if status, said := errors.AsType[exitStatus](err); said {
+		return int(status)
+	}
+	switch {
+	case err == nil:
+		return 0
+	case interrupted:
+		a.notice("interrupted; finished results are kept")
+		return exitInterrupted
+	}
+	for line := range strings.SplitSeq(err.Error(), "\n") {
+		a.notice(line)
+	}
+	if fault.IsInput(err) {
+		return exitBadInput
+	}
+	return exitUnfinished
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "cratequake",
+		Short:         "Find out what a change of Rust toolchain breaks",
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.PersistentFlags().StringVar(&a.homeFlag, "home", "", "folder for the database, caches and toolchains (default $CRATEQUAKE_HOME, else the XDG folders)")
+	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON Lines on stdout, and nothing else there")
+	for _, group := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Compare:", []*cobra.Command{a.checkCommand(), a.runCommand(), a.importCommand()}},
+		{"Read results:", []*cobra.Command{a.listCommand(), a.resultsCommand(), a.causesCommand(), a.logCommand(), a.reportCommand(), a.publishCommand()}},
+		{"Investigate:", []*cobra.Command{a.bisectCommand(), a.reduceCommand(), a.explainCommand(), a.shellCommand()}},
+		{"Look after this machine:", []*cobra.Command{a.toolchainCommand(), a.doctorCommand(), a.gcCommand(), a.deleteCommand(), a.versionCommand()}},
+	} {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
+		for _, command := range group.commands {
+			command.GroupID = group.title
+			root.AddCommand(command)
+		}
+	}
+	return root
+}

@@ -1,0 +1,229 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"cratequake/internal/redact"
+	"cratequake/results"
+)
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+func indent(text string) string {
+	return "  " + strings.ReplaceAll(strings.TrimRight(text, "\n"), "\n", "\n  ") + "\n"
+}
+
+func toolchainText(t results.Toolchain) string {
+	words := strings.Fields(t.Version)
+	if len(words) < 2 || strings.HasPrefix(t.Name, words[1]) {
+		return t.Name
+	}
+	return fmt.Sprintf("%s (%s)", t.Name, words[1])
+}
+
+func heading(about results.Experiment, total, unfinished int) string {
+	text := fmt.Sprintf("%s -> %s, %s mode, %s", toolchainText(about.Start), toolchainText(about.End), about.Mode, count(total, "subject"))
+	if unfinished < total {
+		text += fmt.Sprintf(", resuming with %d to go", unfinished)
+	}
+	return text
+}
+
+func verdictText(result results.Result) string {
+	if result.Reason == "" || result.Verdict == results.Unchanged || result.Verdict == results.Changed {
+		return string(result.Verdict)
+	}
+	return fmt.Sprintf("%s (%s)", result.Verdict, result.Reason)
+}
+
+// gist says in one line what lies behind a verdict.
+func gist(result results.Result) string {
+	const longest = 160
+	text := result.Detail
+	if result.Cause != nil && result.Verdict != results.Unchanged && (text == "" || result.Verdict == results.Regressed) {
+		text = result.Cause.Title
+	}
+	if runes := []rune(redact.Line(text)); len(runes) > longest {
+		return string(runes[:longest]) + "…"
+	}
+	return redact.Line(text)
+}
+
+func resultLine(result results.Result) string {
+	return strings.TrimSuffix(fmt.Sprintf("%s: %s: %s", result.Subject, verdictText(result), gist(result)), ": ")
+}
+
+// mostMessages is how many of a subject's messages are shown before the rest are counted.
+const mostMessages = 20
+
+// resultInFull is what `check` prints for one subject.
+func resultInFull(result results.Result, experiment string) string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "%s: %s", result.Subject, verdictText(result))
+	if result.Confirmed {
+		text.WriteString(", confirmed by a clean build")
+	}
+	text.WriteString("\n")
+	if result.Detail != "" {
+		text.WriteString(indent(result.Detail))
+	}
+	// Errors first: they are why the user is reading.
+	added := slices.Clone(result.Added)
+	slices.SortStableFunc(added, func(a, b results.Message) int { return cmp.Compare(a.Level, b.Level) })
+	for _, m := range added[:min(len(added), mostMessages)] {
+		text.WriteString("\n" + strings.TrimRight(cmp.Or(m.Rendered, m.Message), "\n") + "\n")
+	}
+	if len(added) > mostMessages {
+		fmt.Fprintf(&text, "\nand %s; --json lists all\n", count(len(added)-mostMessages, "more new message"))
+	}
+	for _, m := range result.Removed[:min(len(result.Removed), mostMessages)] {
+		fmt.Fprintf(&text, "  gone: %s at %s:%d: %s\n", strings.TrimSpace(string(m.Level)+" "+m.Code), m.File, m.Line, redact.Line(m.Message))
+	}
+	text.WriteString(lintCounts(result) + testNames(result.Tests))
+	for _, target := range result.Targets {
+		if result.Verdict.Compared() && target.Start != results.Pass && target.End != results.Pass {
+			fmt.Fprintf(&text, "  not compared, as it builds on neither side: %s of %s\n", target.Target, target.Package)
+		}
+	}
+	if result.Verdict == results.Unchanged || result.Verdict == results.Changed || result.Verdict == results.Passed {
+		return text.String()
+	}
+	for _, cause := range result.Causes() {
+		shown := func(m results.Message) bool { return m.Rendered == cause.Rendered }
+		if cause.Rendered != "" && !slices.ContainsFunc(result.Added, shown) && result.Verdict != results.Fixed {
+			text.WriteString("\n" + strings.TrimRight(cause.Rendered, "\n") + "\n")
+		}
+		fmt.Fprintf(&text, "\ncause %s: %s\n%s", cause.ID, redact.Line(cause.Title), causeAdvice(cause))
+	}
+	if result.Verdict != results.Skipped {
+		fmt.Fprintf(&text, "log: cratequake log %s %s\n", experiment, shellWord(result.Subject))
+	}
+	return text.String()
+}
+
+func shellWord(word string) string {
+	if !strings.ContainsAny(word, " \t'\"\\$`!*?[]#&|;<>(){}~") {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}
+
+// lintCounts sums up by lint, where there are too many messages to see that at a glance.
+func lintCounts(result results.Result) string {
+	type change struct{ added, removed int }
+	lints := map[string]change{}
+	for i, m := range slices.Concat(result.Added, result.Removed) {
+		counted := lints[m.Code]
+		if i < len(result.Added) {
+			counted.added++
+		} else {
+			counted.removed++
+		}
+		if m.IsLint() {
+			lints[m.Code] = counted
+		}
+	}
+	if len(result.Added)+len(result.Removed) < 2 || len(lints) == 0 {
+		return ""
+	}
+	text := "\n"
+	for _, lint := range slices.Sorted(maps.Keys(lints)) {
+		text += fmt.Sprintf("  %s: %d added, %d removed\n", lint, lints[lint].added, lints[lint].removed)
+	}
+	return text
+}
+
+func testNames(tests *results.TestChanges) string {
+	if tests == nil {
+		return ""
+	}
+	text := fmt.Sprintf("  %s ran on both sides\n", count(tests.Compared, "test"))
+	for _, name := range tests.NewlyFailing {
+		text += "  newly failing: " + name + "\n"
+	}
+	for _, name := range tests.NewlyPassing {
+		text += "  newly passing: " + name + "\n"
+	}
+	return text
+}
+
+func causeAdvice(cause results.Cause) string {
+	text := ""
+	if cause.WasWarning {
+		text += "  it was already a warning at the same place\n"
+	}
+	if cause.Remedy != "" {
+		text += "  cure: " + cause.Remedy + "\n"
+	} else if cause.Advice != "" {
+		text += indent(cause.Advice)
+	}
+	for _, s := range cause.Suggestions {
+		text += fmt.Sprintf("  rustc suggests, at %s:%d:%d: %s: `%s`\n", s.File, s.Line, s.Column, redact.Line(s.Help), redact.Line(s.Replacement))
+	}
+	return text
+}
+
+// groupText names a cause in two lines or so.
+func groupText(group results.Group) string {
+	state := ""
+	if group.Confirmed {
+		state = ", confirmed"
+	}
+	if group.Flaky > 0 && group.Verdict != results.Flaky {
+		state += fmt.Sprintf(", %d more flaky", group.Flaky)
+	}
+	return fmt.Sprintf("%s  %d %s%s: %s\n%s", group.ID, group.Count, group.Verdict, state, redact.Line(group.Title), causeAdvice(group.Cause))
+}
+
+// summary says how many subjects were really compared, and why the others were not.
+func summary(about results.Experiment, tally results.Tally, groups []results.Group) string {
+	var compared, others []string
+	for _, verdict := range results.Verdicts() {
+		n := tally.Verdicts[verdict]
+		switch {
+		case n > 0 && verdict.Compared():
+			compared = append(compared, fmt.Sprintf("%d %s", n, verdict))
+		case n > 0:
+			others = append(others, fmt.Sprintf("%d %s%s", n, verdict, reasonsText(tally.Reasons[verdict])))
+		}
+	}
+	if tally.Pending > 0 {
+		others = append(others, fmt.Sprintf("%d not yet run", tally.Pending))
+	}
+	text := strings.TrimSuffix(fmt.Sprintf("\nCompared %d of %s: %s", tally.Compared, count(tally.Total, "subject"), strings.Join(compared, ", ")), ": ") + ".\n"
+	if len(others) > 0 {
+		text += "Not compared: " + strings.Join(others, ", ") + ".\n"
+	}
+	if tally.Verdicts[results.Passed] > 0 {
+		text += "Where the end side passed, the start side was not built, so fixes and changed warnings there are unknown.\n"
+	}
+	if about.Temporary {
+		return text
+	}
+	groups = slices.DeleteFunc(groups, func(g results.Group) bool { return g.Verdict != results.Regressed })
+	const mostCauses = 10
+	for _, group := range groups[:min(len(groups), mostCauses)] {
+		text += "\n" + groupText(group)
+	}
+	return text + fmt.Sprintf("\nMore: cratequake causes %s; cratequake report %[1]s --out DIR\n", shellWord(about.Name))
+}
+
+func reasonsText(reasons map[results.Reason]int) string {
+	var parts []string
+	for _, reason := range slices.Sorted(maps.Keys(reasons)) {
+		parts = append(parts, fmt.Sprintf("%d %s", reasons[reason], reason))
+	}
+	if len(parts) == 0 {
+		return ""
+	}
+	return " (" + strings.Join(parts, ", ") + ")"
+}

@@ -1,0 +1,149 @@
+package check
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+
+	"cratequake/cargo"
+	"cratequake/internal/tree"
+	"cratequake/results"
+	"cratequake/sandbox"
+)
+
+// Rebuild says how a build differs from a subject's ordinary one.
+type Rebuild struct {
+	// Purpose goes before the names of its stages.
+	Purpose string
+	// Unrecorded leaves its stages out of the subject's record.
+	Unrecorded bool
+	// Clean reuses no compiled dependency.
+	Clean bool
+	// Locked, Source and OnlyTests are as in cargo.BuildOptions. Locked defaults to the trial's own.
+	Locked    *cargo.Locked
+	Source    string
+	OnlyTests []results.TestRun
+}
+
+// Compare builds both sides, or reuses their builds, and compares them.
+func (t *Trial) Compare(ctx context.Context) (results.Result, error) {
+	if err := t.settleLockfile(ctx); err != nil {
+		return results.Result{}, err
+	}
+	order := []string{results.StartSide, results.EndSide}
+	if t.checker.Settings.RegressionsOnly {
+		order = []string{results.EndSide, results.StartSide}
+	}
+	t.reports[results.StartSide] = cargo.Report{Build: results.Build{Side: results.Side{Outcome: results.NotRun}}}
+	for _, side := range order {
+		report, err := t.buildOrReuse(ctx, side)
+		if err != nil {
+			return results.Result{}, err
+		}
+		t.reports[side] = report
+		if t.checker.Settings.RegressionsOnly && report.Build.Outcome == results.Pass {
+			break
+		}
+	}
+	return Judge(t.reports[results.StartSide], t.reports[results.EndSide]), nil
+}
+
+// Report is what a side gave in Compare.
+func (t *Trial) Report(side string) cargo.Report { return t.reports[side] }
+
+// Judge compares two builds. A subject that ignored a patch was not tested, however well it built.
+func Judge(start, end cargo.Report) results.Result {
+	result := results.Compare(start.Build, end.Build)
+	if !result.Verdict.Compared() {
+		return result
+	}
+	for _, report := range []cargo.Report{end, start} {
+		// A side that failed may have failed because of its patch, before compiling it.
+		differs := result.Verdict == results.Regressed || result.Verdict == results.Fixed
+		if len(report.UnusedPatches) > 0 && (report.Build.Compiled || !differs) {
+			ignored := results.Unbuilt(results.Inconclusive, results.ReasonCargo, fmt.Sprintf(
+				"the patch for %s was not used: the subject does not build that crate, or asks for a version or feature that the patch lacks",
+				strings.Join(report.UnusedPatches, ", ")))
+			ignored.Start, ignored.End = result.Start, result.End
+			return ignored
+		}
+	}
+	return result
+}
+
+// Build builds one side, and once more with a limit doubled if it hits one.
+func (t *Trial) Build(ctx context.Context, side string, how Rebuild) (cargo.Report, error) {
+	var err error
+	if how.Locked == nil {
+		if how.Locked, err = t.Locked(ctx); err != nil {
+			return cargo.Report{}, err
+		}
+	}
+	if t.release == nil {
+		if t.limits.CPUs, t.release, err = t.checker.Slots.acquire(ctx, t.limits); err != nil {
+			return cargo.Report{}, err
+		}
+	}
+	report, err := t.buildOnce(ctx, side, how, t.limits)
+	if hit := report.Build.Limit; err == nil && hit != "" {
+		t.record(abridged(report.Stages), how)
+		report, err = t.buildOnce(ctx, side, how, doubled(t.limits, hit))
+		report.Build.Doubled = true
+		if report.Build.Outcome == results.Pass {
+			// Whatever the kernel killed, the build could do without it.
+			report.Build.Limit = ""
+		}
+	}
+	if how.Purpose != "" {
+		report.Stages = abridged(report.Stages)
+	}
+	t.record(report.Stages, how)
+	return report, err
+}
+
+func doubled(limits sandbox.Limits, hit results.Reason) sandbox.Limits {
+	switch hit {
+	case results.ReasonOOM:
+		limits.Memory *= 2
+	case results.ReasonTimeout:
+		limits.Timeout *= 2
+	case results.ReasonDisk:
+		limits.Disk *= 2
+	default:
+		limits.Processes *= 2
+	}
+	return limits
+}
+
+func (t *Trial) options(side, dir string, limits sandbox.Limits) cargo.BuildOptions {
+	settings := t.checker.Settings
+	return cargo.BuildOptions{
+		Side: side, Mode: settings.Mode, CapLints: settings.CapLints, Limits: limits, Dir: dir,
+		LogSize: t.checker.buildLogSize(), SkipTests: t.job.Subject.Options.SkipTests,
+	}
+}
+
+func (t *Trial) buildOnce(ctx context.Context, side string, how Rebuild, limits sandbox.Limits) (cargo.Report, error) {
+	dir, err := os.MkdirTemp(t.dir, side+"-")
+	if err != nil {
+		return cargo.Report{}, err
+	}
+	defer func() { _ = tree.Remove(dir) }()
+	options := t.options(side, dir, limits)
+	options.Source, options.OnlyTests = how.Source, how.OnlyTests
+	return t.checker.runner.Build(ctx, how.Locked, options)
+}
+
+// Sandbox lays out a side as Build would, and returns its container without running it.
+func (t *Trial) Sandbox(ctx context.Context, side string) (sandbox.Command, error) {
+	locked, err := t.Locked(ctx)
+	if err != nil {
+		return sandbox.Command{}, err
+	}
+	dir, err := os.MkdirTemp(t.dir, side+"-")
+	if err != nil {
+		return sandbox.Command{}, err
+	}
+	return t.checker.runner.Sandbox(ctx, locked, t.options(side, dir, t.limits))
+}

@@ -1,0 +1,147 @@
+package check
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"cratequake/cargo"
+	"cratequake/internal/buildcache"
+	"cratequake/internal/subject"
+	"cratequake/results"
+	"cratequake/sandbox"
+)
+
+// ownVersion digests the executable, since any change of ours may change a result. It is empty if that fails.
+var ownVersion = sync.OnceValue(func() string {
+	executable, err := os.Open("/proc/self/exe")
+	if err != nil {
+		return ""
+	}
+	defer func() { _ = executable.Close() }()
+	sum := sha256.New()
+	if _, err := io.Copy(sum, executable); err != nil {
+		return ""
+	}
+	return fmt.Sprintf("%x", sum.Sum(nil))
+})
+
+func (c *Checker) reuses() bool { return !c.tuning.NoCache && ownVersion() != "" }
+
+// sourceKey is what both a lockfile and a build depend on.
+type sourceKey struct {
+	Version, Tree, Base, Manifest, Registries string
+}
+
+func (t *Trial) sourceKey() sourceKey {
+	return sourceKey{ownVersion(), t.digest, t.base, t.project.Manifest(), t.checker.config.Digest()}
+}
+
+type lockfileKey struct {
+	Source sourceKey
+	// The older side decides which versions are chosen, and in which format.
+	OldestRust, OldestCargo string
+}
+
+type resolved struct {
+	Lockfile []byte
+	At       time.Time
+}
+
+// lockfileLife is how long a choice of dependencies stands. Without it, any new release of any of them would
+// make the second run of a day build its start side again.
+const lockfileLife = 24 * time.Hour
+
+// settleLockfile decides what both sides build, without a container if that was decided lately.
+func (t *Trial) settleLockfile(ctx context.Context) error {
+	if t.lockfile != nil {
+		return nil
+	}
+	cache := buildcache.Cache[lockfileKey, resolved]{Dir: t.checker.Dirs.Lockfiles()}
+	key := lockfileKey{Source: t.sourceKey()}
+	key.OldestRust, key.OldestCargo = cargo.Oldest(t.toolchain(results.StartSide), t.toolchain(results.EndSide))
+	if t.checker.reuses() {
+		if known, found := cache.Get(key); found && time.Since(known.At) < lockfileLife {
+			t.lockfile = known.Lockfile
+			return nil
+		}
+	}
+	if _, err := t.Locked(ctx); err != nil {
+		return err
+	}
+	if t.checker.reuses() {
+		_ = cache.Put(key, resolved{t.lockfile, time.Now()})
+	}
+	return nil
+}
+
+type buildKey struct {
+	Source   sourceKey
+	Lockfile [sha256.Size]byte
+	// Toolchain names its folder and its patches' by their contents.
+	Toolchain cargo.Toolchain
+	Image     string
+	Mode      cargo.Mode
+	CapLints  string
+	Options   subject.Options
+	Limits    sandbox.Limits
+	LogSize   int
+}
+
+func (t *Trial) buildKey(side string) buildKey {
+	c, options := t.checker, t.job.Subject.Options
+	return buildKey{
+		t.sourceKey(), sha256.Sum256(t.lockfile), t.toolchain(side), c.runner.Image.Contents,
+		c.Settings.Mode, c.Settings.CapLints, options, c.limitsFor(options), c.buildLogSize(),
+	}
+}
+
+func (t *Trial) builds() buildcache.Cache[buildKey, cargo.Report] {
+	return buildcache.Cache[buildKey, cargo.Report]{Dir: t.checker.Dirs.Builds()}
+}
+
+func (t *Trial) buildOrReuse(ctx context.Context, side string) (cargo.Report, error) {
+	if !t.checker.reuses() {
+		return t.Build(ctx, side, Rebuild{})
+	}
+	report, found := t.builds().Get(t.buildKey(side))
+	if !found {
+		return t.Build(ctx, side, Rebuild{})
+	}
+	report.Build.Reused = true
+	now := time.Now()
+	for _, stage := range report.Stages {
+		stage.Side, stage.Message = side, "reused from "+stage.Started.UTC().Format(time.DateTime)
+		stage.Started, stage.Ended = now, now
+		t.stages = append(t.stages, stage)
+	}
+	return report, nil
+}
+
+// remember keeps the builds behind a settled verdict for later runs, and forgets those behind a doubtful one.
+func (t *Trial) remember(verdict results.Verdict) {
+	if !t.checker.reuses() {
+		return
+	}
+	for side, report := range t.reports {
+		switch {
+		case verdict == results.Flaky:
+			t.builds().Forget(t.buildKey(side))
+		case verdict != results.Inconclusive && !report.Build.Reused && repeatable(report.Build):
+			_ = t.builds().Put(t.buildKey(side), report)
+		}
+	}
+}
+
+// repeatable excludes failures of running code, which may be chance: a start side that once failed by chance
+// would hide every later regression.
+func repeatable(build results.Build) bool {
+	crashed := slices.ContainsFunc(build.Diagnostics, func(d results.Diagnostic) bool { return d.Message.Level == results.ICE })
+	testFailed := build.Outcome == results.Fail && (build.Compiled || slices.ContainsFunc(build.Tests, func(t results.TestRun) bool { return !t.Passed }))
+	return build.Outcome != results.NotRun && build.Limit == "" && len(build.Failures) == 0 && !crashed && !testFailed
+}

@@ -1,0 +1,135 @@
+package check
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"cratequake/cargo"
+	"cratequake/gitrepo"
+	"cratequake/internal/fault"
+	"cratequake/internal/subject"
+	"cratequake/internal/toolchain"
+	"cratequake/internal/tree"
+	"cratequake/results"
+)
+
+// Side is a pinned toolchain with pinned copies of its patches. Experiments store it as JSON.
+type Side struct {
+	Toolchain toolchain.Toolchain `json:"toolchain"`
+	// Suffixes are as typed.
+	Suffixes string  `json:"suffixes,omitempty"`
+	Patches  []Patch `json:"patches,omitempty"`
+}
+
+// Patch is a copy of a patching crate's tree, kept under its digest.
+type Patch struct {
+	Name   string `json:"name"`
+	Digest string `json:"digest"`
+	// Package is the crate's folder within the tree.
+	Package string `json:"package"`
+}
+
+// Describe names the side for reports.
+func (s Side) Describe() results.Toolchain {
+	return results.Toolchain{Name: s.Toolchain.Name, Pinned: s.Toolchain.Pinned + s.Suffixes, Version: s.Toolchain.Version}
+}
+
+// NeedsOf lists the components that a mode uses.
+func NeedsOf(mode cargo.Mode) toolchain.Needs {
+	return toolchain.Needs{Clippy: mode == cargo.Clippy, Rustdoc: mode == cargo.Doc || mode == cargo.Test}
+}
+
+// TargetsOf lists the target that a subject asks for, if it does.
+func TargetsOf(s subject.Subject) []string { return strings.Fields(s.Options.Target) }
+
+// PinSide resolves a toolchain and copies its patches, so that neither can move under a run.
+// A target that only some subjects want is left out if it is not to be had.
+func (m *Machine) PinSide(ctx context.Context, spec toolchain.Spec, mode cargo.Mode, subjectTargets []string) (Side, error) {
+	needs := NeedsOf(mode)
+	pinned, err := m.Toolchains.Resolve(ctx, spec, needs)
+	if err != nil {
+		return Side{}, err
+	}
+	for _, target := range subjectTargets {
+		wider := needs
+		wider.Targets = append([]string{target}, needs.Targets...)
+		if with, err := m.Toolchains.Resolve(ctx, spec, wider); err == nil {
+			pinned, needs = with, wider
+		} else if ctx.Err() == nil {
+			m.Notice(err.Error())
+		}
+	}
+	side := Side{Toolchain: pinned, Suffixes: spec.Suffixes()}
+	for _, patch := range spec.Patches {
+		copied, err := m.pinPatch(ctx, patch)
+		if err != nil {
+			return Side{}, fault.Input("the patch for %s cannot be used: %w", patch.Name, err)
+		}
+		side.Patches = append(side.Patches, copied)
+	}
+	return side, ctx.Err()
+}
+
+func (m *Machine) pinPatch(ctx context.Context, patch toolchain.Patch) (Patch, error) {
+	if err := os.MkdirAll(m.Dirs.Patches(), 0o700); err != nil {
+		return Patch{}, err
+	}
+	parent, err := os.MkdirTemp(m.Dirs.Patches(), "draft-")
+	if err != nil {
+		return Patch{}, err
+	}
+	defer func() { _ = tree.Remove(parent) }()
+	draft := filepath.Join(parent, "tree")
+	if patch.Path != "" {
+		_, err = m.copyFolder(ctx, patch.Path, draft, tree.Options{})
+	} else {
+		var commit string
+		if commit, err = m.mirrors(0).Pin(ctx, patch.URL, patch.Branch); err == nil {
+			err = m.mirrors(0).Export(ctx, patch.URL, commit, draft, gitrepo.ExportOptions{})
+		}
+	}
+	if err != nil {
+		return Patch{}, err
+	}
+	pinned := Patch{Name: patch.Name}
+	if pinned.Package, err = cargo.FindPackage(draft, patch.Name); err != nil {
+		return Patch{}, err
+	}
+	if pinned.Digest, err = tree.Digest(draft); err != nil {
+		return Patch{}, err
+	}
+	if err := os.Rename(draft, filepath.Join(m.Dirs.Patches(), pinned.Digest)); err != nil && !errors.Is(err, fs.ErrExist) {
+		return Patch{}, err
+	}
+	return pinned, nil
+}
+
+// ReopenSide finds again what PinSide pinned.
+func (m *Machine) ReopenSide(ctx context.Context, side Side) (Side, error) {
+	for _, patch := range side.Patches {
+		if _, err := os.Stat(filepath.Join(m.Dirs.Patches(), patch.Digest)); err != nil {
+			return Side{}, fmt.Errorf("the pinned copy of the patch for %s is gone; start an experiment under a new name", patch.Name)
+		}
+	}
+	var err error
+	side.Toolchain, err = m.Toolchains.Reopen(ctx, side.Toolchain, side.Toolchain.Needs)
+	return side, err
+}
+
+func (m *Machine) forCargo(side Side) cargo.Toolchain {
+	t := side.Toolchain
+	converted := cargo.Toolchain{
+		Dir: t.Dir, Release: t.Release, CargoRelease: t.CargoRelease, Host: t.Host, Target: t.Target,
+		RustFlags: strings.Fields(t.RustFlags), RustdocFlags: strings.Fields(t.RustdocFlags), CargoFlags: strings.Fields(t.CargoFlags),
+	}
+	for _, patch := range side.Patches {
+		converted.Patches = append(converted.Patches,
+			cargo.Patch{Name: patch.Name, Dir: filepath.Join(m.Dirs.Patches(), patch.Digest), Package: patch.Package})
+	}
+	return converted
+}

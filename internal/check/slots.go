@@ -1,0 +1,75 @@
+package check
+
+import (
+	"context"
+	"math"
+	"os"
+	"regexp"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"cratequake/sandbox"
+)
+
+// Slots admits subjects to building, and shares the cores between them.
+type Slots struct {
+	// Jobs is how many subjects build at once.
+	Jobs int
+	// Remaining is how many subjects have yet to finish. The last few get more cores each.
+	Remaining atomic.Int64
+
+	cores   float64
+	free    *semaphore.Weighted
+	running atomic.Int64
+}
+
+func newSlots(jobs int, engine *sandbox.Engine, limits sandbox.Limits) *Slots {
+	if jobs <= 0 {
+		jobs = int(float64(engine.CPUs) / max(limits.CPUs, 1))
+		if limits.Memory > 0 {
+			jobs = min(jobs, int(min(engine.Memory, availableMemory())/limits.Memory))
+		}
+		jobs = max(jobs, 1)
+	}
+	return &Slots{Jobs: jobs, cores: float64(engine.CPUs), free: semaphore.NewWeighted(int64(jobs))}
+}
+
+// acquire waits for a slot and for memory. A subject keeps both, and its share of cores, for all its builds:
+// the sides must get the same, or a time limit would favour one.
+func (s *Slots) acquire(ctx context.Context, limits sandbox.Limits) (cpus float64, release func(), err error) {
+	if err := s.free.Acquire(ctx, 1); err != nil {
+		return 0, nil, err
+	}
+	for s.running.Load() > 0 && availableMemory() < limits.Memory {
+		select {
+		case <-ctx.Done():
+			s.free.Release(1)
+			return 0, nil, ctx.Err()
+		case <-time.After(time.Second):
+		}
+	}
+	s.running.Add(1)
+	if cpus = limits.CPUs; cpus == 0 {
+		// Docker refuses less than a hundredth of a core.
+		cpus = max(s.cores/float64(max(min(int64(s.Jobs), s.Remaining.Load()), 1)), 0.01)
+	}
+	return cpus, func() {
+		s.running.Add(-1)
+		s.free.Release(1)
+	}, nil
+}
+
+var memAvailable = regexp.MustCompile(`MemAvailable: +(\d+) kB`)
+
+func availableMemory() int64 {
+	text, _ := os.ReadFile("/proc/meminfo")
+	if match := memAvailable.FindSubmatch(text); match != nil {
+		if kilobytes, err := strconv.ParseInt(string(match[1]), 10, 64); err == nil {
+			return kilobytes << 10
+		}
+	}
+	return math.MaxInt64
+}

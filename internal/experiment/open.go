@@ -1,0 +1,240 @@
+package experiment
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"cratequake/images"
+	"cratequake/internal/check"
+	"cratequake/internal/fault"
+	"cratequake/internal/github"
+	"cratequake/internal/home"
+	"cratequake/internal/registry"
+	"cratequake/internal/toolchain"
+	"cratequake/results"
+)
+
+// Options say which experiment to create or resume.
+type Options struct {
+	Name     string
+	Request  Request
+	Subjects Subjects
+	// Typed tells whether the user gave a flag. Where no subjects are given, only such flags must match the stored ones.
+	Typed     func(flag string) bool
+	Tuning    check.Tuning
+	Temporary bool
+}
+
+// Host supplies what an experiment needs. Each function is called only when needed, so that a mistake in a
+// list is reported without Docker, and one in the flags without a download.
+type Host struct {
+	Dirs     home.Dirs
+	Store    *results.Store
+	Registry func() (*registry.Client, error)
+	Machine  func() (*check.Machine, error)
+}
+
+// Run is an experiment that this process may work on.
+type Run struct {
+	Experiment results.Experiment
+	Checker    *check.Checker
+
+	store   *results.Store
+	lock    *flock.Flock
+	retryOf string
+	// withCredentials is the spool's, for a list that was given again.
+	withCredentials map[string]string
+}
+
+// Open creates the named experiment, or resumes it if its settings are the same.
+func Open(ctx context.Context, host Host, options Options) (run *Run, err error) {
+	if err := CheckName(options.Name); err != nil {
+		return nil, err
+	}
+	lock, err := claim(host.Dirs, options.Name)
+	if err != nil {
+		return nil, err
+	}
+	run = &Run{store: host.Store, lock: lock}
+	if run.Experiment, err = host.Store.Experiment(ctx, options.Name); errors.Is(err, results.ErrNotFound) {
+		err = run.create(ctx, host, options)
+	} else if err == nil {
+		err = run.resume(ctx, host, options)
+	}
+	if err != nil {
+		return nil, errors.Join(err, run.Close())
+	}
+	return run, nil
+}
+
+// Close lets other processes at the experiment.
+func (r *Run) Close() error { return r.lock.Close() }
+
+func (r *Run) readSubjects(ctx context.Context, host Host, subjects Subjects) (*Spool, error) {
+	spool, err := subjects.Read(ctx, host.Registry, func() (*results.Store, error) { return host.Store, nil })
+	if err == nil {
+		r.withCredentials = spool.withCredentials
+	}
+	return spool, err
+}
+
+func (r *Run) create(ctx context.Context, host Host, options Options) (err error) {
+	if !options.Subjects.given() {
+		return fault.Input("there is no experiment %q to resume; give its subjects with --list or --crates", options.Name)
+	}
+	spool, err := r.readSubjects(ctx, host, options.Subjects)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, spool.Close()) }()
+	machine, err := host.Machine()
+	if err != nil {
+		return err
+	}
+	if r.Checker, err = NewChecker(ctx, machine, options.Request, spool.targets, options.Tuning); err != nil {
+		return err
+	}
+	settings, image, subjects := r.Checker.Settings, r.Checker.Image(), options.Subjects.originOf(spool)
+	encoded, err := json.Marshal(plan{Request: options.Request, Settings: settings, Subjects: subjects})
+	if err != nil {
+		return err
+	}
+	r.retryOf = subjects.RetryOf
+	r.Experiment = results.Experiment{
+		Name: options.Name, Created: time.Now().UTC().Truncate(time.Second), Start: settings.Start.Describe(), End: settings.End.Describe(),
+		Mode: string(settings.Mode), CapLints: settings.CapLints, Image: image.Name, ImageID: image.ID,
+		PullRequest: options.Request.PullRequest, RegressionsOnly: settings.RegressionsOnly, Temporary: options.Temporary, Plan: encoded,
+	}
+	if err := host.Store.Create(ctx, r.Experiment, spool.Entries()); err != nil || !options.Temporary {
+		return err
+	}
+	return pruneChecks(ctx, host.Store, host.Dirs)
+}
+
+// Toolchains returns the two that a request names, asking GitHub for those of a pull request.
+func (r Request) Toolchains(ctx context.Context, notice func(string)) (start, end string, err error) {
+	if r.PullRequest == "" {
+		return r.Start, r.End, nil
+	}
+	pull, err := github.ParsePullRequest(r.PullRequest)
+	if err != nil {
+		return "", "", err
+	}
+	client := github.NewClient()
+	client.Notice = notice
+	build, err := client.LastTryBuild(ctx, pull)
+	if err == nil && build.Stale {
+		notice(fmt.Sprintf("%s has newer commits than its last try build, so they are not tested; ask bors for a new one", pull))
+	}
+	// With a pull request, Start and End hold only suffixes.
+	return "main#" + build.Start + r.Start, "try#" + build.End + r.End, err
+}
+
+// NewChecker pins a request's toolchains and image.
+func NewChecker(ctx context.Context, machine *check.Machine, request Request, targets []string, tuning check.Tuning) (*check.Checker, error) {
+	start, end, err := request.Toolchains(ctx, machine.Notice)
+	if err != nil {
+		return nil, err
+	}
+	settings := request.Settings()
+	for _, side := range []struct {
+		name   string
+		pinned *check.Side
+	}{{start, &settings.Start}, {end, &settings.End}} {
+		spec, err := toolchain.Parse(side.name)
+		if err != nil {
+			return nil, err
+		}
+		// Without a server to ask, a mistyped name cannot be told from a missing one.
+		if *side.pinned, err = machine.PinSide(ctx, spec, request.Mode, targets); fault.IsTransient(err) {
+			return nil, fault.Input("%w", err)
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	image, err := machine.Image(ctx, request.Image)
+	if err != nil {
+		return nil, err
+	}
+	return machine.NewChecker(ctx, settings, image, tuning)
+}
+
+func (r *Run) resume(ctx context.Context, host Host, options Options) error {
+	stored, err := planOf(r.Experiment)
+	if err != nil {
+		return err
+	}
+	request := options.Request
+	if request.Image == r.Experiment.Image {
+		request.Image = stored.Request.Image
+	}
+	differences := request.differences(stored.Request, func(flag string) bool { return options.Subjects.given() || options.Typed(flag) })
+	if options.Subjects.given() {
+		difference, err := r.compareSubjects(ctx, host, options.Subjects, stored.Subjects)
+		if err != nil {
+			return err
+		}
+		differences = append(differences, difference...)
+	}
+	if err := refuseDifferences(options.Name, differences); err != nil {
+		return err
+	}
+	machine, err := host.Machine()
+	if err != nil {
+		return err
+	}
+	r.retryOf = stored.Subjects.RetryOf
+	r.Checker, err = Reopen(ctx, machine, r.Experiment, options.Tuning)
+	return err
+}
+
+func (r *Run) compareSubjects(ctx context.Context, host Host, subjects Subjects, stored origin) ([]string, error) {
+	if now := subjects.selectionText(); now != stored.Selection {
+		return []string{fmt.Sprintf("--crates was %s and is now %s", cmp.Or(stored.Selection, "none"), cmp.Or(now, "none"))}, nil
+	}
+	if stored.Selection != "" {
+		return nil, nil
+	}
+	spool, err := r.readSubjects(ctx, host, subjects)
+	if err != nil {
+		return nil, err
+	}
+	if now := subjects.originOf(spool); now != stored {
+		return []string{fmt.Sprintf("the list has changed (it had %d subjects and has %d)", stored.Count, now.Count)}, spool.Close()
+	}
+	return nil, spool.Close()
+}
+
+// Reopen makes a checker with the toolchains, the image and the limits that an experiment began with.
+func Reopen(ctx context.Context, machine *check.Machine, stored results.Experiment, tuning check.Tuning) (*check.Checker, error) {
+	p, err := planOf(stored)
+	if err != nil {
+		return nil, err
+	}
+	settings := p.Settings
+	if settings.Start, err = machine.ReopenSide(ctx, settings.Start); err != nil {
+		return nil, err
+	}
+	if settings.End, err = machine.ReopenSide(ctx, settings.End); err != nil {
+		return nil, err
+	}
+	// A tag can move, so the recorded id comes first. The host image is made anew, for its mounts.
+	name := stored.Image
+	if id, err := machine.Engine.ImageID(ctx, stored.ImageID); err == nil && id != "" && name != images.Host {
+		name = id
+	}
+	image, err := machine.Image(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if image.Name = stored.Image; image.ID != stored.ImageID && name != images.Host {
+		machine.Notice("the image that the experiment began with is gone; the rest is built in the present " + stored.Image)
+	}
+	return machine.NewChecker(ctx, settings, image, tuning)
+}

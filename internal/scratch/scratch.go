@@ -1,0 +1,86 @@
+// Package scratch gives each process a working folder, and clears away what dead processes left.
+package scratch
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"os"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+
+	"cratequake/internal/tree"
+)
+
+const aliveName = "alive"
+
+// Area is one process's folder. The kernel holds its lock for exactly as long as the process lives.
+type Area struct {
+	Dir string
+	// Owner labels the process's containers.
+	Owner string
+	alive *flock.Flock
+}
+
+// RemoveContainers removes those that an owner started.
+type RemoveContainers func(ctx context.Context, owner string) error
+
+// Open clears the areas of dead processes under root, with their containers, and makes a new one.
+func Open(ctx context.Context, root string, removeContainers RemoveContainers) (area *Area, err error) {
+	// Subjects' sources may be private.
+	if err := os.MkdirAll(root, 0o700); err != nil {
+		return nil, err
+	}
+	// Without this lock, an area that is being made would look dead.
+	guard := flock.New(root + ".lock")
+	if err := guard.Lock(); err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, guard.Close()) }()
+	if err := sweep(ctx, root, removeContainers); err != nil {
+		return nil, err
+	}
+	area = &Area{Owner: rand.Text()}
+	area.Dir = filepath.Join(root, area.Owner)
+	if err := os.Mkdir(area.Dir, 0o700); err != nil {
+		return nil, err
+	}
+	area.alive = flock.New(filepath.Join(area.Dir, aliveName))
+	return area, area.alive.Lock()
+}
+
+func sweep(ctx context.Context, root string, removeContainers RemoveContainers) error {
+	entries, err := os.ReadDir(root)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		dir := filepath.Join(root, entry.Name())
+		alive := flock.New(filepath.Join(dir, aliveName))
+		if dead, _ := alive.TryLock(); !dead {
+			continue
+		}
+		// What cannot be removed now stays for the next process to try: it is no reason to refuse work.
+		if removeContainers(ctx, entry.Name()) == nil {
+			_ = tree.Remove(dir)
+		}
+		_ = alive.Close()
+	}
+	return nil
+}
+
+// Close removes the area. If its containers cannot be removed it stays, as the record of whose they are.
+func (a *Area) Close(ctx context.Context, removeContainers RemoveContainers) error {
+	err := removeContainers(ctx, a.Owner)
+	if err == nil {
+		err = tree.Remove(a.Dir)
+	}
+	return errors.Join(err, a.alive.Close())
+}
+
+// Others counts the areas beside this one, all of which belong to live processes just after Open.
+func (a *Area) Others() int {
+	entries, _ := os.ReadDir(filepath.Dir(a.Dir))
+	return max(len(entries)-1, 0)
+}

@@ -1,0 +1,158 @@
+package triage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"cratequake/images"
+	"cratequake/internal/bisect"
+	"cratequake/internal/check"
+	"cratequake/internal/fault"
+	"cratequake/internal/github"
+	"cratequake/internal/toolchain"
+	"cratequake/results"
+)
+
+// Bisection follows one subject's regression through the toolchains between two.
+type Bisection struct {
+	Machine *check.Machine
+	// Settings give the mode and the limits. Their sides are filled in for each probe.
+	Settings check.Settings
+	Image    images.Image
+	Tuning   check.Tuning
+	Job      check.Job
+
+	// Followed is the regression between the outermost toolchains, once a search has begun.
+	Followed results.Result
+}
+
+// errMissing wraps the reason why a toolchain cannot be tried.
+var errMissing = errors.New("skipped")
+
+func (b *Bisection) pin(ctx context.Context, name string) (check.Side, error) {
+	spec, err := toolchain.Parse(name)
+	if err != nil {
+		return check.Side{}, err
+	}
+	side, err := b.Machine.PinSide(ctx, spec, b.Settings.Mode, check.TargetsOf(b.Job.Subject))
+	if fault.IsInput(err) || fault.IsTransient(err) {
+		return side, fmt.Errorf("%s %w: %w", name, errMissing, err)
+	}
+	return side, err
+}
+
+// compare builds the revision and lockfile of the first comparison, so that only the toolchain varies.
+func (b *Bisection) compare(ctx context.Context, start, end check.Side, review check.Review) (results.Record, error) {
+	settings := b.Settings
+	settings.Start, settings.End = start, end
+	checker, err := b.Machine.NewChecker(ctx, settings, b.Image, b.Tuning)
+	if fault.IsInput(err) {
+		return results.Record{}, fmt.Errorf("%s %w: %w", end.Toolchain.Name, errMissing, err)
+	} else if err != nil {
+		return results.Record{}, err
+	}
+	return checker.Check(ctx, b.Job, review)
+}
+
+// establish finds the regression to follow. It is confirmed first, since a search after a flaky one ends anywhere.
+func (b *Bisection) establish(ctx context.Context, good, bad check.Side) (bool, error) {
+	record, err := b.compare(ctx, good, bad, confirmRegression)
+	if b.Followed = record.Result; err != nil || record.Result.Verdict != results.Regressed {
+		return false, err
+	}
+	b.Settings.Start, b.Job.Revision, b.Job.Lockfile = good, record.Result.Revision, record.Lockfile
+	b.Machine.Notice("following " + b.Followed.Cause.Title)
+	return true, nil
+}
+
+func confirmRegression(ctx context.Context, trial *check.Trial, result results.Result) (results.Result, error) {
+	if errors, _ := differences(result); result.Verdict != results.Regressed || len(errors) > 0 {
+		return result, nil
+	}
+	return confirm(ctx, trial, result)
+}
+
+func (b *Bisection) nothingToFollow(good, bad check.Side) error {
+	return fmt.Errorf("there is no regression to follow from %s to %s (%s); choose a toolchain that builds the subject and a later one that does not",
+		good.Toolchain.Name, bad.Toolchain.Name, describe(b.Followed))
+}
+
+func (b *Bisection) probe(ctx context.Context, name string) (bisect.Outcome, error) {
+	var record results.Record
+	side, err := b.pin(ctx, name)
+	if err == nil {
+		record, err = b.compare(ctx, b.Settings.Start, side, nil)
+	}
+	switch result := record.Result; {
+	case errors.Is(err, errMissing):
+		b.Machine.Notice(err.Error())
+		return bisect.Skip, nil
+	case err != nil:
+		return bisect.Skip, err
+	case sameFault(b.Followed, result):
+		b.Machine.Notice(name + " is bad")
+		return bisect.Bad, nil
+	case result.Verdict.Compared() && result.Verdict != results.Regressed:
+		b.Machine.Notice(name + " is good")
+		return bisect.Good, nil
+	default:
+		b.Machine.Notice(name + " skipped: it fails differently (" + describe(result) + ")")
+		return bisect.Skip, nil
+	}
+}
+
+// Between searches the releases, nightlies and CI builds from one toolchain to another.
+func (b *Bisection) Between(ctx context.Context, start, end string) (bisect.Answer, error) {
+	good, err := b.pin(ctx, start)
+	if err != nil {
+		return bisect.Answer{}, err
+	}
+	bad, err := b.pin(ctx, end)
+	if err != nil {
+		return bisect.Answer{}, err
+	}
+	if found, err := b.establish(ctx, good, bad); err != nil {
+		return bisect.Answer{}, err
+	} else if !found {
+		return bisect.Answer{}, b.nothingToFollow(good, bad)
+	}
+	return bisect.History(ctx, good.Toolchain, bad.Toolchain, bisect.NewSources(b.Machine.Toolchains, github.NewClient()), b.probe)
+}
+
+// Among searches the given toolchains, oldest first. Those at either end that are missing, and the oldest ones
+// that cannot build the subject at all, are skipped like any other.
+func (b *Bisection) Among(ctx context.Context, names []string) (bisect.Answer, error) {
+	var skipped []string
+	take := func(index func() int) (check.Side, error) {
+		for len(names) >= 2 {
+			side, err := b.pin(ctx, names[index()])
+			if !errors.Is(err, errMissing) {
+				return side, err
+			}
+			b.Machine.Notice(err.Error())
+			skipped = append(skipped, names[index()])
+			names = slices.Delete(slices.Clone(names), index(), index()+1)
+		}
+		return check.Side{}, fault.Input("fewer than two of the toolchains can be used; install them, or name others with --among")
+	}
+	bad, err := take(func() int { return len(names) - 1 })
+	for err == nil {
+		var good check.Side
+		var found bool
+		if good, err = take(func() int { return 0 }); err != nil {
+			break
+		}
+		if found, err = b.establish(ctx, good, bad); found {
+			answer, err := bisect.Among(ctx, names, b.probe)
+			answer.Skipped = append(answer.Skipped, skipped...)
+			return answer, err
+		}
+		if err == nil && (b.Followed.Start.Outcome != results.Fail || b.Followed.End.Outcome != results.Fail || len(names) == 2) {
+			err = b.nothingToFollow(good, bad)
+		}
+		skipped, names = append(skipped, names[0]), names[1:]
+	}
+	return bisect.Answer{}, err
+}

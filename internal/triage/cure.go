@@ -1,0 +1,138 @@
+package triage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"cratequake/cargo"
+	"cratequake/internal/check"
+	"cratequake/internal/fault"
+	"cratequake/results"
+)
+
+// cure moves each failing dependency to the lowest compatible release that builds. It gives the commands only
+// if the subject then no longer regresses.
+func cure(ctx context.Context, trial *check.Trial, result results.Result) (results.Result, error) {
+	causes := result.Causes()
+	search := &cureSearch{trial: trial, lockfile: trial.Lockfile(), latest: result}
+	commands := map[int]string{}
+	for i, cause := range causes {
+		if cause.Reason != results.ReasonDependency {
+			continue
+		}
+		command, advice, err := search.update(ctx, cause)
+		if ctx.Err() != nil {
+			return result, ctx.Err()
+		}
+		// A regression that was confirmed stands, whatever becomes of the search.
+		if causes[i].Advice = advice; err != nil {
+			causes[i].Advice = "the search for a release that helps could not finish: " + err.Error()
+		}
+		if command != "" {
+			commands[i] = command
+		}
+	}
+	for i, command := range commands {
+		if search.latest.Verdict == results.Regressed {
+			causes[i].Advice += ", but the subject then fails for another cause"
+		} else {
+			causes[i].Remedy = command
+		}
+	}
+	result.Cause, result.OtherCauses = &causes[0], causes[1:]
+	return result, nil
+}
+
+// cureSearch carries one cure over to the search for the next.
+type cureSearch struct {
+	trial    *check.Trial
+	lockfile []byte
+	latest   results.Result
+}
+
+// attempt is what came of one release.
+type attempt struct {
+	// sameError means that a later release may help. Any other failure means that only an earlier one can.
+	sameError, cured bool
+	lockfile         []byte
+	result           results.Result
+}
+
+func (s *cureSearch) update(ctx context.Context, cause results.Cause) (command, advice string, err error) {
+	namesakes := slices.DeleteFunc(cargo.Packages(s.lockfile), func(p cargo.Package) bool { return p.Name != cause.Package })
+	at := slices.IndexFunc(namesakes, func(p cargo.Package) bool { return p.Version == cause.Version && p.FromDefaultRegistry() })
+	if at < 0 || s.trial.Patches(cause.Package) {
+		return "", cause.Package + " does not come from the default registry, so no other release was tried", nil
+	}
+	locked := namesakes[at]
+	_, newer, err := s.trial.Checker().CompatibleReleases(ctx, locked)
+	if err != nil {
+		return "", "", err
+	}
+	if len(newer) == 0 {
+		return "", fmt.Sprintf("no compatible release helps: %s %s is the last of its series", locked.Name, locked.Version), nil
+	}
+	index, found, err := lowestDifferent(len(newer), func(i int) (attempt, error) { return s.try(ctx, cause, cargo.Move{Package: locked, To: newer[i]}) })
+	switch {
+	case err != nil:
+		return "", "", err
+	case index == len(newer):
+		return "", fmt.Sprintf("no compatible release helps: the newest, %s %s, fails too", locked.Name, newer[len(newer)-1]), nil
+	case !found.cured:
+		return "", fmt.Sprintf("no compatible release helps: %s %s cannot be used or fails in another way", locked.Name, newer[index]), nil
+	}
+	s.lockfile, s.latest = found.lockfile, found.result
+	name := locked.Name
+	if len(namesakes) > 1 {
+		name += "@" + locked.Version
+	}
+	return fmt.Sprintf("cargo update -p %s --precise %s", name, newer[index]), fmt.Sprintf("%s %s builds", locked.Name, newer[index]), nil
+}
+
+// lowestDifferent finds the first of n releases without the error, or n. It gallops, because the very next
+// release is the usual cure and the newest ones are often too new for the compiler.
+func lowestDifferent(n int, try func(int) (attempt, error)) (int, attempt, error) {
+	low, high := 0, n
+	var atHigh attempt
+	for stride := 1; low < high; stride *= 2 {
+		next := min(low+stride-1, high-1)
+		if high < n {
+			next = (low + high) / 2
+		}
+		outcome, err := try(next)
+		switch {
+		case err != nil:
+			return 0, attempt{}, err
+		case outcome.sameError:
+			low = next + 1
+		default:
+			high, atHigh = next, outcome
+		}
+	}
+	return high, atHigh, nil
+}
+
+func (s *cureSearch) try(ctx context.Context, cause results.Cause, move cargo.Move) (attempt, error) {
+	locked, err := s.trial.Lock(ctx, "remedy fetch", s.trial.Project(), s.lockfile, &move)
+	if errors.As(err, new(*cargo.Rejection)) && !fault.IsTransient(err) {
+		return attempt{}, nil
+	} else if err != nil {
+		return attempt{}, err
+	}
+	end, err := s.trial.Build(ctx, results.EndSide, check.Rebuild{Purpose: "remedy", Locked: locked})
+	if err != nil {
+		return attempt{}, err
+	}
+	outcome := attempt{lockfile: locked.Lockfile, result: check.Judge(s.trial.Report(results.StartSide), end)}
+	moved := func(t results.Target) bool { return t.Package == cause.Package && t.Version == move.To }
+	outcome.sameError = slices.ContainsFunc(end.Build.Failures, func(f results.Failure) bool {
+		return moved(f.Target) && f.Reason == results.ReasonBuildScript
+	}) || slices.ContainsFunc(end.Build.Diagnostics, func(d results.Diagnostic) bool {
+		return moved(d.Target) && d.Message.Level != results.Warning && d.Message.Code == cause.Code
+	})
+	builtIt := slices.ContainsFunc(end.Build.Built, func(u results.Unit) bool { return moved(u.Target) && u.Kind != results.BuildScript })
+	outcome.cured = builtIt && !outcome.sameError && outcome.result.Verdict.Compared()
+	return outcome, nil
+}

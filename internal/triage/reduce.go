@@ -1,0 +1,135 @@
+package triage
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"cratequake/cargo"
+	"cratequake/internal/check"
+	"cratequake/internal/fault"
+	"cratequake/internal/reduce"
+	"cratequake/internal/tree"
+	"cratequake/results"
+)
+
+// Reduction is what Reduce left in its folder.
+type Reduction struct {
+	reduce.Stats
+	// Result is the comparison of the reduced crate.
+	Result results.Result
+	// Report is the path of the draft bug report.
+	Report string
+}
+
+// Reduce shrinks a regressed subject into the folder out. However it ends, out holds the best state found,
+// with a draft bug report.
+func Reduce(ctx context.Context, checker *check.Checker, job check.Job, out string, budget time.Duration, progress func(reduce.Stats)) (Reduction, error) {
+	deadline := time.Now().Add(budget)
+	trial := checker.NewTrial(job)
+	defer trial.Close()
+	if err := trial.Open(ctx); err != nil {
+		return Reduction{}, err
+	}
+	result, err := trial.Compare(ctx)
+	if err != nil {
+		return Reduction{}, err
+	}
+	if result.Verdict != results.Regressed {
+		return Reduction{}, fmt.Errorf("there is no regression to reduce (%s); choose --start and --end so that the subject regresses", describe(result))
+	}
+	if result.Reason == results.ReasonDependency {
+		checker.Notice(fmt.Sprintf("the error is in a dependency; to shrink its code, reduce %s@%s", result.Cause.Package, result.Cause.Version))
+	}
+	if err := trial.Project().Export(ctx, out, trial.Lockfile()); err != nil {
+		return Reduction{}, err
+	}
+	judge := &oracle{trial: trial, start: trial.Report(results.StartSide), latest: result}
+	options := reduce.Options{
+		Budget: max(time.Until(deadline), time.Nanosecond), ManifestPath: trial.Project().Manifest(),
+		RunsCode: checker.Settings.Mode == cargo.Test, Progress: progress,
+	}
+	if focus, found := focusOf(result); found && !focus.External {
+		options.Focus = []reduce.Location{{File: filepath.Join(trial.Base(), focus.File), Line: focus.Line}}
+	}
+	stats, err := reduce.Shrink(ctx, out, judge.interesting, options)
+	reduction := Reduction{Stats: stats, Result: judge.latest, Report: filepath.Join(out, "BUG_REPORT.md")}
+	return reduction, errors.Join(err, writeBugReport(reduction, out, job.Subject.String(), checker.Settings))
+}
+
+// oracle says whether a candidate still shows the regression.
+type oracle struct {
+	trial *check.Trial
+	// start and latest belong to the last candidate that was accepted.
+	start  cargo.Report
+	latest results.Result
+	// locked is valid for candidates whose manifests have this digest.
+	locked    *cargo.Locked
+	manifests string
+}
+
+func (o *oracle) interesting(ctx context.Context, dir string) (bool, error) {
+	candidate := filepath.Join(o.trial.Checker().ScratchDir(), "candidate")
+	if err := errors.Join(tree.Remove(candidate), tree.Clone(ctx, dir, candidate)); err != nil {
+		return false, err
+	}
+	if err := o.lock(ctx, candidate); errors.As(err, new(*cargo.Rejection)) && !fault.IsTransient(err) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	how := check.Rebuild{Unrecorded: true, Locked: o.locked, Source: candidate}
+	// Most candidates lose the error, so the end side goes first.
+	end, err := o.trial.Build(ctx, results.EndSide, how)
+	if err != nil || !hasCause(check.Judge(o.start, end), o.latest.Cause.ID) {
+		return false, err
+	}
+	start, err := o.trial.Build(ctx, results.StartSide, how)
+	if err != nil {
+		return false, err
+	}
+	result := check.Judge(start, end)
+	// A start side that had a failing target from the outset may keep it for now, but not get one back.
+	if result.Verdict != results.Regressed || !hasCause(result, o.latest.Cause.ID) ||
+		(o.start.Build.Outcome == results.Pass && start.Build.Outcome != results.Pass) {
+		return false, nil
+	}
+	for _, cause := range result.Causes() {
+		if cause.ID == o.latest.Cause.ID {
+			result.Cause, result.OtherCauses = &cause, nil
+		}
+	}
+	o.start, o.latest = start, result
+	return true, nil
+}
+
+// lock spares the container that fetches unless a manifest has changed.
+func (o *oracle) lock(ctx context.Context, candidate string) error {
+	sum := sha256.New()
+	err := filepath.WalkDir(candidate, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.Type().IsRegular() || (entry.Name() != "Cargo.toml" && entry.Name() != "Cargo.lock") {
+			return err
+		}
+		content, err := os.ReadFile(path)
+		_, _ = fmt.Fprintf(sum, "%q%q", path, content)
+		return err
+	})
+	manifests := string(sum.Sum(nil))
+	if err != nil || manifests == o.manifests {
+		return err
+	}
+	project, err := o.trial.Prepare(candidate, nil)
+	if err != nil {
+		return err
+	}
+	locked, err := o.trial.Lock(ctx, "", project, nil, nil)
+	if err == nil {
+		o.locked, o.manifests = locked, manifests
+	}
+	return err
+}
