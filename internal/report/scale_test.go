@@ -50,8 +50,8 @@ func largeRunRecord(i int) results.Record {
 	}
 	record := compared(name, revision, start, end)
 	record.Result.Start.Seconds, record.Result.End.Seconds = float64(sum[3])/7, float64(sum[4])/7
-	// The report cannot reach the logs of the other subjects, or of failing ones after the first 20,000.
-	if v := record.Result.Verdict; v == results.Unchanged || v == results.Failing && i > 200_000 {
+	// Logs that a report has no room for would only slow the filling.
+	if v := record.Result.Verdict; v == results.Unchanged || v == results.Failing && i > 100_000 {
 		record.Stages = nil
 		return record
 	}

@@ -81,7 +81,8 @@ func (r *Run) caveats() []string {
 			"was not run, so fixes and changed warnings there went unseen.")
 	}
 	if r.Imported {
-		caveats = append(caveats, "This run was imported from crater, which records no times of stages and does not compare warnings.")
+		caveats = append(caveats, "This run was imported from crater. Its stages have no times, and its messages "+
+			"are only those that the imported logs hold.")
 	}
 	switch r.CapLints {
 	case "allow":

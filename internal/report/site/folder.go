@@ -30,7 +30,11 @@ type folder struct {
 }
 
 func openFolder(dir string) (*folder, error) {
-	return &folder{dir, map[string]bool{}, gzip.NewWriter(nil)}, os.MkdirAll(filepath.Join(dir, dataFolder), 0o755)
+	zipper, err := gzip.NewWriterLevel(nil, gzip.BestSpeed)
+	if err != nil {
+		return nil, err
+	}
+	return &folder{dir, map[string]bool{}, zipper}, os.MkdirAll(filepath.Join(dir, dataFolder), 0o755)
 }
 
 // writeFile names a file by its contents, so that a name never changes its meaning and an upload can skip it.

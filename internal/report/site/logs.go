@@ -17,7 +17,7 @@ type logLimits struct {
 
 func logLimitsFor(tally results.Tally) logLimits {
 	const smallRun = 2000
-	limits := logLimits{subjects: 20_000, bytes: 512 << 20, verdicts: []results.Verdict{
+	limits := logLimits{subjects: 10_000, bytes: 512 << 20, verdicts: []results.Verdict{
 		results.Regressed, results.Fixed, results.Flaky, results.Inconclusive, results.Changed, results.Broken, results.Failing,
 	}}
 	if tally.Total <= smallRun {

@@ -30,7 +30,7 @@ function causeTable(causes) {
   return el("div", "", element, more);
 }
 
-/** Only regressions are built again, so nothing else lacks a confirmation. @param {{verdict: string, confirmed?: boolean}} finding */
+/** The lack of a confirmation matters only for a regression. @param {{verdict: string, confirmed?: boolean}} finding */
 const confirmationTag = (finding) => (finding.confirmed ? tag("✓ confirmed", "yes") : finding.verdict === "regressed" && tag("not confirmed"));
 
 /** @param {CauseCard} cause */

@@ -5,10 +5,12 @@
 /** @param {Summary} summary @param {Route} route @returns {Promise<View>} */
 async function subjectsView(summary, route) {
   const [q, verdict, reason, lint] = ["q", "verdict", "reason", "lint"].map((key) => route.query.get(key) ?? "");
+  // The counts are of the whole run, so they would mislead beside a search.
+  const counted = (/** @type {number} */ n) => (q || lint ? undefined : n);
   const verdicts = summary.shares.map((share) =>
-    chip(share.verdict, share.count, addressWith(route, { verdict: share.verdict, reason: "" }), share.verdict === verdict));
+    chip(share.verdict, counted(share.count), addressWith(route, { verdict: share.verdict, reason: "" }), share.verdict === verdict));
   const reasons = (summary.shares.find((share) => share.verdict === verdict)?.reasons ?? []).map((r) =>
-    chip(reasonName(r.reason), r.count, addressWith(route, { reason: r.reason === reason ? "" : r.reason }), r.reason === reason));
+    chip(reasonName(r.reason), counted(r.count), addressWith(route, { reason: r.reason === reason ? "" : r.reason }), r.reason === reason));
   const others = [
     q && chip(`matching “${q}” ✕`, undefined, addressWith(route, { q: "" }), true),
     lint && chip(`lint ${lint} ✕`, undefined, addressWith(route, { lint: "" }), true),
@@ -18,7 +20,7 @@ async function subjectsView(summary, route) {
     content: [
       el("h1", "", "Subjects"),
       ...caveats(summary),
-      el("nav", { class: "chips", "aria-label": "Verdict" }, chip("all", summary.total, addressWith(route, { verdict: "", reason: "" }), !verdict), verdicts),
+      el("nav", { class: "chips", "aria-label": "Verdict" }, chip("all", counted(summary.total), addressWith(route, { verdict: "", reason: "" }), !verdict), verdicts),
       (reasons.length || q || lint) && el("nav", { class: "chips", "aria-label": "More filters" }, others, reasons),
       ...(await subjectList(summary, { q, verdict, reason, lint })),
     ],

@@ -97,7 +97,8 @@ function briefCure(cause) {
   const suggestion = cause.suggestions?.[0].help;
   const text = cause.advice || (suggestion && `The compiler suggests: ${suggestion}`);
   const cure = cause.remedy ? commandBox(cause.remedy) : text && el("p", "", withCode(text));
-  return cure && el("div", "cure", el("span", "label", "Cure"), cure);
+  const futile = cause.advice && !cause.remedy;
+  return cure && el("div", "cure", futile ? el("span", "label quiet", "No cure") : el("span", "label", "Cure"), cure);
 }
 
 /** @param {Summary} summary */
