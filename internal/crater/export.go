@@ -74,7 +74,7 @@ func (e *exporter) write(ctx context.Context) error {
 		return err
 	}
 	// A bufio.Writer keeps its first error for Flush.
-	fmt.Fprint(list, `{"crates":[`)
+	_, _ = fmt.Fprint(list, `{"crates":[`)
 	separator := "\n"
 	for entry, err := range e.store.Entries(ctx, e.experiment.Name) {
 		if err != nil {
@@ -88,14 +88,14 @@ func (e *exporter) write(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(list, "%s%s", separator, text)
+		_, _ = fmt.Fprintf(list, "%s%s", separator, text)
 		separator = ",\n"
 		name := crate.Krate.retryName()
 		if name != "" && (crate.Verdict == regressed || crate.Verdict == spuriousRegressed || crate.Verdict == prepareFail) {
-			fmt.Fprintln(retry, name)
+			_, _ = fmt.Fprintln(retry, name)
 		}
 	}
-	fmt.Fprint(list, "\n]}\n")
+	_, _ = fmt.Fprint(list, "\n]}\n")
 	if e.config.Status == "completed" {
 		e.config.CompletedAt = new(cmp.Or(e.finished, e.config.CreatedAt))
 	}

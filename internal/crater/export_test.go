@@ -67,9 +67,9 @@ func readList(dir string) []crateResult {
 
 func membersOf(path string) (names []string) {
 	file := must(os.Open(path))
-	defer file.Close()
+	defer func() { _ = file.Close() }()
 	plain := must(unpacked(file))
-	defer plain.Close()
+	defer func() { _ = plain.Close() }()
 	for members := tar.NewReader(plain); ; {
 		header, err := members.Next()
 		if errors.Is(err, io.EOF) {
@@ -113,6 +113,8 @@ func TestExportHasCratersLayout(t *testing.T) {
 func TestRoundTrip(t *testing.T) {
 	own := packageTarget("demo", "1.0.0", false)
 	wrong, starved := failing(own, results.Error, "E0308"), results.Build{Side: results.Side{Outcome: results.Fail}, Limit: results.ReasonOOM}
+	other := failing(own, results.Error, "E0599")
+	other.Diagnostics[0].Message.Line = 2
 	flaky, doubled := brokenByTime, passing
 	flaky.Verdict, doubled.Doubled = results.Flaky, true
 	cases := []struct {
@@ -125,6 +127,7 @@ func TestRoundTrip(t *testing.T) {
 		{results.Compare(wrong, failing(own, results.ICE, "")), "regressed build-fail:compiler-error(E0308) build-fail:ice", results.Regressed},
 		{results.Compare(wrong, passing), "fixed build-fail:compiler-error(E0308) test-pass", results.Fixed},
 		{results.Compare(wrong, wrong), "build-fail build-fail:compiler-error(E0308) build-fail:compiler-error(E0308)", results.Failing},
+		{results.Compare(wrong, other), "build-fail build-fail:compiler-error(E0308) build-fail:compiler-error(E0599)", results.Failing},
 		{results.Compare(passing, passing), "test-pass test-pass test-pass", results.Unchanged},
 		{results.Compare(results.Build{Side: results.Side{Outcome: results.NotRun}}, passing), "test-pass no result test-pass", results.Unchanged},
 		{results.Compare(doubled, starved), "spurious-regressed test-pass build-fail:oom", results.Inconclusive},
@@ -202,3 +205,29 @@ func TestOddNamesStayInsideAndEveryLogResolves(t *testing.T) {
 }
 
 func archiveIn(dir string) string { return filepath.Join(dir, archiveName(regressed)) }
+
+func TestRunsInTheOtherModes(t *testing.T) {
+	lib := results.Unit{Target: packageTarget("demo", "1.0.0", false)}
+	tested := func(passed bool, outcome results.Outcome) results.Build {
+		return results.Build{
+			Side: results.Side{Outcome: outcome}, Compiled: true, Built: []results.Unit{lib}, Tests: []results.TestRun{{Suite: lib, Name: "a", Passed: passed}},
+		}
+	}
+	green, red, wrong := tested(true, results.Pass), tested(false, results.Fail), failing(lib.Target, results.Error, "E0308")
+	for _, c := range []struct {
+		mode       string
+		start, end results.Build
+		want       string
+	}{
+		{"build", passing, passing, "test-skipped [test-skipped test-skipped]"},
+		{"test", green, red, "regressed [test-pass test-fail:unknown]"},
+		{"test", red, red, "test-fail [test-fail:unknown test-fail:unknown]"},
+		{"test", red, wrong, "regressed [test-fail:unknown build-fail:compiler-error(E0308)]"},
+		{"test", wrong, red, "fixed [build-fail:compiler-error(E0308) test-fail:unknown]"},
+	} {
+		m, _ := modeNamed(c.mode)
+		if verdict, runs := translate(results.Record{Result: results.Compare(c.start, c.end)}, m); fmt.Sprint(verdict, " ", runs) != c.want {
+			t.Errorf("%s %v, want %s", verdict, runs, c.want)
+		}
+	}
+}

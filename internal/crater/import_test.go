@@ -260,10 +260,10 @@ func TestClipKeepsWholeLinesFromBothEnds(t *testing.T) {
 	}
 }
 
-// BenchmarkFullRun has the shape of crater's run for Rust 1.80, with short logs. Run it with -benchtime=1x.
+// BenchmarkFullRun has the regressions of crater's run for Rust 1.80, with short logs, among 20,000 crates. Run it with -benchtime=1x.
 func BenchmarkFullRun(b *testing.B) {
 	crates, archived, _ := timeRun(5400)
-	for len(crates) < 100_000 {
+	for len(crates) < 20_000 {
 		crates = append(crates, entry(fmt.Sprint("fine", len(crates)), testPass, testPass, testPass))
 	}
 	store, list, logs := newStore(b), writeList(b, crates...), writeArchive(b, "regressed.tar.zst", archived)

@@ -20,7 +20,7 @@ func TestCausesHaveTheIDsOfOurOwnRuns(t *testing.T) {
 	const release = "1.80.1"
 	dir := testenv.Rust(t, release)
 	engine := must(sandbox.Connect(t.Context()))
-	defer engine.Close()
+	defer func() { _ = engine.Close() }()
 	runner := &cargo.Runner{
 		Engine: engine, Image: must(images.Ensure(t.Context(), engine, "host", func(string) {})), Downloads: t.TempDir(), Owner: t.Name(),
 	}

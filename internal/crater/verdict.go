@@ -163,10 +163,10 @@ func runOf(record results.Record, m mode, side string) string {
 	}
 	var causes []results.Cause
 	var reason results.Reason
-	// Causes tell of the side that lost something; where neither did, they tell of both.
-	if (side == results.StartSide) == (r.Verdict == results.Fixed) || r.Verdict != results.Regressed && r.Verdict != results.Fixed {
+	if blames(r, side) {
 		causes, reason = r.Causes(), r.Reason
 	}
+	// The causes of a change are its warnings.
 	if r.Verdict == results.Changed {
 		causes = nil
 	}
@@ -174,6 +174,18 @@ func runOf(record results.Record, m mode, side string) string {
 		return testFail + ":" + reasonOf(reason, nil, nil)
 	}
 	return buildFail + ":" + reasonOf(reason, causes, messages)
+}
+
+// blames tells whether a result's reason and causes hold for a side that failed.
+func blames(r results.Result, side string) bool {
+	switch {
+	case r.Verdict == results.Regressed || r.Verdict == results.Fixed:
+		return (side == results.StartSide) == (r.Verdict == results.Fixed)
+	case side == results.EndSide || r.End.Outcome != results.Fail:
+		return true
+	}
+	// They come from the end side, and hold for both where that has no error of its own.
+	return !slices.ContainsFunc(r.Added, func(m results.Message) bool { return m.Level != results.Warning })
 }
 
 // failedOnlyInTests tells whether a side that failed had built everything.
