@@ -40,6 +40,7 @@ func TestHTML(t *testing.T) {
 		"search":                 searchFromTheKeyboard,
 		"messages":               messagesSideBySide,
 		"links and hostile text": followEveryLink,
+		"many messages":          unfoldManyMessages,
 		"large run":              browseALargeRun,
 		"imported run":           browseAnImportedRun,
 		"rewritten report":       loseAFile,
@@ -105,6 +106,19 @@ func messagesSideBySide(b tab) {
 	if left("unused import") >= left("never used") || left("old words") >= left("new words") {
 		b.Error("the start side's messages are not left of the end side's")
 	}
+}
+
+func unfoldManyMessages(b tab) {
+	end := failing(library, diagnostic(results.Error, "E0308", "mismatched types", 999))
+	start, tests := passing(), results.Unit{Target: results.Target{Package: "demo", Kind: "test", Name: "it"}}
+	start.Built, end.Built = append(start.Built, tests), []results.Unit{tests}
+	for line := range 400 {
+		end.Diagnostics = append(end.Diagnostics, results.Diagnostic{Message: diagnostic(results.Warning, "noise", "odd", line+1), Target: tests.Target})
+	}
+	b.open(newRun(b.T, experiment(), compared("noisy", "1.0.0", start, end)).fileURL() + "#/subject/noisy")
+	b.expect("Show more (295 left)", "error: mismatched types", "leaves out 101 more")
+	b.click("Show more")
+	b.expect("Show more (245 left)")
 }
 
 func followEveryLink(b tab) {

@@ -56,12 +56,12 @@ function table(kind, columns) {
 
 /**
  * Shows the first items of a long list, and returns a button for more.
- * @template T @param {T[]} items @param {number} step @param {(item: T) => void} show
+ * @template T @param {T[]} items @param {number} step @param {(item: T) => void} show @param {number} [firstStep]
  */
-function inSteps(items, step, show) {
+function inSteps(items, step, show, firstStep = step) {
   let shown = 0;
   const more = button("", () => {
-    items.slice(shown, (shown += step)).forEach(show);
+    items.slice(shown, (shown += shown ? step : firstStep)).forEach(show);
     more.textContent = `Show more (${number(items.length - shown)} left)`;
     more.hidden = shown >= items.length;
   });

@@ -55,24 +55,28 @@ function messageCard(message) {
     rustcBlock(message.rendered));
 }
 
-/** @param {MessageList} list */
-function omittedMessages(list) {
+/** Draws a few at first, so that the rest of the page stays in reach. @param {MessageList} list @param {(message: Message) => Node} draw */
+function messageList(list, draw) {
+  const element = el("div", "");
+  const more = inSteps(list.shown, 50, (message) => element.append(draw(message)), 5);
   const omitted = list.count - list.shown.length;
-  return omitted && emptyNote(`And ${number(omitted)} more, which “cratequake results --json” lists.`);
+  return [element, more, omitted && el("p", "advice", `This report leaves out ${number(omitted)} more. `, el("code", "", "cratequake results --json"), " has them.")];
 }
+
+/** @param {Message} message */
+const rewordedPair = (message) => el("div", "pair", message.previous ? messageCard(message.previous) : el("div", ""), messageCard(message));
 
 /** @param {SubjectPage} subject */
 function messageSection({ added, removed, reworded }) {
   const column = (/** @type {string} */ kind, /** @type {string} */ title, /** @type {MessageList | undefined} */ list) =>
     el("div", list ? "" : "vacant",
       el("h3", `column ${kind}`, title, el("span", "n", number(list?.count ?? 0))),
-      list ? [...list.shown.map(messageCard), omittedMessages(list)] : emptyNote("None."));
+      list ? messageList(list, messageCard) : emptyNote("None."));
   return (added || removed || reworded) && section("Messages", null,
     (added || removed) && el("div", "pair", column("removed", "Removed: only on start", removed), column("added", "Added: only on end", added)),
     reworded && [
       el("h3", "column", "Reworded: start and end say the same in other words", el("span", "n", number(reworded.count))),
-      ...reworded.shown.map((message) => el("div", "pair", message.previous ? messageCard(message.previous) : el("div", ""), messageCard(message))),
-      omittedMessages(reworded),
+      ...messageList(reworded, rewordedPair),
     ]);
 }
 
