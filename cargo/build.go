@@ -38,8 +38,10 @@ type BuildOptions struct {
 type Report struct {
 	Build results.Build `json:"build"`
 	// UnusedPatches names the side's patches that cargo compiled nothing of.
-	UnusedPatches []string        `json:"unused_patches,omitempty"`
-	Stages        []results.Stage `json:"stages"`
+	UnusedPatches []string `json:"unused_patches,omitempty"`
+	// CompilerRuns counts the units that cargo had to compile, or failed to.
+	CompilerRuns int             `json:"compiler_runs"`
+	Stages       []results.Stage `json:"stages"`
 }
 
 // ErrHostDiskFull is wrapped by the error for a build that failed for want of space on the host.
@@ -127,7 +129,7 @@ func (b *builder) compileAll(ctx context.Context) error {
 	}
 
 	b.report.Build, b.report.UnusedPatches = output.finish(exit.Code == 0), output.unusedPatches()
-	b.report.Build.StoppedEarly = stoppedEarly
+	b.report.Build.StoppedEarly, b.report.CompilerRuns = stoppedEarly, output.compiled+output.stderr.notCompiled
 	if err == nil && exit.Code != 0 && exit.Limit == "" {
 		err = output.machineFault(exit.Code, b.options.Dir)
 	}

@@ -67,6 +67,14 @@ func (l *Locked) side(name string) *lockedSide {
 	return &l.end
 }
 
+// LockfileOf is Lockfile with a side's patches applied.
+func (l *Locked) LockfileOf(side string) []byte { return l.side(side).lockfile }
+
+// Downloads lists the packages that a side takes from registries and git.
+func (l *Locked) Downloads(side string) []Package {
+	return slices.DeleteFunc(Packages(l.LockfileOf(side)), func(p Package) bool { return p.Source == "" })
+}
+
 // locker holds the state of one call of Lock.
 type locker struct {
 	fetcher

@@ -24,11 +24,11 @@ type compileOutput struct {
 	patches []Patch
 	patched map[string]bool
 
-	built       []results.Unit
-	seen        map[results.Unit]bool
-	diagnostics []results.Diagnostic
-	size        int
-	outOfSpace  bool
+	built          []results.Unit
+	seen           map[results.Unit]bool
+	diagnostics    []results.Diagnostic
+	compiled, size int
+	outOfSpace     bool
 }
 
 func newCompileOutput(locked *Locked, patches []Patch, log *logcap.Log) *compileOutput {
@@ -47,6 +47,9 @@ func (o *compileOutput) stdout(line string) {
 	owner, dir := o.locked.owner(e)
 	for _, patch := range o.patches {
 		o.patched[patch.Name] = o.patched[patch.Name] || dir == patch.folder()
+	}
+	if e.Reason == artifactEvent && !e.Fresh {
+		o.compiled++
 	}
 	switch {
 	case e.Reason == artifactEvent || e.Reason == scriptRunEvent:

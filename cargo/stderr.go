@@ -35,6 +35,7 @@ type stderrReader struct {
 	failedFixes []results.Diagnostic
 	starved     string
 	outOfSpace  bool
+	notCompiled int
 
 	// script is the failed build script whose indented output is being read.
 	script       *results.Target
@@ -82,6 +83,7 @@ func (r *stderrReader) report(text string) {
 		r.scriptOutput.Add(text, true, true)
 	} else if match := couldNotCompile.FindStringSubmatch(text); match != nil {
 		r.lastFailed = match[1]
+		r.notCompiled++
 		r.finishCrash()
 	} else if match := endedBySignal.FindStringSubmatch(text); match != nil && match[1] != "SIGKILL" && r.lastFailed != "" {
 		r.addCrash("rustc was ended by "+match[1], text)

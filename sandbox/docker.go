@@ -30,10 +30,10 @@ const patience = time.Minute
 
 // Engine is a connection to Docker.
 type Engine struct {
-	// Version, CPUs and Memory describe the engine and its machine.
-	Version string
-	CPUs    int
-	Memory  int64
+	// These describe the engine and its machine.
+	Version, Kernel string
+	CPUs            int
+	Memory          int64
 
 	client *client.Client
 }
@@ -60,7 +60,7 @@ func Connect(ctx context.Context) (*Engine, error) {
 	if err != nil {
 		return nil, errors.Join(err, docker.Close())
 	}
-	return &Engine{Version: info.ServerVersion, CPUs: info.NCPU, Memory: info.MemTotal, client: docker}, nil
+	return &Engine{Version: info.ServerVersion, Kernel: info.KernelVersion, CPUs: info.NCPU, Memory: info.MemTotal, client: docker}, nil
 }
 
 func remapsUsers(option string) bool { return option == "name=rootless" || option == "name=userns" }

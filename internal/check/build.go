@@ -132,7 +132,7 @@ func (t *Trial) buildOnce(ctx context.Context, side string, how Rebuild, limits 
 	defer func() { _ = tree.Remove(dir) }()
 	options := t.options(side, dir, limits)
 	options.Source, options.OnlyTests = how.Source, how.OnlyTests
-	return t.checker.runner.Build(ctx, how.Locked, options)
+	return t.buildWithUnits(ctx, how, options)
 }
 
 // Sandbox lays out a side as Build would, and returns its container without running it.

@@ -14,6 +14,7 @@ import (
 	"cratequake/internal/fault"
 	"cratequake/internal/redact"
 	"cratequake/internal/subject"
+	"cratequake/internal/unitcache"
 	"cratequake/results"
 	"cratequake/sandbox"
 )
@@ -60,6 +61,8 @@ type Checker struct {
 	runner *cargo.Runner
 	// resolver is nil when a side's own cargo will do.
 	resolver func() *cargo.Toolchain
+	// units is nil without a dependency store.
+	units func() *unitcache.Store
 }
 
 // NewChecker makes sure that both sides run in the image, before any subject is blamed for it.
@@ -74,11 +77,12 @@ func (m *Machine) NewChecker(ctx context.Context, settings Settings, image image
 		},
 	}
 	for _, warning := range m.config.Warnings() {
-		m.Notice(warning)
+		m.noticeOnce(warning)
 	}
 	m.Registry.Cargo = filepath.Join(settings.End.Toolchain.Dir, "bin", "cargo")
 	start, end := m.forCargo(settings.Start), m.forCargo(settings.End)
 	c.resolver = sync.OnceValue(func() *cargo.Toolchain { return m.resolverFor(ctx, start, end) })
+	c.units = sync.OnceValue(func() *unitcache.Store { return c.openUnits(ctx) })
 
 	type pairing struct {
 		Image      string
@@ -105,7 +109,7 @@ func (m *Machine) resolverFor(ctx context.Context, start, end cargo.Toolchain) *
 			return &resolver
 		}
 	}
-	m.Notice("a subject without a lockfile may get dependencies that are too new for both sides; `cratequake toolchain install stable` prevents that")
+	m.noticeOnce("a subject without a lockfile may get dependencies that are too new for both sides; `cratequake toolchain install stable` prevents that")
 	return nil
 }
 
@@ -125,6 +129,7 @@ func (c *Checker) Check(ctx context.Context, job Job, review Review) (results.Re
 	const tries = 3
 	for try := 1; ; try++ {
 		record, err := c.attempt(ctx, &job, review)
+		c.KeepBudget(false)
 		if ctx.Err() != nil {
 			return results.Record{}, ctx.Err()
 		}
@@ -138,6 +143,16 @@ func (c *Checker) Check(ctx context.Context, job Job, review Review) (results.Re
 			return record, nil
 		}
 		time.Sleep(time.Duration(try) * 200 * time.Millisecond)
+	}
+}
+
+// KeepBudget evicts from the caches what is over the disk budget. last marks the end of a run.
+func (c *Checker) KeepBudget(last bool) {
+	if c.tuning.CacheSize == 0 {
+		return
+	}
+	if err := c.budget.Keep(c.tuning.CacheSize, last); err != nil {
+		c.noticeOnce("the caches could not be shrunk: " + err.Error())
 	}
 }
 

@@ -8,12 +8,14 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"cratequake/gitrepo"
 	"cratequake/images"
 	"cratequake/internal/buildcache"
 	"cratequake/internal/cargoconfig"
+	"cratequake/internal/diskbudget"
 	"cratequake/internal/fault"
 	"cratequake/internal/home"
 	"cratequake/internal/redact"
@@ -34,6 +36,8 @@ type Machine struct {
 
 	config *cargoconfig.Config
 	area   *scratch.Area
+	budget *diskbudget.Budget
+	said   sync.Map
 }
 
 // OpenMachine connects to Docker, and clears away what dead processes of this home left.
@@ -52,7 +56,7 @@ func OpenMachine(ctx context.Context, dirs home.Dirs, toolchains *toolchain.Mana
 	}
 	return &Machine{
 		Dirs: dirs, Engine: engine, Toolchains: toolchains, Registry: registry.New(config, dirs.Registry()),
-		Notice: notice, config: config, area: area,
+		Notice: notice, config: config, area: area, budget: &diskbudget.Budget{Dirs: dirs},
 	}, nil
 }
 
@@ -66,8 +70,16 @@ func (m *Machine) Close(ctx context.Context) error {
 // ScratchDir is a folder that is removed when the process ends, however it ends.
 func (m *Machine) ScratchDir() string { return m.area.Dir }
 
-// Alone tells whether no other process is using this home.
-func (m *Machine) Alone() bool { return m.area.Others() == 0 }
+// WhileAlone runs work if no other process is building in this home, and keeps any from starting meanwhile.
+func (m *Machine) WhileAlone(work func() error) (alone bool, err error) {
+	return m.area.WhileAlone(work)
+}
+
+func (m *Machine) noticeOnce(text string) {
+	if _, said := m.said.LoadOrStore(text, true); !said {
+		m.Notice(text)
+	}
+}
 
 func (m *Machine) mirrors(maxBytes int64) gitrepo.Mirrors {
 	return gitrepo.Mirrors{Dir: m.Dirs.Mirrors(), MaxBytes: maxBytes}

@@ -27,7 +27,7 @@ func (t *Trial) fetchSource(ctx context.Context, log func(string)) (err error) {
 	case subject.Repository:
 		err = t.exportRepository(ctx, options)
 	case subject.Crate:
-		err = t.unpackCrate(ctx, options)
+		err = c.budget.Downloading(func() error { return t.unpackCrate(ctx, options) })
 	default:
 		t.base, err = c.copyFolder(ctx, t.job.Subject.Path, t.Tree(), options)
 	}

@@ -169,9 +169,17 @@ func (t *Trial) Locked(ctx context.Context) (*cargo.Locked, error) {
 // Lock locks a project for this trial's toolchains, as a stage of the given name. With no name it is not recorded.
 func (t *Trial) Lock(ctx context.Context, stage string, project *cargo.Project, lockfile []byte, move *cargo.Move) (*cargo.Locked, error) {
 	started := time.Now()
-	locked, output, err := t.checker.runner.Lock(ctx, project, cargo.LockOptions{
+	options := cargo.LockOptions{
 		Start: t.toolchain(results.StartSide), End: t.toolchain(results.EndSide), Resolver: t.checker.resolver(),
 		Lockfile: lockfile, Move: move, OlderReleases: t.olderReleases, Scratch: t.dir,
+	}
+	var locked *cargo.Locked
+	var output []results.Line
+	err := t.checker.budget.Downloading(func() (err error) {
+		if locked, output, err = t.checker.runner.Lock(ctx, project, options); err != nil {
+			return err
+		}
+		return t.checker.budget.Lease(t.dir, slices.Concat(locked.Downloads(results.StartSide), locked.Downloads(results.EndSide)))
 	})
 	if stage != "" {
 		t.addStage(stage, started, output, err)

@@ -54,10 +54,11 @@ func (r *Run) Work(ctx context.Context, finished func(results.Result)) error {
 			return nil
 		})
 	}
-	if err := workers.Wait(); ctx.Err() == nil {
-		return err
+	if err = workers.Wait(); ctx.Err() != nil {
+		return ctx.Err()
 	}
-	return ctx.Err()
+	r.Checker.KeepBudget(true)
+	return err
 }
 
 // queue puts first the subjects that regressed in an earlier experiment, since they are likeliest to again.

@@ -79,8 +79,16 @@ func (a *Area) Close(ctx context.Context, removeContainers RemoveContainers) err
 	return errors.Join(err, a.alive.Close())
 }
 
-// Others counts the areas beside this one, all of which belong to live processes just after Open.
-func (a *Area) Others() int {
-	entries, _ := os.ReadDir(filepath.Dir(a.Dir))
-	return max(len(entries)-1, 0)
+// WhileAlone runs work if no other process has an area, and keeps any from opening one meanwhile.
+func (a *Area) WhileAlone(work func() error) (alone bool, err error) {
+	root := filepath.Dir(a.Dir)
+	guard := flock.New(root + ".lock")
+	if err := guard.Lock(); err != nil {
+		return false, err
+	}
+	defer func() { err = errors.Join(err, guard.Close()) }()
+	if entries, err := os.ReadDir(root); err != nil || len(entries) > 1 {
+		return false, err
+	}
+	return true, work()
 }

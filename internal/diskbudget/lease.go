@@ -1,0 +1,57 @@
+package diskbudget
+
+import (
+	"errors"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"cratequake/cargo"
+)
+
+const leaseName = "lease"
+
+// leases holds the names of the downloads that builds are reading.
+type leases map[string]bool
+
+func crateLease(nameAndVersion string) string { return "crate " + nameAndVersion }
+func indexLease(name string) string           { return "index " + strings.ToLower(name) }
+func gitLease(repository string) string       { return "git " + strings.ToLower(repository) }
+
+// Lease marks a lockfile's downloads as used now, and keeps them from eviction for as long as the folder
+// exists, which lies in a process's scratch area. Call it within Downloading.
+func (b *Budget) Lease(dir string, packages []cargo.Package) error {
+	archives := glob(b.Dirs.Dependencies(), "*", "registry", "cache", "*")
+	var names strings.Builder
+	now := time.Now()
+	for _, p := range packages {
+		if address, isGit := strings.CutPrefix(p.Source, "git+"); isGit {
+			address, _, _ = strings.Cut(strings.ReplaceAll(address, "#", "?"), "?")
+			names.WriteString(gitLease(strings.TrimSuffix(path.Base(address), ".git")) + "\n")
+		} else if stem := p.Name + "-" + p.Version; p.Source != "" && !strings.Contains(stem, "/") {
+			names.WriteString(crateLease(stem) + "\n" + indexLease(p.Name) + "\n")
+			for _, folder := range archives {
+				_ = os.Chtimes(filepath.Join(folder, stem+".crate"), now, now)
+			}
+		}
+	}
+	file, err := os.OpenFile(filepath.Join(dir, leaseName), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(names.String())
+	return errors.Join(err, file.Close())
+}
+
+func (b *Budget) leases() leases {
+	held := leases{}
+	for _, file := range glob(b.Dirs.Scratch(), "*", "*", leaseName) {
+		text, _ := os.ReadFile(file)
+		for name := range strings.Lines(string(text)) {
+			held[strings.TrimSuffix(name, "\n")] = true
+		}
+	}
+	return held
+}
