@@ -1,0 +1,26 @@
+#!/usr/bin/env bash
+# Installs the named programs if they are missing: cc, git, chromium, golangci-lint.
+set -euo pipefail
+. "$(dirname "$0")/lib.sh"
+
+lint_version=2.12.2
+
+get_linter() {
+	local dir=$dev_dir/golangci-lint
+	[[ $("$dir/bin/golangci-lint" version 2>/dev/null) == *"version $lint_version "* ]] && return
+	say "getting golangci-lint $lint_version"
+	rm -rf "$dir"
+	# Compiling it takes minutes, so a ready build comes first.
+	have micromamba && micromamba create -q -y -p "$dir" -c conda-forge "golangci-lint=$lint_version" >"$dev_dir/micromamba.log" 2>&1 && return
+	GOBIN=$dir/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$lint_version"
+}
+
+for tool in "$@"; do
+	case $tool in
+	cc) have cc || install_packages gcc libc6-dev ;;
+	git) have git || install_packages git ;;
+	chromium) have chromium || have chromium-browser || have google-chrome || install_packages chromium fonts-dejavu-core ;;
+	golangci-lint) get_linter ;;
+	*) die "unknown tool $tool" ;;
+	esac
+done
