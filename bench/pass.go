@@ -43,7 +43,7 @@ type pass struct {
 // build is one subject on one side.
 type build struct {
 	Passed bool `json:"passed"`
-	// Dependencies are sorted, each as name@version.
+	// Dependencies are sorted, each as name@version. Those from the store are missing.
 	Dependencies []string `json:"dependencies"`
 	// Messages are the sorted headlines and places of all that the compiler said. The peer has none.
 	Messages []string `json:"messages,omitempty"`

@@ -152,14 +152,11 @@ func (s *summary) notes() {
 	if confirming != nil {
 		s.printf("\nConfirming regressions, summed over workers and included above: %s.\n", strings.Join(confirming, ", "))
 	}
-	for _, name := range []string{firstRun, newEnd} {
-		ours, peer := s.passes[name], s.passes[peerPrefix+name]
-		if ours == nil || peer == nil {
-			continue
-		}
+	// Cargo does not name the dependencies that came from the store, so only this pass has them all in its logs.
+	if ours, peer := s.passes[noCache], s.passes[peerPrefix+firstRun]; ours != nil && peer != nil {
 		other := otherWork(ours, peer)
-		s.printf("\nIn %s, %d of %d builds had the same outcome and dependency versions in both programs.",
-			name, len(peer.Builds)-len(other), len(peer.Builds))
+		s.printf("\n%d of %d builds had the same outcome and dependency versions in both programs.",
+			len(peer.Builds)-len(other), len(peer.Builds))
 		if other != nil {
 			s.printf(" The others: %s.", strings.Join(other, ", "))
 		}
