@@ -2,13 +2,16 @@ package unitcache
 
 import (
 	"os"
+	"os/exec"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 
 	"cratequake/cargo"
+	"cratequake/internal/testenv"
 	"cratequake/results"
+	"cratequake/sandbox"
 )
 
 const macroManifest = "[lib]\nproc-macro = true\n"
@@ -178,4 +181,37 @@ func TestSubjectsVariablesArePartOfTheKey(t *testing.T) {
 	if len(slices.Compact(keys)) != 2 {
 		t.Errorf("the keys are %v", keys)
 	}
+}
+
+func TestGitDependencyIsKeyedByItsCommit(t *testing.T) {
+	f := newFixture(t, "1.79.0")
+	repository := t.TempDir()
+	f.runner.Registries.FetchPaths = append(f.runner.Registries.FetchPaths, repository)
+	for _, n := range []string{"1", "2"} {
+		testenv.WriteFiles(t, repository, crate("hosted", "", "pub const N: u8 = "+n+";"))
+		commit := exec.CommandContext(t.Context(), "sh", "-c", `git init -q && g="git -c safe.directory=$PWD -c user.name=a -c user.email=a@b" && $g add . && $g commit -qm n`)
+		commit.Dir, commit.Env = repository, []string{"PATH=" + os.Getenv("PATH"), "GIT_DIR=.git"}
+		if out, err := commit.CombinedOutput(); err != nil || sandbox.Grant(repository) != nil {
+			t.Fatalf("%v: %s", err, out)
+		}
+		subject := f.lock(crate("subject", "[dependencies]\nhosted = { git = \"file://"+repository+"\" }", "const _: () = assert!(hosted::N == "+n+");"))
+		b := f.build(subject, cargo.Check, f.store)
+		f.wantPass(b, "subject")
+		f.wantCounts(b, 1, 0, 0)
+		if n == "2" {
+			f.wantCounts(f.build(subject, cargo.Check, f.store), 0, 1, 0)
+		}
+	}
+}
+
+func TestNewerBuildLayout(t *testing.T) {
+	f := newFixture(t, "1.95.0")
+	f.env = []string{"RUSTC_BOOTSTRAP=1", "CARGO_UNSTABLE_BUILD_DIR_NEW_LAYOUT=true"}
+	files := f.publishStack()
+	files["build.rs"] = `fn main() { assert!(std::env::var("OUT_DIR").unwrap().contains("/build/subject/")); }`
+	subject := f.lock(files)
+	f.wantCounts(f.build(subject, cargo.Build, f.store), stackUnits, 0, 0)
+	warm := f.build(subject, cargo.Build, f.store)
+	f.wantPass(warm, "subject")
+	f.wantCounts(warm, 0, stackUnits, 0)
 }

@@ -30,6 +30,8 @@ type fixture struct {
 	runner    *cargo.Runner
 	toolchain cargo.Toolchain
 	limits    sandbox.Limits
+	// env is added to the compile command's.
+	env []string
 }
 
 func must[T any](value T, err error) func(testing.TB) T {
@@ -115,6 +117,7 @@ func (f *fixture) build(locked *cargo.Locked, mode cargo.Mode, store *Store) bui
 	defer func() { _ = os.RemoveAll(options.Dir) }()
 	if store != nil {
 		options.Accelerate = func(command sandbox.Command) (sandbox.Command, error) {
+			command.Env = append(command.Env, f.env...)
 			return store.Accelerate(command, Inputs{
 				ToolchainID: f.toolchain.Dir, ImageContents: f.runner.Image.Contents, CargoRelease: f.toolchain.CargoRelease,
 				Lockfile: locked.Lockfile, Scratch: scratch,

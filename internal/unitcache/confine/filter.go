@@ -3,6 +3,7 @@ package confine
 import (
 	"maps"
 	"slices"
+	"sync"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -135,12 +136,8 @@ func filter() []unix.SockFilter {
 		[]unix.SockFilter{allow})
 }
 
-// installFilter filters the calling thread, and returns the descriptor on which its watched calls arrive.
-func installFilter() (int, error) {
+// encodedFilter is the program as the kernel reads it.
+var encodedFilter = sync.OnceValue(func() []byte {
 	steps := filter()
-	program := unix.SockFprog{Len: uint16(len(steps)), Filter: &steps[0]}
-	// With the second flag, a signal cannot make a call that the watcher has already taken fail with EINTR.
-	const flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV | unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW
-	listener, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&program)))
-	return int(listener), asError(errno)
-}
+	return unsafe.Slice((*byte)(unsafe.Pointer(&steps[0])), len(steps)*unix.SizeofSockFilter)
+})

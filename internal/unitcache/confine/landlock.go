@@ -5,11 +5,12 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"runtime"
 	"slices"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"cratequake/internal/unitcache/confine/launcher"
 )
 
 // leastABI is the first Landlock that covers truncation. It came with Linux 6.2.
@@ -72,16 +73,6 @@ func grant(ruleset uintptr, path string, rights uint64) error {
 	return asError(errno)
 }
 
-// restrictThread binds the calling goroutine to its thread for good, and that thread to the ruleset.
-func restrictThread(ruleset uintptr) error {
-	runtime.LockOSThread()
-	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
-		return err
-	}
-	_, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, ruleset, 0, 0)
-	return asError(errno)
-}
-
 // topLevel lists what is in the root folder, but for some of it.
 func topLevel(except []string) ([]string, error) {
 	entries, err := os.ReadDir("/")
@@ -105,7 +96,7 @@ func ExecWithout(folder string, readable []string, program string, args, env []s
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(restrictThread(ruleset.Fd()), unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 0, 0, 0, 0)); err != nil {
+	if err := errors.Join(launcher.RestrictThread(ruleset.Fd()), unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 0, 0, 0, 0)); err != nil {
 		return err
 	}
 	return unix.Exec(program, args, env)

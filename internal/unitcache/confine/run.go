@@ -8,11 +8,13 @@ import (
 	"io"
 	"os"
 	"slices"
-	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"cratequake/internal/unitcache/confine/launcher"
 )
 
 // Policy says what a program may use. It may read whatever is not under Guarded.
@@ -47,42 +49,9 @@ type Result struct {
 	Trespass string
 }
 
-const (
-	// launcher is the name under which our own executable confines itself and becomes the program.
-	launcher      = "cratequake-confine"
-	statusNoStart = 127
-	longestOutput = 16 << 20
-)
+const longestOutput = 16 << 20
 
 var devices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/tty"}
-
-func init() {
-	if len(os.Args) > 0 && os.Args[0] == launcher {
-		fmt.Fprintln(os.Stderr, launch(os.Args[1:]))
-		os.Exit(statusNoStart)
-	}
-}
-
-// launch takes the ruleset's descriptor, the count of variables, the variables, the program and its arguments.
-// The descriptor after the ruleset's is a socket for handing over the listener.
-func launch(args []string) error {
-	ruleset, _ := strconv.Atoi(args[0])
-	count, _ := strconv.Atoi(args[1])
-	socket, env, command := ruleset+1, args[2:2+count], args[2+count:]
-	if err := restrictThread(uintptr(ruleset)); err != nil {
-		return fmt.Errorf("enter the Landlock domain: %w", err)
-	}
-	listener, err := installFilter()
-	if err != nil {
-		return fmt.Errorf("install a seccomp filter: %w", err)
-	}
-	if err := unix.Sendmsg(socket, []byte{0}, unix.UnixRights(listener), nil, 0); err != nil {
-		return err
-	}
-	closeFD(ruleset)
-	closeFD(socket)
-	return unix.Exec(command[0], command[1:], env)
-}
 
 // Run runs the command to its end. It makes the calling process the parent of all orphans.
 func Run(command Command) (result Result, err error) {
@@ -101,7 +70,7 @@ func Run(command Command) (result Result, err error) {
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return Result{}, err
 	}
-	sockets, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	sockets, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return Result{}, err
 	}
@@ -110,7 +79,7 @@ func Run(command Command) (result Result, err error) {
 	var reading sync.WaitGroup
 	stdout, outErr := capture(&reading, &result.Stdout)
 	stderr, errErr := capture(&reading, &result.Stderr)
-	group, err := 0, errors.Join(outErr, errErr)
+	group, err := 0, errors.Join(outErr, errErr, unix.Send(sockets[0], encodedFilter(), 0))
 	if err == nil {
 		group, err = start(command, stdout.Fd(), stderr.Fd(), ruleset.Fd(), uintptr(sockets[1]))
 	}
@@ -152,8 +121,8 @@ func start(command Command, stdout, stderr, ruleset, socket uintptr) (int, error
 		files = append(files, file.Fd())
 	}
 	// The variables travel as arguments, so that none can act on the launcher before it is confined.
-	args := slices.Concat([]string{launcher, strconv.Itoa(len(files)), strconv.Itoa(len(command.Env))},
-		command.Env, []string{command.Program}, command.Args)
+	args := slices.Concat([]string{launcher.Name, strings.Repeat("-", len(files))},
+		command.Env, []string{"", command.Program}, command.Args)
 	return syscall.ForkExec("/proc/self/exe", args, &syscall.ProcAttr{
 		Dir: command.Dir, Env: []string{"GOMAXPROCS=1"}, Files: append(files, ruleset, socket), Sys: &syscall.SysProcAttr{Setsid: true},
 	})

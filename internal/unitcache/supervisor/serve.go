@@ -58,23 +58,22 @@ func (s *supervisor) obtain(u *unit) (*entry.Unit, Outcome, error) {
 	if err := os.MkdirAll(u.out(), 0o755); err != nil {
 		return nil, "", err
 	}
-	deadline := time.Now().Add(s.Patience)
 	for {
 		if output, outcome, err := s.reuse(u); output != nil || err != nil {
 			return output, outcome, err
 		}
 		release := s.slots.acquire()
 		unlock, err := s.shelf.Lock(u.key)
-		if errors.Is(err, entry.ErrBusy) && time.Now().Before(deadline) {
+		if errors.Is(err, entry.ErrBusy) && time.Now().Before(s.waitsUntil) {
 			release()
-			s.awaitUnlocked(u.key, deadline)
+			s.awaitUnlocked(u.key)
 			continue
 		}
 		defer release()
-		if err != nil {
-			return nil, "", err
+		// The lock only saves work, so a unit that cannot have it goes on without.
+		if err == nil {
+			defer unlock()
 		}
-		defer unlock()
 		if output, outcome, err := s.reuse(u); output != nil || err != nil {
 			return output, outcome, err
 		}
@@ -87,8 +86,8 @@ func (s *supervisor) obtain(u *unit) (*entry.Unit, Outcome, error) {
 }
 
 // awaitUnlocked polls, because the kernel's wait for a lock cannot be given a deadline.
-func (s *supervisor) awaitUnlocked(key string, deadline time.Time) {
-	for pause := 2 * time.Millisecond; time.Now().Before(deadline); pause = min(2*pause, 25*time.Millisecond) {
+func (s *supervisor) awaitUnlocked(key string) {
+	for pause := 2 * time.Millisecond; time.Now().Before(s.waitsUntil); pause = min(2*pause, 25*time.Millisecond) {
 		time.Sleep(pause)
 		unlock, err := s.shelf.Lock(key)
 		if err == nil {
@@ -155,7 +154,7 @@ func (s *supervisor) run(u *unit) (*entry.Unit, error) {
 func (s *supervisor) place(u *unit, output *entry.Unit) error {
 	u.id = fmt.Sprintf("%s-%x", u.key, output.Digest)
 	if u.kind == scriptRun {
-		u.paths = []string{u.destination}
+		u.paths, u.searched = []string{u.destination}, bytes.Contains(output.Stdout, []byte("rustc-link-search"))
 	} else {
 		for _, file := range output.Files {
 			if err := u.placeFile(file.Name); err != nil {

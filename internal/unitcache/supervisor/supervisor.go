@@ -43,7 +43,7 @@ type Plan struct {
 	// FirstPass is the cargo command that reaches the plain command's dependencies.
 	FirstPass []string
 	Packages  []Package
-	// Patience is how long to wait for another build that is compiling a unit.
+	// Patience is for how long after its start the build will wait for others, which a stranger's code can stall.
 	Patience time.Duration
 }
 
@@ -103,6 +103,8 @@ type supervisor struct {
 	jobs    int
 	slots   *slots
 	journal *os.File
+	// waitsUntil is when Patience ends.
+	waitsUntil time.Time
 
 	mutex sync.Mutex
 	// outputs finds a finished unit by one of its files, or by its OUT_DIR.
@@ -143,7 +145,7 @@ func (s *supervisor) firstPass() (err error) {
 	if err := json.Unmarshal(plan, &s.Plan); err != nil {
 		return err
 	}
-	s.sources = newSources(s.Packages)
+	s.sources, s.waitsUntil = newSources(s.Packages), time.Now().Add(s.Patience)
 	if s.jobs, err = strconv.Atoi(os.Getenv(jobsVariable)); err != nil || s.jobs < 1 {
 		s.jobs = runtime.GOMAXPROCS(0)
 	}

@@ -41,6 +41,8 @@ type unit struct {
 	paths []string
 	// standIn, for a compiled build script, is the file that cargo takes for it.
 	standIn string
+	// searched, for a build script's run, means that it asked for a folder to be searched for libraries.
+	searched bool
 }
 
 func (u *unit) private() string { return filepath.Join(privatePath, u.key) }
@@ -59,7 +61,7 @@ var errNotShared = errors.New("it is not a downloaded package")
 
 // describe works out what a call would read and write.
 func (s *supervisor) describe(call wrapper.Call) (*unit, error) {
-	u := &unit{dir: call.Dir, args: call.Args, env: stableEnv(call.Env)}
+	u := &unit{dir: call.Dir, args: call.Args, env: s.stableEnv(call.Env)}
 	own, downloaded := s.sources.holding(call.Dir)
 	var err error
 	switch {
@@ -177,18 +179,32 @@ var unkeyed = []string{
 	"NUM_JOBS", "CARGO_MAKEFLAGS", "PWD", "OLDPWD", "SHLVL", "_", "RUSTC_WRAPPER", wrapperVariable, rustdocVariable, jobsVariable,
 }
 
-func stableEnv(env []string) []string {
+func (s *supervisor) stableEnv(env []string) []string {
 	var stable []string
 	for _, setting := range env {
 		if setting == "RUSTDOC="+wrapper.Refuser {
 			setting = "RUSTDOC=rustdoc"
+		} else if dirs, found := strings.CutPrefix(setting, libraryPath); found {
+			setting = libraryPath + strings.Join(slices.DeleteFunc(strings.Split(dirs, ":"), s.isStrayFolder), ":")
 		}
-		if name, _, _ := strings.Cut(setting, "="); !slices.Contains(unkeyed, name) {
+		if name, _, valid := strings.Cut(setting, "="); valid && !slices.Contains(unkeyed, name) {
 			stable = append(stable, setting)
 		}
 	}
 	slices.Sort(stable)
 	return stable
+}
+
+const libraryPath = "LD_LIBRARY_PATH="
+
+var unitFolder = regexp.MustCompile(`^` + targetPath + `/.*/build/[^/]+/[0-9a-f]+/out$`)
+
+// isStrayFolder is for cargo's newer layout, in which each unit has a folder of its own, and the library path
+// names that of any unit, even the subject's. Only one that a build script asked for belongs there.
+func (s *supervisor) isStrayFolder(dir string) bool {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return unitFolder.MatchString(dir) && (s.outputs[dir] == nil || !s.outputs[dir].searched)
 }
 
 func variable(env []string, name string) string {
