@@ -1,6 +1,7 @@
 package cargo
 
 import (
+	"encoding/json"
 	"io/fs"
 	"maps"
 	"path"
@@ -54,6 +55,13 @@ const (
 )
 
 func (c config) encode() ([]byte, error) { return toml.Marshal(c) }
+
+// rustFlagsOption adds flags to those of the configuration files.
+func rustFlagsOption(flags []string) []string {
+	// A list of strings always encodes, and is the same in JSON and TOML.
+	list, _ := json.Marshal(flags)
+	return []string{"--config", "target.'" + everyTarget + "'.rustflags=" + string(list)}
+}
 
 // carriedConfig is the part of a subject's own configuration that cannot run a program.
 type carriedConfig struct {
@@ -177,7 +185,7 @@ func (c *carriedConfig) keepVendored(e editor, sources table, key, dir string) b
 	return true
 }
 
-// sourcesConfig says where packages come from, which is all that fetching may take from a subject.
+// sourcesConfig says where packages come from.
 func sourcesConfig(sources map[string]source, patches []Patch) config {
 	c := config{Source: sources}
 	if len(patches) > 0 {

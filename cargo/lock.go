@@ -22,6 +22,7 @@ import (
 // LockOptions say for whom to lock a project.
 type LockOptions struct {
 	Start, End Toolchain
+	Mode       Mode
 	// Resolver lends its cargo for choosing versions. The default is the newer side's.
 	Resolver *Toolchain
 	// Lockfile, if set, takes the place of the project's own.
@@ -215,16 +216,28 @@ func (l *locker) fetchSteps(side *lockedSide) []step {
 	if l.vendors(toolchain) {
 		return []step{{cargo: l.resolver, rustc: l.resolver, args: []string{"fetch", "--locked"}, answer: &side.fetched}}
 	}
-	fetch := step{cargo: toolchain, rustc: toolchain, answer: &side.fetched, args: []string{"fetch", "--locked", "--target", toolchain.Host}}
-	// `fetch` also reads optional dependencies that are switched off. `tree` takes just those that a build does.
-	exact := fetch
-	exact.fallback = true
-	exact.args = slices.Concat([]string{"tree", "--locked", "--quiet"}, l.project.scope(), l.project.features)
-	if toolchain.Target != "" && toolchain.Target != toolchain.Host {
-		fetch.args = append(fetch.args, "--target", toolchain.Target)
+	everything := step{cargo: toolchain, rustc: toolchain, args: []string{"fetch", "--locked"}, answer: &side.fetched}
+	if !toolchain.cargoSince(drawsTrees) {
+		return []step{everything}
+	}
+	// `tree` downloads just what a build does. `fetch --target` misses some of that, and a plain `fetch` reads
+	// manifests for other platforms and features, which an old cargo may refuse.
+	exact := everything
+	exact.args = slices.Concat([]string{"tree", "--locked"}, l.project.features)
+	if len(l.project.scope()) > 0 {
+		exact.args = append(exact.args, "--workspace")
+	}
+	if toolchain.Target != "" {
 		exact.args = append(exact.args, "--target", toolchain.Target)
 	}
-	return []step{fetch, exact}
+	if len(toolchain.RustFlags) > 0 && toolchain.cargoSince(takesConfigFlag) {
+		exact.args = append(exact.args, rustFlagsOption(toolchain.RustFlags)...)
+	}
+	// Further flags, and the settings for docs.rs, can switch on any feature.
+	if len(toolchain.CargoFlags) > 0 || l.options.Mode == Doc {
+		return []step{everything, exact}
+	}
+	return []step{exact}
 }
 
 // scope selects the whole workspace, unless the subject is one member of it.

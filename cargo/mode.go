@@ -1,7 +1,6 @@
 package cargo
 
 import (
-	"encoding/json"
 	"path"
 	"slices"
 
@@ -35,6 +34,18 @@ func ParseMode(name string) (Mode, error) {
 	return "", fault.Input("there is no mode %q; use check, build, test, clippy, doc or fix", name)
 }
 
+// subcommand is the one of cargo's own whose flags the mode takes.
+func (m Mode) subcommand() string {
+	switch m {
+	case Test:
+		return string(Build)
+	case Clippy:
+		return string(Check)
+	default:
+		return string(m)
+	}
+}
+
 // lintCap keeps clippy's denied lints from failing a build, which would hide the hits in the targets behind it.
 func (m Mode) lintCap(chosen string) string {
 	if m == Clippy && chosen != "allow" {
@@ -62,7 +73,15 @@ func (c commands) cargo(subcommand string, flags ...string) []string {
 	if c.toolchain.Target != "" {
 		args = append(args, "--target", c.toolchain.Target)
 	}
-	return append(args, c.toolchain.CargoFlags...)
+	// Cargo refuses a switch that is given twice, which would fail every subject on one side.
+	return append(args, slices.DeleteFunc(slices.Clone(c.toolchain.CargoFlags), func(flag string) bool {
+		return slices.Contains(switches, flag) && slices.Contains(args, flag)
+	})...)
+}
+
+var switches = []string{
+	"--frozen", "--all", "--all-targets", "--keep-going", "--ignore-rust-version", "--all-features", "--no-default-features",
+	"--no-deps", "--document-private-items", "--allow-no-vcs", "--allow-dirty", "--no-fail-fast",
 }
 
 // onTargets runs the mode's compile command on a selection of targets.
@@ -145,8 +164,8 @@ func (c commands) asOnDocsRS() [][]string {
 		flags := append([]string{"-p", m.Name + ":" + m.Version, "--lib"}, featureFlags(PrepareOptions{
 			Features: settings.Features, AllFeatures: settings.AllFeatures, NoDefaultFeatures: settings.NoDefaultFeatures,
 		})...)
-		if list, err := json.Marshal(settings.RustcArgs); err == nil && len(settings.RustcArgs) > 0 && c.toolchain.cargoSince(takesConfigFlag) {
-			flags = append(flags, "--config", "target.'"+everyTarget+"'.rustflags="+string(list))
+		if len(settings.RustcArgs) > 0 && c.toolchain.cargoSince(takesConfigFlag) {
+			flags = append(flags, rustFlagsOption(settings.RustcArgs)...)
 		}
 		lines = append(lines, slices.Concat([]string{"env", "RUSTC_BOOTSTRAP=1", "DOCS_RS=1"}, c.cargo("rustdoc", flags...),
 			[]string{"--", "--cfg", "docsrs"}, settings.RustdocArgs))

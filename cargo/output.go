@@ -137,8 +137,12 @@ func (o *compileOutput) machineFault(status int, dir string) error {
 		return fmt.Errorf("the machine failed the build: %s", o.stderr.starved)
 	}
 	// This same cargo has just fetched all that it needs, so a missing download is our cache's fault.
-	if refusal := (answer{failed: true, stderr: o.stderr.refusal()}); len(o.built)+len(o.diagnostics) == 0 && refusal.says(missingDownload) {
-		return fmt.Errorf("a fetched dependency has gone: %s", refusalTitle(refusal.stderr))
+	refusal := o.stderr.refusal()
+	if len(o.diagnostics)+len(o.stderr.failures) == 0 && missingDownload.MatchString(refusal) {
+		return fmt.Errorf("a dependency was not fetched, or has gone: %s", refusalTitle(refusal))
+	}
+	if refusal == "" && len(o.diagnostics)+len(o.stderr.crashes) == 0 {
+		return fmt.Errorf("cargo failed with status %d and did not say why", status)
 	}
 	return nil
 }

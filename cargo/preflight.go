@@ -14,14 +14,15 @@ import (
 
 // Preflight checks that toolchains run in the image and accept their flags. One that did not would fail every
 // subject on its side, and each would look like a regression.
-func (r *Runner) Preflight(ctx context.Context, toolchains ...Toolchain) error {
+func (r *Runner) Preflight(ctx context.Context, mode Mode, toolchains ...Toolchain) error {
 	mounts, script := slices.Clone(r.Image.Mounts), "set -e\n"
 	for i, toolchain := range toolchains {
 		dir := fmt.Sprintf("%s-%d", rustPath, i)
 		mounts = append(mounts, sandbox.Mount{Source: toolchain.Dir, Target: dir})
 		lines := [][]string{
 			slices.Concat([]string{dir + "/bin/rustc", "--print=cfg"}, toolchain.RustFlags),
-			{dir + "/bin/cargo", "--version"},
+			// Cargo reads the flags before --help, and then does nothing.
+			slices.Concat([]string{dir + "/bin/cargo", mode.subcommand()}, toolchain.CargoFlags, []string{"--help"}),
 		}
 		if len(toolchain.RustdocFlags) > 0 {
 			lines = append(lines, slices.Concat([]string{dir + "/bin/rustdoc"}, toolchain.RustdocFlags, []string{"--version"}))
@@ -33,7 +34,7 @@ func (r *Runner) Preflight(ctx context.Context, toolchains ...Toolchain) error {
 	complaints := logcap.New(longestMessage)
 	stderr := &logcap.Splitter{Longest: longestMessage, Line: func(line string) { complaints.Add(line, true, false) }}
 	exit, err := r.Engine.Run(ctx, sandbox.Command{
-		Image: r.Image.ID, Args: []string{"/bin/sh", "-c", script}, Env: []string{"PATH=" + systemPath}, Mounts: mounts,
+		Image: r.Image.ID, Args: []string{"/bin/sh", "-c", script}, Env: []string{"PATH=" + systemPath, "HOME=/tmp"}, Mounts: mounts,
 		Limits: sandbox.Limits{Memory: fetchLimits.Memory, Processes: fetchLimits.Processes, Timeout: 2 * time.Minute},
 		Owner:  r.Owner, Stderr: stderr,
 	})

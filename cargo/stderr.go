@@ -55,7 +55,7 @@ func newStderrReader(locked *Locked, log *logcap.Log) *stderrReader {
 func (r *stderrReader) line(text string) {
 	isError := strings.HasPrefix(text, "error")
 	r.log.Add(text, true, isError)
-	if isError && r.fromError == nil {
+	if r.fromError == nil && (isError || strings.HasPrefix(text, "thread 'main'")) {
 		r.fromError = logcap.New(longestRendered)
 	}
 	if r.fromError != nil {
@@ -91,7 +91,7 @@ func (r *stderrReader) report(text string) {
 		r.addFailedFix(match[1], text)
 	} else if compilerPanic.MatchString(text) && !r.certain {
 		r.panicked = []string{text}
-	} else if crashNotice.MatchString(text) {
+	} else if crashNotice.MatchString(text) && !strings.Contains(text, "rust-lang/cargo") {
 		r.panicked, r.certain = append(r.panicked, text), true
 	} else if len(r.panicked) > 0 && len(r.panicked) < 30 {
 		r.panicked = append(r.panicked, text)

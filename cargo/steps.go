@@ -113,7 +113,11 @@ func (f fetcher) run(ctx context.Context, steps []step) error {
 
 // layOut puts the subject's settings nearer to it than the user's, which is how cargo ranks them.
 func (f fetcher) layOut(work string) error {
-	own, err := sourcesConfig(f.project.carried.sources, f.patches).encode()
+	// A --cfg flag can decide which dependencies a build needs. The subject's variables have no business here.
+	settings := sourcesConfig(f.project.carried.sources, f.patches)
+	f.project.carried.addTo(&settings, nil, nil)
+	settings.Env = nil
+	own, err := settings.encode()
 	if err != nil {
 		return err
 	}

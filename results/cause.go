@@ -57,7 +57,18 @@ func firstLine(text string) string {
 // maskNames hides what belongs to one subject in a compiler message.
 func maskNames(message string) string {
 	line, _, _ := strings.Cut(message, "\n")
-	return firstLine(number.ReplaceAllString(maskPlaces(quotedNames.ReplaceAllString(line, "`_`")), "N"))
+	return firstLine(number.ReplaceAllString(maskPlaces(quotedNames.ReplaceAllStringFunc(line, maskName)), "N"))
+}
+
+// languageWords stay, because they are the compiler's and tell two errors apart.
+var languageWords = strings.Fields(`! ? & * ; as async await break cfg const continue crate dyn else enum extern fn for if impl let loop
+	match mod move mut pub ref repr return self Self static struct super trait type union unsafe use where while`)
+
+func maskName(quoted string) string {
+	if slices.Contains(languageWords, strings.Trim(quoted, "`")) {
+		return quoted
+	}
+	return "`_`"
 }
 
 // maskPlaces keeps names, because in a build script's error the name, such as a library's, is the cause.

@@ -86,12 +86,13 @@ func (m *Machine) NewChecker(ctx context.Context, settings Settings, image image
 
 	type pairing struct {
 		Image      string
+		Mode       cargo.Mode
 		Toolchains []cargo.Toolchain
 	}
 	passed := buildcache.Cache[pairing, bool]{Dir: m.Dirs.Probes()}
-	key := pairing{image.ID + image.Contents, []cargo.Toolchain{start, end}}
+	key := pairing{image.ID + image.Contents, settings.Mode, []cargo.Toolchain{start, end}}
 	if _, known := passed.Get(key); !known {
-		if err := c.runner.Preflight(ctx, start, end); err != nil {
+		if err := c.runner.Preflight(ctx, settings.Mode, start, end); err != nil {
 			return nil, err
 		}
 		_ = passed.Put(key, true)
