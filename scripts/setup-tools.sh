@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the named programs if they are missing: cc, git, chromium, golangci-lint.
+# Installs the named tools if they are missing.
 set -euo pipefail
 . "$(dirname "$0")/lib.sh"
 
@@ -19,6 +19,8 @@ for tool in "$@"; do
 	case $tool in
 	cc) have cc || install_packages gcc libc6-dev ;;
 	git) have git || install_packages git ;;
+	mmdebstrap) have mmdebstrap || install_packages mmdebstrap ;;
+	openssl) pkg-config --exists openssl 2>/dev/null || install_packages pkg-config libssl-dev ;;
 	chromium) have chromium || have chromium-browser || have google-chrome || install_packages chromium fonts-dejavu-core ;;
 	golangci-lint) get_linter ;;
 	*) die "unknown tool $tool" ;;

@@ -58,7 +58,7 @@ func (b *Bisection) compare(ctx context.Context, start, end check.Side, review c
 
 // establish finds the regression to follow. It is confirmed first, since a search after a flaky one ends anywhere.
 func (b *Bisection) establish(ctx context.Context, good, bad check.Side) (bool, error) {
-	record, err := b.compare(ctx, good, bad, confirmRegression)
+	record, err := b.compare(ctx, good, bad, b.review)
 	if b.Followed = record.Result; err != nil || record.Result.Verdict != results.Regressed {
 		return false, err
 	}
@@ -67,7 +67,11 @@ func (b *Bisection) establish(ctx context.Context, good, bad check.Side) (bool, 
 	return true, nil
 }
 
-func confirmRegression(ctx context.Context, trial *check.Trial, result results.Result) (results.Result, error) {
+func (b *Bisection) review(ctx context.Context, trial *check.Trial, result results.Result) (_ results.Result, err error) {
+	if result, err = lookPastLints(ctx, trial, result); err != nil {
+		return result, err
+	}
+	b.Settings.CapLints = trial.Checker().Settings.CapLints
 	if errors, _ := differences(result); result.Verdict != results.Regressed || len(errors) > 0 {
 		return result, nil
 	}

@@ -29,8 +29,8 @@ func writeBugReport(reduction Reduction, out, subject string, settings check.Set
 	} else if err := writeSources(&text, root.FS()); err != nil {
 		return err
 	}
-	fmt.Fprintf(&text, "### What happens\n\nIn %s mode this works on `%s`. On `%s` it gives:\n\n%s",
-		settings.Mode, start.Version, end.Version, fenced("text", cause.Rendered))
+	fmt.Fprintf(&text, "### What happens\n\nIn %s mode, with `--cap-lints=%s`, this works on `%s`. On `%s` it gives:\n\n%s",
+		settings.Mode, settings.CapLints, start.Version, end.Version, fenced("text", cause.Rendered))
 	name := filepath.Base(reduction.Report)
 	return errors.Join(root.RemoveAll(name), root.WriteFile(name, []byte(text.String()), 0o644))
 }

@@ -37,6 +37,9 @@ func Reduce(ctx context.Context, checker *check.Checker, job check.Job, out stri
 		return Reduction{}, err
 	}
 	result, err := trial.Compare(ctx)
+	if err == nil {
+		result, err = lookPastLints(ctx, trial, result)
+	}
 	if err != nil {
 		return Reduction{}, err
 	}

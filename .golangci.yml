@@ -1,0 +1,49 @@
+version: "2"
+run:
+  build-tags: [realcrates]
+linters:
+  default: standard
+  enable: [bodyclose, depguard, errorlint, misspell, nilerr, revive, unconvert]
+  exclusions:
+    presets: [std-error-handling]
+  settings:
+    misspell:
+      ignore-rules: [cancelled]
+    # Imports point one way: cmd, experiment, triage, check, cargo, sandbox.
+    depguard:
+      rules:
+        results:
+          files: ["**/results/*.go", "!$test"]
+          deny:
+            - { pkg: cratequake, desc: "what is stored must not depend on any other part" }
+        docker:
+          files: ["$all", "!**/sandbox/docker.go"]
+          deny:
+            - { pkg: github.com/docker/docker, desc: "only sandbox/docker.go knows Docker" }
+        git:
+          files: ["$all", "!**/gitrepo/**", "!$test"]
+          deny:
+            - { pkg: github.com/go-git, desc: "only gitrepo knows go-git" }
+        sql:
+          files: ["$all", "!**/results/*.go"]
+          deny:
+            - { pkg: database/sql, desc: "only results knows SQL" }
+        sandbox:
+          files: ["**/sandbox/*.go", "**/images/*.go", "**/gitrepo/*.go", "!$test"]
+          deny:
+            - { pkg: cratequake/cargo, desc: "a lower layer" }
+            - { pkg: cratequake/results, desc: "a lower layer" }
+        below-check:
+          files: ["$all", "!**/cmd/**", "!**/internal/{triage,experiment,fleet}/**", "!$test"]
+          deny:
+            - { pkg: cratequake/internal/check, desc: "a lower layer" }
+            - { pkg: cratequake/internal/triage, desc: "a lower layer" }
+        below-experiment:
+          files: ["$all", "!**/cmd/**", "!**/internal/fleet/**", "!$test"]
+          deny:
+            - { pkg: cratequake/internal/experiment, desc: "a lower layer" }
+formatters:
+  enable: [gofmt]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -1,0 +1,103 @@
+package cargo
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"cratequake/internal/testenv"
+)
+
+const plainManifest = "[package]\nname = \"demo\"\nversion = \"0.1.0\"\n"
+
+func prepared(t *testing.T, files map[string]string, options PrepareOptions) (project *Project, log []string, err error) {
+	dir := t.TempDir()
+	testenv.WriteFiles(t, dir, files)
+	options.Log = func(line string) { log = append(log, line) }
+	project, err = Prepare(dir, options)
+	return project, log, err
+}
+
+func TestEveryChangeIsLoggedAndNothingElseRewritten(t *testing.T) {
+	const untouched = "# a comment\n" + plainManifest + "[[test]]\nname = 'deep'\n"
+	project, log, err := prepared(t, map[string]string{
+		"Cargo.toml":                  "[workspace]\nmembers = ['crates/*']\n",
+		"rust-toolchain":              "1.0",
+		".cargo/config":               "[env]\nGREETING = 'hi'\nLD_PRELOAD = 'x.so'\nRUSTC_WRAPPER = 'x'\n[build]\nrustflags = ['--cfg', '@args', '--cfg', 'on']\n",
+		"crates/a/Cargo.toml":         "bench = [{ name = 'gone' }, { name = 'here', path = 'b.rs' }]\n" + plainManifest,
+		"crates/a/b.rs":               "",
+		"crates/b/Cargo.toml":         untouched,
+		"crates/b/tests/deep/main.rs": "",
+		"fixtures/x/Cargo.toml":       plainManifest + "[[test]]\nname = 'gone'\n",
+	}, PrepareOptions{})
+	if want := []string{
+		".cargo/config: kept --cfg on", ".cargo/config: kept the variable GREETING", "removed rust-toolchain", "removed .cargo/config",
+		"crates/a/Cargo.toml: dropped the bench gone, whose file is missing",
+	}; err != nil || !slices.Equal(log, want) {
+		t.Fatalf("got %q, %v", log, err)
+	}
+	if text, _ := os.ReadFile(filepath.Join(project.tree, "crates/b/Cargo.toml")); string(text) != untouched {
+		t.Errorf("got %q", text)
+	}
+}
+
+func TestVendoredSourcesOutsideTheTreeAreNotCarried(t *testing.T) {
+	for _, folder := range []string{"/etc", "..", "absent"} {
+		project, _, err := prepared(t, map[string]string{
+			"Cargo.toml":         plainManifest,
+			".cargo/config.toml": "[source.crates-io]\nreplace-with = 'v'\n[source.v]\ndirectory = '" + folder + "'\n",
+		}, PrepareOptions{})
+		if err != nil || len(project.carried.sources) > 0 {
+			t.Errorf("%s: got %+v, %v", folder, project.carried.sources, err)
+		}
+	}
+}
+
+func TestRefusals(t *testing.T) {
+	files := map[string]string{"a/Cargo.toml": plainManifest}
+	for want, options := range map[string]PrepareOptions{
+		"--max-manifest-size":       {ManifestSize: 10},
+		"there is no manifest at b": {ManifestPath: "b"},
+		"no manifest at ../..":      {ManifestPath: "../.."},
+	} {
+		if _, _, err := prepared(t, files, options); !errors.As(err, new(*Rejection)) || !strings.Contains(err.Error(), want) {
+			t.Errorf("want %q, got %v", want, err)
+		}
+	}
+}
+
+func TestEndlessNestingIsLeftToCargo(t *testing.T) {
+	if _, _, err := prepared(t, map[string]string{"Cargo.toml": "a = " + strings.Repeat("[", 100_000)}, PrepareOptions{}); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestWorkspaceOf(t *testing.T) {
+	root := t.TempDir()
+	testenv.WriteFiles(t, root, map[string]string{
+		"Cargo.toml":          "[workspace]\nmembers = ['crates/*']\nexclude = ['out']\n",
+		"crates/a/Cargo.toml": plainManifest + "[dependencies]\nimplied = { path = '../../implied' }\nout = { path = '../../out' }\n",
+		"implied/Cargo.toml":  plainManifest, "out/Cargo.toml": plainManifest, "stray/Cargo.toml": plainManifest,
+	})
+	for folder, want := range map[string]string{"crates/a": ".", "implied": ".", "out": "out", "stray": "stray", ".": "."} {
+		if got := WorkspaceOf(filepath.Join(root, folder)); got != filepath.Join(root, want) {
+			t.Errorf("%s: got %s", folder, got)
+		}
+	}
+}
+
+func TestLockfileFormatIsLowered(t *testing.T) {
+	const lockfile = "version = 4\n[[package]]\nversion = \"4\"\nsource = \"git+https://host/x?branch=a%2Fb#abc\"\n"
+	for release, want := range map[string]string{
+		"1.78.0":         lockfile,
+		"1.78.0-nightly": "version = 3\n[[package]]\nversion = \"4\"\nsource = \"git+https://host/x?branch=a/b#abc\"\n",
+		"1.50.0":         "[[package]]\nversion = \"4\"\nsource = \"git+https://host/x?branch=a/b#abc\"\n",
+	} {
+		if got := string(readableBy([]byte(lockfile), Toolchain{CargoRelease: release})); got != want {
+			t.Errorf("%s: got %q", release, got)
+		}
+	}
+}
