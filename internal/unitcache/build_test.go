@@ -155,6 +155,25 @@ func TestNothingIsStoredAfterAMemoryKill(t *testing.T) {
 	f.wantCounts(fed, 2, 1, 0)
 }
 
+func TestNothingIsStoredAfterARefusedFork(t *testing.T) {
+	f := newFixture(t, "1.79.0")
+	f.Publish(crate("crowd", "", `#[cfg(not(fed))] compile_error!("starved");`, "build.rs", `
+		fn main() {
+			if (0..150).all(|_| std::thread::Builder::new().spawn(|| loop { std::thread::park() }).is_ok()) {
+				println!("cargo:rustc-cfg=fed");
+			}
+		}`))
+	subject := f.lock(crate("subject", needs("crowd"), ""))
+	f.limits.Processes = 100
+	if starved := f.build(subject, cargo.Check, f.store); starved.Limit != results.ReasonSandbox {
+		t.Errorf("the limit is %q\n%s", starved.Limit, starved.log)
+	}
+	f.limits.Processes = 512
+	fed := f.build(subject, cargo.Check, f.store)
+	f.wantPass(fed, "subject")
+	f.wantCounts(fed, 2, 1, 0)
+}
+
 func TestWhatDependsOnAFolderIsNotShared(t *testing.T) {
 	f := newFixture(t, "1.79.0")
 	f.Publish(crate("base", "", "pub const N: u8 = 1;"))

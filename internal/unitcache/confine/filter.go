@@ -3,7 +3,6 @@ package confine
 import (
 	"maps"
 	"slices"
-	"sync"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -91,7 +90,7 @@ const (
 )
 
 // filter is the seccomp program. Jumps count the instructions that they skip.
-func filter() []unix.SockFilter {
+func filter(watchLooks bool) []unix.SockFilter {
 	const numberAt, archAt, argumentsAt = 0, 4, 16
 	load := func(offset int) unix.SockFilter {
 		return unix.SockFilter{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: uint32(offset)}
@@ -117,6 +116,9 @@ func filter() []unix.SockFilter {
 	}
 	program = append(program, when(unix.BPF_JGE, firstUnknownCall, fail(unix.ENOSYS))...)
 	for number, call := range watchedCalls {
+		if call.use == looks && !watchLooks {
+			continue
+		}
 		steps := []unix.SockFilter{notify}
 		if call.use == aimsAtProcess {
 			steps = byArgument(0, unix.BPF_JEQ, []uint32{0}, allow, notify)
@@ -137,7 +139,7 @@ func filter() []unix.SockFilter {
 }
 
 // encodedFilter is the program as the kernel reads it.
-var encodedFilter = sync.OnceValue(func() []byte {
-	steps := filter()
+func encodedFilter(watchLooks bool) []byte {
+	steps := filter(watchLooks)
 	return unsafe.Slice((*byte)(unsafe.Pointer(&steps[0])), len(steps)*unix.SizeofSockFilter)
-})
+}

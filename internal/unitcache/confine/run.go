@@ -35,6 +35,8 @@ type Command struct {
 	// Inherited become the descriptors from FirstInherited on.
 	Inherited []*os.File
 	Policy    Policy
+	// Incurious means that the program acts on no file without opening it. That halves the calls to watch.
+	Incurious bool
 }
 
 // FirstInherited is the number that the program knows Command.Inherited[0] by.
@@ -79,7 +81,7 @@ func Run(command Command) (result Result, err error) {
 	var reading sync.WaitGroup
 	stdout, outErr := capture(&reading, &result.Stdout)
 	stderr, errErr := capture(&reading, &result.Stderr)
-	group, err := 0, errors.Join(outErr, errErr, unix.Send(sockets[0], encodedFilter(), 0))
+	group, err := 0, errors.Join(outErr, errErr, unix.Send(sockets[0], encodedFilter(!command.Incurious), 0))
 	if err == nil {
 		group, err = start(command, stdout.Fd(), stderr.Fd(), ruleset.Fd(), uintptr(sockets[1]))
 	}

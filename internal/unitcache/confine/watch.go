@@ -221,7 +221,8 @@ func (w *watcher) allows(what use, name string) (resolved string, allowed bool) 
 	if plain && !under(name, w.Guarded) && !under(name, w.Writable) {
 		return name, true
 	}
-	if plain && what == looks {
+	// Most opens are the loader's and the linker's searches, which find nothing.
+	if plain && (what == looks || what == reads && errors.Is(unix.Access(name, unix.F_OK), unix.ENOENT)) {
 		return name, !w.isSecret(name)
 	}
 	resolved, exists := resolve(name, what != writes)

@@ -77,6 +77,17 @@ type source struct {
 	contents string
 }
 
+// unpackedAt says when cargo finished unpacking each source, or 0. A missing file must not pass for an error in the code.
+func unpackedAt(sources []source) []int64 {
+	times := make([]int64, len(sources))
+	for i, source := range sources {
+		if marker, err := os.Stat(filepath.Join(source.dir, ".cargo-ok")); err == nil {
+			times[i] = marker.ModTime().UnixNano()
+		}
+	}
+	return times
+}
+
 // sources maps NAME-VERSION to its checksums, and lists the locked commits.
 type sources struct {
 	checksums map[string]string

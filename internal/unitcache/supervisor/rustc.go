@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -60,8 +59,9 @@ func (u *unit) correctDepInfo() error {
 	if err != nil {
 		return err
 	}
-	for _, name := range append([]string{"TMPDIR"}, unkeyed...) {
-		if regexp.MustCompile(`(?m)^# env-dep:` + name + `(=|$)`).Match(text) {
+	for line := range strings.Lines(string(text)) {
+		setting, found := strings.CutPrefix(strings.TrimSpace(line), "# env-dep:")
+		if name, _, _ := strings.Cut(setting, "="); found && (name == "TMPDIR" || slices.Contains(unkeyed, name)) {
 			return fmt.Errorf("it read the variable %s", name)
 		}
 	}

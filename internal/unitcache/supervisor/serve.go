@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"cratequake/internal/unitcache/confine"
@@ -118,12 +119,16 @@ func (s *supervisor) run(u *unit) (*entry.Unit, error) {
 	if err := errors.Join(starved(), os.MkdirAll(u.tmp(), 0o755)); err != nil {
 		return nil, err
 	}
+	unpacked := unpackedAt(u.sources)
 	result, err := confine.Run(s.command(u))
 	if err := errors.Join(err, starved()); err != nil {
 		return nil, err
 	}
 	if result.Trespass != "" {
 		return nil, errors.New("it " + result.Trespass)
+	}
+	if slices.Contains(unpacked, 0) || !slices.Equal(unpacked, unpackedAt(u.sources)) {
+		return nil, errors.New("its source was being unpacked or removed")
 	}
 	if !isEmpty(u.tmp()) {
 		return nil, errors.New("it left files in its temporary folder")
@@ -154,7 +159,8 @@ func (s *supervisor) run(u *unit) (*entry.Unit, error) {
 func (s *supervisor) place(u *unit, output *entry.Unit) error {
 	u.id = fmt.Sprintf("%s-%x", u.key, output.Digest)
 	if u.kind == scriptRun {
-		u.paths, u.searched = []string{u.destination}, bytes.Contains(output.Stdout, []byte("rustc-link-search"))
+		u.paths = []string{u.destination}
+		u.hasLibrary = slices.ContainsFunc(output.Files, func(file entry.File) bool { return sharedLibrary.MatchString(file.Name) })
 	} else {
 		for _, file := range output.Files {
 			if err := u.placeFile(file.Name); err != nil {

@@ -41,8 +41,8 @@ type unit struct {
 	paths []string
 	// standIn, for a compiled build script, is the file that cargo takes for it.
 	standIn string
-	// searched, for a build script's run, means that it asked for a folder to be searched for libraries.
-	searched bool
+	// hasLibrary, for a build script's run, means that the loader could find something in its OUT_DIR.
+	hasLibrary bool
 }
 
 func (u *unit) private() string { return filepath.Join(privatePath, u.key) }
@@ -197,14 +197,17 @@ func (s *supervisor) stableEnv(env []string) []string {
 
 const libraryPath = "LD_LIBRARY_PATH="
 
-var unitFolder = regexp.MustCompile(`^` + targetPath + `/.*/build/[^/]+/[0-9a-f]+/out$`)
+var (
+	unitFolder    = regexp.MustCompile(`^` + targetPath + `/.*/build/[^/]+/[0-9a-f]+/out$`)
+	sharedLibrary = regexp.MustCompile(`\.so(\.|$)`)
+)
 
 // isStrayFolder is for cargo's newer layout, in which each unit has a folder of its own, and the library path
-// names that of any unit, even the subject's. Only one that a build script asked for belongs there.
+// names that of any unit, even the subject's. That matters only where a build script made a shared library.
 func (s *supervisor) isStrayFolder(dir string) bool {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	return unitFolder.MatchString(dir) && (s.outputs[dir] == nil || !s.outputs[dir].searched)
+	return unitFolder.MatchString(dir) && (s.outputs[dir] == nil || !s.outputs[dir].hasLibrary)
 }
 
 func variable(env []string, name string) string {
@@ -268,5 +271,9 @@ func (s *supervisor) command(u *unit) confine.Command {
 			}
 		}
 	}
-	return confine.Command{Program: u.program, Dir: u.dir, Args: args, Env: env, Inherited: s.slots.jobserver(), Policy: policy}
+	loadsMacros := slices.ContainsFunc(policy.Readable, func(path string) bool { return strings.HasSuffix(path, ".so") })
+	return confine.Command{
+		Program: u.program, Dir: u.dir, Args: args, Env: env, Inherited: s.slots.jobserver(), Policy: policy,
+		Incurious: u.kind != scriptRun && !loadsMacros,
+	}
 }
