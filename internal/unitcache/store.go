@@ -115,7 +115,8 @@ func (s *Store) Accelerate(command sandbox.Command, in Inputs) (sandbox.Command,
 		Platform: strings.Join([]string{format, in.ToolchainID, in.ImageContents}, " "), FirstPass: firstPass(command.Args),
 		Packages: downloaded(in.Lockfile), Patience: cmp.Or(command.Limits.Timeout/3, 5*time.Minute),
 	}
-	if Supports(in.CargoRelease) != nil || plan.FirstPass == nil || len(plan.Packages) == 0 || !hasKnownLayout(command) {
+	canHelp := Supports(in.CargoRelease) == nil && plan.FirstPass != nil && len(plan.Packages) > 0 && hasKnownLayout(command)
+	if !canHelp {
 		return command, nil
 	}
 	if in.ToolchainID == "" || in.ImageContents == "" || in.Scratch == "" {
