@@ -31,7 +31,7 @@ func TestBadInputGetsOneClearLine(t *testing.T) {
 		"run x":                              "--list or --crates",
 		"run a/b --list empty.txt":           "cannot name an experiment",
 		"run x --list absent.txt":            "absent.txt",
-		"run x --list empty.txt":             "no subjects",
+		"run x --list empty.txt":             "holds no subject",
 		"run x --list bad.txt":               "line 2",
 		"run x --list bad.txt --crates full": "drop one",
 		"run x --crates most":                "top-N",
