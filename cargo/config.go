@@ -185,6 +185,10 @@ func (c *carriedConfig) keepVendored(e editor, sources table, key, dir string) b
 	return true
 }
 
+func (c carriedConfig) hasLocalRegistry() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(c.sources)), func(s source) bool { return s.LocalRegistry != "" })
+}
+
 // sourcesConfig says where packages come from.
 func sourcesConfig(sources map[string]source, patches []Patch) config {
 	c := config{Source: sources}

@@ -31,7 +31,7 @@ func (r *Runner) Sandbox(ctx context.Context, locked *Locked, options BuildOptio
 		settings.Source = side.vendor.sources
 		mounts = append(mounts, sandbox.Mount{Source: side.vendor.dir, Target: vendorPath})
 	} else {
-		downloads, err := r.downloadsFor(side.toolchain)
+		downloads, err := downloadsFor(locked.downloads, side.toolchain)
 		if err != nil {
 			return sandbox.Command{}, err
 		}

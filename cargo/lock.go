@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -48,6 +49,7 @@ type Locked struct {
 	Lockfile []byte
 
 	prepared   *Project
+	downloads  string
 	metadata   metadata
 	start, end lockedSide
 }
@@ -99,6 +101,12 @@ func (r *Runner) Lock(ctx context.Context, project *Project, options LockOptions
 		Locked:  &Locked{prepared: project, start: lockedSide{toolchain: options.Start}, end: lockedSide{toolchain: options.End}},
 		options: options, root: root, older: options.Start, newer: options.End,
 	}
+	l.downloadsRoot = r.Downloads
+	if project.carried.hasLocalRegistry() {
+		// Cargo unpacks it under a name made from its path, which another subject's could have too.
+		l.downloadsRoot = filepath.Join(options.Scratch, "downloads")
+	}
+	l.downloads = l.downloadsRoot
 	if compareReleases(l.older.CargoRelease, l.newer.CargoRelease) > 0 {
 		l.older, l.newer = l.newer, l.older
 	}
@@ -140,8 +148,8 @@ func (l *locker) firstTry(ctx context.Context) error {
 	var described answer
 	describe := []string{"metadata", "--no-deps", "--format-version=1"}
 	steps := []step{
-		{cargo: l.newer, rustc: l.newer, args: describe, answer: &described},
-		{cargo: l.older, rustc: l.older, args: describe, answer: &described, fallback: true},
+		{cargo: l.newer, rustc: l.newer, args: describe, answer: &described, needed: true},
+		{cargo: l.older, rustc: l.older, args: describe, answer: &described, needed: true, fallback: true},
 	}
 	var resolved answer
 	var err error
@@ -187,10 +195,10 @@ func (t Toolchain) smallestUpdate() []string {
 // resolve changes the lockfile with a cargo command, and fetches for the result.
 func (l *locker) resolve(ctx context.Context, before []step, cargo Toolchain, args []string) (resolved answer, err error) {
 	oldestRust := slices.MinFunc([]Toolchain{l.older, l.newer}, func(a, b Toolchain) int { return compareReleases(a.Release, b.Release) })
-	steps := append(slices.Clone(before), step{cargo: cargo, rustc: oldestRust, args: args, answer: &resolved})
+	steps := append(slices.Clone(before), step{cargo: cargo, rustc: oldestRust, args: args, answer: &resolved, needed: true})
 	if cargo.Dir != l.older.Dir && l.older.cargoSince(readsSparseIndex) && l.Lockfile == nil {
 		// A newer cargo refuses some manifests that an older one takes.
-		steps = append(steps, step{cargo: l.older, rustc: oldestRust, args: args, answer: &resolved, fallback: true})
+		steps = append(steps, step{cargo: l.older, rustc: oldestRust, args: args, answer: &resolved, needed: true, fallback: true})
 	}
 	err = l.project.withoutRustVersion(l.root, func() error { return l.fetch(ctx, steps) })
 	return resolved, err

@@ -38,7 +38,7 @@ func (l *locker) patch(ctx context.Context, side *lockedSide) (err error) {
 
 func (l *locker) resolveSide(ctx context.Context, side *lockedSide, args []string) error {
 	var resolved answer
-	steps := append([]step{{cargo: l.resolver, rustc: side.toolchain, args: args, answer: &resolved}}, l.fetchSteps(side)...)
+	steps := append([]step{{cargo: l.resolver, rustc: side.toolchain, args: args, answer: &resolved, needed: true}}, l.fetchSteps(side)...)
 	if err := l.project.withoutRustVersion(l.root, func() error { return l.run(ctx, steps) }); err != nil {
 		return err
 	}

@@ -29,8 +29,11 @@ type step struct {
 	// rustc is the compiler that cargo asks about versions and targets.
 	rustc Toolchain
 	args  []string
-	// fallback runs the step only if the one before it failed.
+	// fallback runs the step only if the one before it refused a manifest.
 	fallback bool
+	// needed leaves out the steps after it, and after its fallback, if it failed. They would meet the same trouble,
+	// and cargo takes its time over trouble with the network.
+	needed bool
 	// answer receives the outcome; a fallback's replaces that of the step before it.
 	answer *answer
 }
@@ -42,29 +45,30 @@ type answer struct {
 
 // fetcher runs steps on a project. It puts many in one container, since starting one costs more than most steps.
 type fetcher struct {
-	runner  *Runner
-	project *Project
-	scratch string
-	log     *logcap.Log
-	patches []Patch
+	runner                 *Runner
+	project                *Project
+	scratch, downloadsRoot string
+	log                    *logcap.Log
+	patches                []Patch
 	// offline takes away the network and the user's tokens.
 	offline bool
 }
 
-// downloadsFor keeps old cargos apart, because a newer one unpacks their crates again, under running builds.
-func (r *Runner) downloadsFor(toolchain Toolchain) (string, error) {
-	dir := filepath.Join(r.Downloads, "current")
+// downloadsFor returns a CARGO_HOME below root. It keeps old cargos apart, because a newer one unpacks their
+// crates again, under running builds.
+func downloadsFor(root string, toolchain Toolchain) (string, error) {
+	dir := filepath.Join(root, "current")
 	if !toolchain.cargoSince(marksUnpackedAsJSON) {
-		dir = filepath.Join(r.Downloads, "old")
+		dir = filepath.Join(root, "old")
 	}
 	if _, err := os.Stat(dir); err == nil {
 		return dir, nil
 	}
 	// It appears whole, so that another worker never finds it without its owner.
-	if err := os.MkdirAll(r.Downloads, 0o700); err != nil {
+	if err := os.MkdirAll(root, 0o700); err != nil {
 		return "", err
 	}
-	draft, err := os.MkdirTemp(r.Downloads, "new-")
+	draft, err := os.MkdirTemp(root, "new-")
 	if err != nil {
 		return "", err
 	}
@@ -150,7 +154,7 @@ func (f fetcher) command(work string, steps []step) (sandbox.Command, error) {
 	}
 	var script strings.Builder
 	for i, s := range steps {
-		downloads, err := runner.downloadsFor(s.cargo)
+		downloads, err := downloadsFor(f.downloadsRoot, s.cargo)
 		if err != nil {
 			return sandbox.Command{}, err
 		}
@@ -160,9 +164,12 @@ func (f fetcher) command(work string, steps []step) (sandbox.Command, error) {
 		out := fmt.Sprintf("%s/out/%d", workPath, i)
 		line = fmt.Sprintf("{ %s >%[2]s.out 2>%[2]s.err; status=$?; echo $status >%[2]s.status || exit; }", line, out)
 		if s.fallback {
-			line = "[ $status = 0 ] || " + line
+			line = fmt.Sprintf("if [ $status != 0 ] && grep -q Cargo.toml %s/out/%d.err; then %s; fi", workPath, i-1, line)
 		}
 		script.WriteString(line + "\n")
+		if s.needed && (i+1 == len(steps) || !steps[i+1].fallback) {
+			script.WriteString("[ $status = 0 ] || exit 0\n")
+		}
 	}
 	env := []string{"PATH=" + systemPath, "HOME=/tmp", "CARGO_TERM_COLOR=never", "GIT_TERMINAL_PROMPT=0"}
 	if !f.offline {
@@ -210,7 +217,7 @@ func (f fetcher) collect(out string, steps []step) (err error) {
 	for i, s := range steps {
 		name := strconv.Itoa(i)
 		status, err := root.ReadFile(name + ".status")
-		if s.fallback && errors.Is(err, fs.ErrNotExist) {
+		if i > 0 && errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
 		stdout, outErr := readAtMost(root, name+".out", 256<<20)

@@ -2,9 +2,12 @@ package main
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"fmt"
 	"io/fs"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -86,6 +89,7 @@ func TestCredentialsStayOutOfBuildsAndRecords(t *testing.T) {
 func TestFetchingCannotReachTheHostsRepositories(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
+	w.setenv("CARGO_NET_RETRY", "0")
 	w.crate("secret", fine)
 	secret, _ := w.commit("secret")
 	if result := w.check(results.Broken, w.crate("app", "", `secret = { git = "`+secret+`" }`)); result.Reason != results.ReasonResolve {
@@ -130,4 +134,25 @@ func (w *world) checksum(name, version string) string {
 		w.t.Fatal(err)
 	}
 	return release.Checksum
+}
+
+func TestSubjectsOwnRegistriesStayApart(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	for _, c := range []struct {
+		name, source string
+		verdict      results.Verdict
+	}{{"first", fine, results.Unchanged}, {"second", boxedWords, results.Regressed}} {
+		w.write(map[string]string{"dep-0.1.0/Cargo.toml": manifest("dep"), "dep-0.1.0/src/lib.rs": c.source})
+		archive, err := exec.Command("tar", "-czC", w.dir, "dep-0.1.0").Output()
+		if err != nil {
+			t.Fatal(err)
+		}
+		w.write(map[string]string{
+			c.name + "/own/dep-0.1.0.crate": string(archive),
+			c.name + "/own/index/3/d/dep":   fmt.Sprintf(`{"name":"dep","vers":"0.1.0","deps":[],"features":{},"cksum":"%x"}`, sha256.Sum256(archive)),
+			c.name + "/.cargo/config.toml":  "[source.crates-io]\nreplace-with = 'own'\n[source.own]\nlocal-registry = 'own'\n",
+		})
+		w.check(c.verdict, w.crate(c.name, "", `dep = "0.1"`))
+	}
 }

@@ -65,12 +65,15 @@ func TestDependenciesCannotAlterTheNextBuild(t *testing.T) {
 		{"c-store", `echo x >/cratequake/store/locks; ` + overwriteStore, "it used /cratequake/store"},
 		{"d-signal", `kill -STOP $(cut -d' ' -f4 /proc/$PPID/stat)`, "it reached for another process"},
 		{"e-linger", `sleep 600 >/dev/null 2>&1 & :`, "it left a process running"},
+		{"f-library", `echo x >$OUT_DIR/libc.so.6`, "it could make the loader"},
 	}
 	names, reasons := []string{"teller", "victim", "x-macro-user"}, []string(nil)
 	for _, attack := range attacks {
 		f.Publish(crate(attack.name, needs("teller"), "", "build.rs", script(firstPassOnly(attack.line))))
 		names, reasons = append(names, attack.name), append(reasons, attack.name+": "+attack.reason)
 	}
+	f.Publish(crate("g-preload", "", "", "build.rs", `fn main() { println!("cargo:rustc-env=LD_PRELOAD="); }`))
+	names, reasons = append(names, "g-preload"), append(reasons, "g-preload: it could make the loader")
 	f.Publish(crate("x-macro", macroManifest, shellFunction+fmt.Sprintf(`
 		#[proc_macro] pub fn attack(t: proc_macro::TokenStream) -> proc_macro::TokenStream { sh(%q); t }`,
 		firstPassOnly(`for f in /work/target/debug/deps/libvictim-*; do echo x >$f; done; `+overwriteVictim))))
@@ -78,7 +81,7 @@ func TestDependenciesCannotAlterTheNextBuild(t *testing.T) {
 	reasons = append(reasons, "x-macro-user: it used /work/target/debug/deps/libvictim-")
 
 	hostile := f.build(f.lock(crate("subject", needs(names...), "const _: () = assert!(victim::N == 1 && teller::N == 1);")), cargo.Check, f.store)
-	f.wantPass(hostile, "a-write", "b-mode", "c-store", "d-signal", "e-linger", "subject", "x-macro-user")
+	f.wantPass(hostile, "a-write", "b-mode", "c-store", "d-signal", "e-linger", "f-library", "g-preload", "subject", "x-macro-user")
 	f.wantLeftPlain(hostile, reasons...)
 	after := f.build(next, cargo.Check, f.store)
 	f.wantPass(after, "next")

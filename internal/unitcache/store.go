@@ -8,7 +8,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"debug/elf"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -24,6 +23,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cratequake/images"
+	"cratequake/internal/tomlguard"
 	"cratequake/internal/unitcache/entry"
 	"cratequake/internal/unitcache/supervisor"
 	"cratequake/internal/unitcache/wrapper"
@@ -69,9 +69,6 @@ func (s *Store) Check(ctx context.Context, engine *sandbox.Engine, image images.
 }
 
 func (s *Store) check(ctx context.Context, engine *sandbox.Engine, image images.Image, owner string) error {
-	if err := checkStatic(); err != nil {
-		return err
-	}
 	if err := os.MkdirAll(s.Dir, 0o700); err != nil {
 		return err
 	}
@@ -93,19 +90,6 @@ func (s *Store) check(ctx context.Context, engine *sandbox.Engine, image images.
 		return errors.New(cmp.Or(complaint.String(), fmt.Sprintf("cratequake ends with status %d in the image %s", exit.Code, image.Name)))
 	}
 	return err
-}
-
-// checkStatic refuses an executable into which a build script could load code, by setting LD_PRELOAD for rustc.
-func checkStatic() error {
-	executable, err := elf.Open("/proc/self/exe")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = executable.Close() }()
-	if slices.ContainsFunc(executable.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }) {
-		return errors.New("this cratequake is linked dynamically; build it with CGO_ENABLED=0")
-	}
-	return nil
 }
 
 // Accelerate rewrites a container that runs a compile command into one that gives the same answer sooner.
@@ -152,7 +136,7 @@ func downloaded(lockfile []byte) []supervisor.Package {
 		// The first format of lockfile keeps its checksums apart.
 		Metadata map[string]string
 	}
-	if toml.Unmarshal(lockfile, &decoded) != nil {
+	if tomlguard.Check(string(lockfile)) != nil || toml.Unmarshal(lockfile, &decoded) != nil {
 		return nil
 	}
 	for i, p := range decoded.Package {

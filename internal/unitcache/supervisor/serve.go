@@ -7,7 +7,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"cratequake/internal/unitcache/confine"
@@ -152,7 +154,24 @@ func (s *supervisor) run(u *unit) (*entry.Unit, error) {
 	if output.Files, err = entry.List(u.out()); err != nil {
 		return nil, err
 	}
+	if u.kind == scriptRun && steersLoader(output) {
+		return nil, errors.New("it could make the loader run its code")
+	}
 	return output, u.checkFiles(output.Files)
+}
+
+var (
+	loaderSetting = regexp.MustCompile(`rustc-env=\s*(LD_|GLIBC_)|rustc-(link-search|flags)=.*\.\.`)
+	sharedLibrary = regexp.MustCompile(`\.so(\.|$)`)
+)
+
+// steersLoader tells whether a build script's output could get code into a program that cargo starts next: cargo
+// passes on its variables, and puts its search folders on the library path. Our wrapper is such a program,
+// runs unconfined, and may be linked dynamically.
+func steersLoader(output *entry.Unit) bool {
+	return loaderSetting.Match(output.Stdout) || slices.ContainsFunc(output.Files, func(file entry.File) bool {
+		return sharedLibrary.MatchString(file.Name) || filepath.IsAbs(file.Link) || strings.Contains(file.Link, "..")
+	})
 }
 
 // place puts a unit's files where cargo expects them, and lets later units depend on it.
@@ -160,7 +179,6 @@ func (s *supervisor) place(u *unit, output *entry.Unit) error {
 	u.id = fmt.Sprintf("%s-%x", u.key, output.Digest)
 	if u.kind == scriptRun {
 		u.paths = []string{u.destination}
-		u.hasLibrary = slices.ContainsFunc(output.Files, func(file entry.File) bool { return sharedLibrary.MatchString(file.Name) })
 	} else {
 		for _, file := range output.Files {
 			if err := u.placeFile(file.Name); err != nil {

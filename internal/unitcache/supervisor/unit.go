@@ -41,8 +41,6 @@ type unit struct {
 	paths []string
 	// standIn, for a compiled build script, is the file that cargo takes for it.
 	standIn string
-	// hasLibrary, for a build script's run, means that the loader could find something in its OUT_DIR.
-	hasLibrary bool
 }
 
 func (u *unit) private() string { return filepath.Join(privatePath, u.key) }
@@ -61,7 +59,7 @@ var errNotShared = errors.New("it is not a downloaded package")
 
 // describe works out what a call would read and write.
 func (s *supervisor) describe(call wrapper.Call) (*unit, error) {
-	u := &unit{dir: call.Dir, args: call.Args, env: s.stableEnv(call.Env)}
+	u := &unit{dir: call.Dir, args: call.Args, env: stableEnv(call.Env)}
 	own, downloaded := s.sources.holding(call.Dir)
 	var err error
 	switch {
@@ -179,13 +177,13 @@ var unkeyed = []string{
 	"NUM_JOBS", "CARGO_MAKEFLAGS", "PWD", "OLDPWD", "SHLVL", "_", "RUSTC_WRAPPER", wrapperVariable, rustdocVariable, jobsVariable,
 }
 
-func (s *supervisor) stableEnv(env []string) []string {
+func stableEnv(env []string) []string {
 	var stable []string
 	for _, setting := range env {
 		if setting == "RUSTDOC="+wrapper.Refuser {
 			setting = "RUSTDOC=rustdoc"
 		} else if dirs, found := strings.CutPrefix(setting, libraryPath); found {
-			setting = libraryPath + strings.Join(slices.DeleteFunc(strings.Split(dirs, ":"), s.isStrayFolder), ":")
+			setting = libraryPath + strings.Join(slices.DeleteFunc(strings.Split(dirs, ":"), unitFolder.MatchString), ":")
 		}
 		if name, _, valid := strings.Cut(setting, "="); valid && !slices.Contains(unkeyed, name) {
 			stable = append(stable, setting)
@@ -197,18 +195,9 @@ func (s *supervisor) stableEnv(env []string) []string {
 
 const libraryPath = "LD_LIBRARY_PATH="
 
-var (
-	unitFolder    = regexp.MustCompile(`^` + targetPath + `/.*/build/[^/]+/[0-9a-f]+/out$`)
-	sharedLibrary = regexp.MustCompile(`\.so(\.|$)`)
-)
-
-// isStrayFolder is for cargo's newer layout, in which each unit has a folder of its own, and the library path
-// names that of any unit, even the subject's. That matters only where a build script made a shared library.
-func (s *supervisor) isStrayFolder(dir string) bool {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	return unitFolder.MatchString(dir) && (s.outputs[dir] == nil || !s.outputs[dir].hasLibrary)
-}
+// unitFolder is for cargo's newer layout, in which each unit has a folder of its own, and the library path names
+// that of any unit, even the subject's. The loader needs none of them, since no script with a library is stored.
+var unitFolder = regexp.MustCompile(`^` + targetPath + `/.*/build/[^/]+/[0-9a-f]+/out$`)
 
 func variable(env []string, name string) string {
 	for _, setting := range env {
