@@ -67,7 +67,7 @@ type Patch struct {
 
 // The first releases of cargo with each ability.
 const (
-	drawsTrees          = "1.44.0"
+	printsUnitGraph     = "1.45.0"
 	readsLockfileV3     = "1.53.0"
 	ignoresRustVersion  = "1.56.0"
 	takesConfigFlag     = "1.63.0"

@@ -14,7 +14,6 @@ import (
 	"slices"
 	"strings"
 
-	"cratequake/internal/fault"
 	"cratequake/internal/logcap"
 	"cratequake/results"
 	"cratequake/sandbox"
@@ -149,7 +148,7 @@ func (l *locker) firstTry(ctx context.Context) error {
 	describe := []string{"metadata", "--no-deps", "--format-version=1"}
 	steps := []step{
 		{cargo: l.newer, rustc: l.newer, args: describe, answer: &described, needed: true},
-		{cargo: l.older, rustc: l.older, args: describe, answer: &described, needed: true, fallback: true},
+		{cargo: l.older, rustc: l.older, args: describe, answer: &described, needed: true, fallback: manifestName},
 	}
 	var resolved answer
 	var err error
@@ -198,7 +197,7 @@ func (l *locker) resolve(ctx context.Context, before []step, cargo Toolchain, ar
 	steps := append(slices.Clone(before), step{cargo: cargo, rustc: oldestRust, args: args, answer: &resolved, needed: true})
 	if cargo.Dir != l.older.Dir && l.older.cargoSince(readsSparseIndex) && l.Lockfile == nil {
 		// A newer cargo refuses some manifests that an older one takes.
-		steps = append(steps, step{cargo: l.older, rustc: oldestRust, args: args, answer: &resolved, needed: true, fallback: true})
+		steps = append(steps, step{cargo: l.older, rustc: oldestRust, args: args, answer: &resolved, needed: true, fallback: manifestName})
 	}
 	err = l.project.withoutRustVersion(l.root, func() error { return l.fetch(ctx, steps) })
 	return resolved, err
@@ -225,15 +224,16 @@ func (l *locker) fetchSteps(side *lockedSide) []step {
 		return []step{{cargo: l.resolver, rustc: l.resolver, args: []string{"fetch", "--locked"}, answer: &side.fetched}}
 	}
 	everything := step{cargo: toolchain, rustc: toolchain, args: []string{"fetch", "--locked"}, answer: &side.fetched}
-	if !toolchain.cargoSince(drawsTrees) {
+	if !toolchain.cargoSince(printsUnitGraph) {
 		return []step{everything}
 	}
-	// `tree` downloads just what a build does. `fetch --target` misses some of that, and a plain `fetch` reads
-	// manifests for other platforms and features, which an old cargo may refuse.
-	exact := everything
-	exact.args = slices.Concat([]string{"tree", "--locked"}, l.project.features)
-	if len(l.project.scope()) > 0 {
-		exact.args = append(exact.args, "--workspace")
+	// Planning the build downloads just what it needs, and runs nothing. `fetch --target` and `tree` both miss some
+	// of that, and a plain `fetch` reads manifests for other platforms and features, which an old cargo may refuse.
+	exact, instead := everything, everything
+	exact.unstable, instead.fallback = true, "unit-graph"
+	exact.args = slices.Concat([]string{"check", "--locked", "--all-targets", "--unit-graph", "-Zunstable-options"}, l.project.scope(), l.project.features)
+	if toolchain.cargoSince(ignoresRustVersion) {
+		exact.args = append(exact.args, "--ignore-rust-version")
 	}
 	if toolchain.Target != "" {
 		exact.args = append(exact.args, "--target", toolchain.Target)
@@ -243,9 +243,9 @@ func (l *locker) fetchSteps(side *lockedSide) []step {
 	}
 	// Further flags, and the settings for docs.rs, can switch on any feature.
 	if len(toolchain.CargoFlags) > 0 || l.options.Mode == Doc {
-		return []step{everything, exact}
+		return []step{everything, exact, instead}
 	}
-	return []step{exact}
+	return []step{exact, instead}
 }
 
 // scope selects the whole workspace, unless the subject is one member of it.
@@ -322,12 +322,12 @@ func (l *locker) finish(ctx context.Context, side *lockedSide) error {
 	switch {
 	case side.fetched.refused():
 		side.refusal = side.fetched.failure(side.lockfile)
-	case side.fetched.failed:
-		// The other side could fetch, so this is likelier the network than the subject.
-		return fault.Transient(side.fetched.rejection())
+	case side.fetched.says(networkTrouble):
+		return side.fetched.rejection()
 	case l.vendors(side.toolchain):
 		return l.vendor(ctx, side)
 	}
+	// Any other failure is left to the build, which either meets it again or finds a download missing.
 	return nil
 }
 

@@ -29,8 +29,10 @@ type step struct {
 	// rustc is the compiler that cargo asks about versions and targets.
 	rustc Toolchain
 	args  []string
-	// fallback runs the step only if the one before it refused a manifest.
-	fallback bool
+	// unstable lets cargo take -Z flags. Its stdout, which can be huge, is dropped.
+	unstable bool
+	// fallback, if set, runs the step only if the one before it failed and said this.
+	fallback string
 	// needed leaves out the steps after it, and after its fallback, if it failed. They would meet the same trouble,
 	// and cargo takes its time over trouble with the network.
 	needed bool
@@ -162,16 +164,19 @@ func (f fetcher) command(work string, steps []step) (sandbox.Command, error) {
 			"env", "CARGO_HOME=" + mountPoint(downloads, true), "RUSTC=" + mountPoint(s.rustc.Dir, false) + "/bin/rustc",
 		}, s.cargo.resolveEnv(), []string{mountPoint(s.cargo.Dir, false) + "/bin/cargo"}, s.args))
 		out := fmt.Sprintf("%s/out/%d", workPath, i)
-		line = fmt.Sprintf("{ %s >%[2]s.out 2>%[2]s.err; status=$?; echo $status >%[2]s.status || exit; }", line, out)
-		if s.fallback {
-			line = fmt.Sprintf("if [ $status != 0 ] && grep -q Cargo.toml %s/out/%d.err; then %s; fi", workPath, i-1, line)
+		if s.unstable {
+			line = "RUSTC_BOOTSTRAP=1 " + line + " >/dev/null"
+		}
+		line = fmt.Sprintf("{ { %s; } >%[2]s.out 2>%[2]s.err; status=$?; echo $status >%[2]s.status || exit; }", line, out)
+		if s.fallback != "" {
+			line = fmt.Sprintf("if [ $status != 0 ] && grep -qF %s %s/out/%d.err; then %s; fi", s.fallback, workPath, i-1, line)
 		}
 		script.WriteString(line + "\n")
-		if s.needed && (i+1 == len(steps) || !steps[i+1].fallback) {
+		if s.needed && (i+1 == len(steps) || steps[i+1].fallback == "") {
 			script.WriteString("[ $status = 0 ] || exit 0\n")
 		}
 	}
-	env := []string{"PATH=" + systemPath, "HOME=/tmp", "CARGO_TERM_COLOR=never", "GIT_TERMINAL_PROMPT=0"}
+	env := []string{"PATH=" + systemPath, "HOME=/tmp", "CARGO_TARGET_DIR=/tmp/target", "CARGO_TERM_COLOR=never", "GIT_TERMINAL_PROMPT=0"}
 	if !f.offline {
 		env = append(env, runner.Registries.FetchEnv...)
 	}

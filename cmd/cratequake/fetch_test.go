@@ -55,6 +55,19 @@ func TestVersionsAreChosenThatBothSidesRead(t *testing.T) {
 	wantText(t, w.want(0, "log", "x", "app", "--lockfile").stdout, "\"declared\"\nversion = \"1.0.0\"", "\"silent\"\nversion = \"1.0.0\"")
 }
 
+// To judge required-features, cargo reads even the dependencies for other platforms.
+func TestAllThatABuildReadsIsFetched(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.registry.PublishLibrary("windows-only", "1.0.0", "")
+	w.write(map[string]string{"app/examples/tour.rs": "fn main() {}\n"})
+	app := w.crate("app", fine, "[target.'cfg(windows)'.dependencies]", `windows-only = "1"`,
+		"[features]", "extra = []", "[[example]]", `name = "tour"`, `required-features = ["extra"]`)
+	if result := w.check(results.Unchanged, app); result.End.Outcome != results.Pass {
+		t.Errorf("got %+v", result)
+	}
+}
+
 func TestCredentialsStayOutOfBuildsAndRecords(t *testing.T) {
 	t.Parallel()
 	const token = "registry-token-0123456789"

@@ -44,7 +44,8 @@ func TestRealRegressionsInDependencies(t *testing.T) {
 		{"time", `time = { version = "0.3", features = ["formatting"] }`, "0.3.34", "1.79.0", "1.80.1", "E0282", "0.3.35"},
 		{"rustc-serialize", `rustc-serialize = "0.3"`, "0.3.24", "1.75.0", "1.76.0", "E0310", "0.3.25"},
 		{"traitobject", `traitobject = "0.1"`, "0.1.0", "1.86.0", "1.87.0", "E0119", "0.1.1"},
-		{"wasm-bindgen", `wasm-bindgen = "0.2"`, "0.2.87", "1.85.1", "1.86.0", "", "0.2.88"},
+		// 0.2.88 has the fix too, but is yanked.
+		{"wasm-bindgen", `wasm-bindgen = "0.2"`, "0.2.87", "1.85.1", "1.86.0", "", "0.2.89"},
 	} {
 		t.Run(known.name, func(t *testing.T) {
 			t.Parallel()
