@@ -71,7 +71,7 @@ func (r *Runner) Build(ctx context.Context, locked *Locked, options BuildOptions
 	options.LogSize = cmp.Or(options.LogSize, logcap.DefaultSize)
 	b := &builder{commands: commands{locked, side.toolchain, options.Mode}, runner: r, options: options, base: base, began: time.Now()}
 	err = b.compileAll(ctx)
-	if err == nil && options.Mode == Test && !options.SkipTests && b.report.Build.Limit == "" {
+	if err == nil && options.Mode == Test && !options.SkipTests && (b.report.Build.Limit == "" || b.report.Build.Compiled) {
 		err = b.runTests(ctx)
 	}
 	b.report.Build.Seconds = time.Since(b.began).Round(time.Millisecond).Seconds()
@@ -114,18 +114,18 @@ func (b *builder) compileAll(ctx context.Context) error {
 	}
 	exit, err := run(command)
 	stoppedEarly := exit.Code != 0 && !b.toolchain.cargoSince(keepsGoing)
-	if err == nil && exit.Limit == "" {
-		var more [][]string
-		if stoppedEarly && len(output.built)+len(output.diagnostics) > 0 {
-			more = b.leftovers(results.Build{Built: output.built})
-		} else if exit.Code == 0 && b.mode == Doc {
-			more = b.asOnDocsRS()
-		}
-		if len(more) > 0 {
-			first := exit.Code
-			exit, err = run(b.script(more, log))
+	followUp := func(lines [][]string) {
+		if first := exit.Code; err == nil && exit.Limit == "" && len(lines) > 0 {
+			exit, err = run(b.script(lines, log))
 			exit.Code = max(exit.Code, first)
 		}
+	}
+	if stoppedEarly && len(output.built)+len(output.diagnostics) > 0 {
+		followUp(b.leftovers(results.Build{Built: output.built}))
+	}
+	if b.mode == Doc {
+		output.documenting = results.DocsRS
+		followUp(b.asOnDocsRS(output.built))
 	}
 
 	b.report.Build, b.report.UnusedPatches = output.finish(exit.Code == 0), output.unusedPatches()
@@ -140,7 +140,7 @@ func (b *builder) compileAll(ctx context.Context) error {
 func (b *builder) runTests(ctx context.Context) error {
 	lines := b.tests(b.report.Build)
 	if b.options.OnlyTests != nil {
-		lines = b.onlyTests(b.options.OnlyTests)
+		lines = b.onlyTests(b.report.Build, b.options.OnlyTests)
 	}
 	if len(lines) == 0 {
 		return nil
@@ -203,7 +203,7 @@ func (b *builder) record(name string, started time.Time, exit sandbox.Exit, err 
 		stage.Message = fmt.Sprintf("exit status %d", exit.Code)
 	}
 	b.report.Stages = append(b.report.Stages, stage)
-	b.report.Build.Limit = limitReasons[exit.Limit]
+	b.report.Build.Limit = cmp.Or(limitReasons[exit.Limit], b.report.Build.Limit)
 	if stage.Failed {
 		b.report.Build.Outcome = results.Fail
 	}

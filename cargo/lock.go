@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 
+	"cratequake/internal/fault"
 	"cratequake/internal/logcap"
 	"cratequake/results"
 	"cratequake/sandbox"
@@ -31,7 +32,7 @@ type LockOptions struct {
 	Move *Move
 	// OlderReleases lists a crate's earlier compatible releases, newest first. Without it, a freshly chosen
 	// release that a side cannot read stays.
-	OlderReleases func(context.Context, Package) []string
+	OlderReleases func(context.Context, Package) ([]string, error)
 	// Scratch is a folder that lives as long as the Locked.
 	Scratch string
 }
@@ -292,7 +293,7 @@ func (l *locker) repair(ctx context.Context) error {
 // retreat steps back from releases that a side cannot read. The resolver picks those when they declare no rust-version.
 func (l *locker) retreat(ctx context.Context) error {
 	const mostSteps = 16
-	for range mostSteps {
+	for steps := 0; ; steps++ {
 		culprit, found := l.start.fetched.culprit(l.Lockfile)
 		if !found {
 			culprit, found = l.end.fetched.culprit(l.Lockfile)
@@ -300,15 +301,23 @@ func (l *locker) retreat(ctx context.Context) error {
 		if !found || !l.chosen || l.options.OlderReleases == nil || !culprit.FromDefaultRegistry() {
 			return nil
 		}
-		releases := l.options.OlderReleases(ctx, culprit)
-		if len(releases) == 0 {
+		// The side's refusal stands only where the subject leaves no other choice.
+		releases, err := l.options.OlderReleases(ctx, culprit)
+		switch {
+		case err != nil:
+			return fault.Transient(rejectResolve(err.Error()))
+		case len(releases) == 0:
 			return nil
+		case steps == mostSteps:
+			return rejectResolve("no release of " + culprit.Name + " was found that both sides can read; give the subject a lockfile")
 		}
-		if resolved, err := l.resolve(ctx, nil, l.resolver, Move{culprit, releases[0]}.args()); err != nil || resolved.failed {
+		resolved, err := l.resolve(ctx, nil, l.resolver, Move{culprit, releases[0]}.args())
+		if resolved.says(networkTrouble) {
+			return resolved.rejection()
+		} else if err != nil || resolved.failed {
 			return err
 		}
 	}
-	return nil
 }
 
 // finish gives a side what is its own: its patches, its refusal, its vendored copy.

@@ -154,11 +154,14 @@ func (c commands) leftovers(build results.Build) [][]string {
 }
 
 // asOnDocsRS documents libraries once more with the settings that they give docs.rs, as crater does.
-func (c commands) asOnDocsRS() [][]string {
+func (c commands) asOnDocsRS(built []results.Unit) [][]string {
 	var lines [][]string
 	for _, m := range c.members() {
 		settings := m.docsRS()
-		if settings == nil {
+		documented := func(u results.Unit) bool {
+			return u.Package == m.Name && u.Kind == kindLib && u.Variant == results.Documentation
+		}
+		if settings == nil || !slices.ContainsFunc(built, documented) {
 			continue
 		}
 		flags := append([]string{"-p", m.Name + ":" + m.Version, "--lib"}, featureFlags(PrepareOptions{
@@ -168,76 +171,7 @@ func (c commands) asOnDocsRS() [][]string {
 			flags = append(flags, rustFlagsOption(settings.RustcArgs)...)
 		}
 		lines = append(lines, slices.Concat([]string{"env", "RUSTC_BOOTSTRAP=1", "DOCS_RS=1"}, c.cargo("rustdoc", flags...),
-			[]string{"--", "--cfg", "docsrs"}, settings.RustdocArgs))
-	}
-	return lines
-}
-
-func (c commands) test(selection []string, filters ...string) []string {
-	args := c.cargo("test", slices.Concat(selection, c.prepared.features, []string{"--no-fail-fast"})...)
-	if len(filters) == 0 {
-		return args
-	}
-	return slices.Concat(args, []string{"--"}, filters)
-}
-
-func (c commands) testSuite(suite results.Unit, filters ...string) []string {
-	selection := c.selecting(suite.Target)
-	if suite.Variant == results.Documentation {
-		selection[len(selection)-1] = "--doc"
-	}
-	return c.test(selection, filters...)
-}
-
-// tests runs all tests or, where some target did not build, each suite that did: `cargo test` would run none.
-func (c commands) tests(build results.Build) [][]string {
-	if build.Compiled {
-		return [][]string{c.test(c.prepared.scope())}
-	}
-	var lines [][]string
-	for _, m := range c.members() {
-		for _, info := range m.Targets {
-			suite := suiteOf(m.target(info))
-			if suite.Kind != results.BuildScript && enabled(info.Test) && slices.Contains(build.Built, suite) {
-				lines = append(lines, c.testSuite(suite))
-			}
-			if suite.Kind == kindLib && enabled(info.Doctest) && slices.Contains(build.Built, results.Unit{Target: suite.Target}) {
-				lines = append(lines, c.testSuite(results.Unit{Target: suite.Target, Variant: results.Documentation}))
-			}
-		}
-	}
-	return lines
-}
-
-func suiteOf(target results.Target) results.Unit {
-	if target.Kind == kindLib || target.Kind == kindBin {
-		return results.Unit{Target: target, Variant: results.UnitTests}
-	}
-	return results.Unit{Target: target}
-}
-
-// onlyTests runs the given tests and as few others as it can.
-func (c commands) onlyTests(tests []results.TestRun) [][]string {
-	var suites []results.Unit
-	names := map[results.Unit][]string{}
-	for _, test := range tests {
-		if names[test.Suite] == nil {
-			suites = append(suites, test.Suite)
-		}
-		names[test.Suite] = append(names[test.Suite], test.Name)
-	}
-	var lines [][]string
-	for _, suite := range suites {
-		// More names would not fit on a command line.
-		const mostNames = 200
-		switch {
-		case slices.Contains(names[suite], "") || len(names[suite]) > mostNames:
-			lines = append(lines, c.testSuite(suite))
-		case suite.Variant == results.Documentation:
-			lines = append(lines, c.testSuite(suite, docTestFilters(names[suite])...))
-		default:
-			lines = append(lines, c.testSuite(suite, append([]string{"--exact"}, names[suite]...)...))
-		}
+			[]string{"--", "-Zunstable-options", "--cfg", "docsrs"}, settings.RustdocArgs))
 	}
 	return lines
 }

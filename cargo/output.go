@@ -3,7 +3,6 @@ package cargo
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"syscall"
 
 	"cratequake/internal/logcap"
@@ -23,18 +22,19 @@ type compileOutput struct {
 	stderr  *stderrReader
 	patches []Patch
 	patched map[string]bool
+	// documenting is what the present command's documentation counts as.
+	documenting results.Variant
 
 	built          []results.Unit
 	seen           map[results.Unit]bool
 	diagnostics    []results.Diagnostic
 	compiled, size int
-	outOfSpace     bool
 }
 
 func newCompileOutput(locked *Locked, patches []Patch, log *logcap.Log) *compileOutput {
 	return &compileOutput{
 		locked: locked, log: log, patches: patches, patched: map[string]bool{}, seen: map[results.Unit]bool{},
-		stderr: newStderrReader(locked, log),
+		stderr: newStderrReader(locked, log), documenting: results.Documentation,
 	}
 }
 
@@ -53,7 +53,11 @@ func (o *compileOutput) stdout(line string) {
 	}
 	switch {
 	case e.Reason == artifactEvent || e.Reason == scriptRunEvent:
-		if unit := e.unit(owner); !o.seen[unit] && o.spend(len(e.PackageID)+len(e.Target.Name)) {
+		unit := e.unit(owner)
+		if unit.Variant == results.Documentation {
+			unit.Variant = o.documenting
+		}
+		if !o.seen[unit] && o.spend(len(e.PackageID)+len(e.Target.Name)) {
 			o.seen[unit], o.built = true, append(o.built, unit)
 		}
 	case e.Reason == messageEvent && e.Message != nil:
@@ -71,7 +75,10 @@ func (o *compileOutput) message(d diagnostic, target results.Target, paths locat
 	level := d.level()
 	isError := level == results.Error || level == results.ICE
 	o.log.Add(shortenPaths(d.Rendered), false, isError)
-	o.outOfSpace = o.outOfSpace || (isError && strings.Contains(d.Rendered, noSpace))
+	// An error with a place quotes the source, which may say anything.
+	if isError && len(d.Spans) == 0 {
+		o.stderr.noteShortage(d.Rendered)
+	}
 	// Cargo silences the warnings of downloaded packages. A patch's would all look new.
 	if level == "" || (!isError && target.Dependency && !within(paths.pkg, sourcePath)) {
 		return
@@ -95,6 +102,10 @@ func (o *compileOutput) finish(passed bool) results.Build {
 		return build
 	}
 	build.Outcome, build.Failures = results.Fail, o.stderr.failures
+	// A library that is also a build-dependency is compiled twice, with other features. One success is not enough.
+	build.Built = slices.DeleteFunc(slices.Clone(o.built), func(u results.Unit) bool {
+		return !u.Dependency && u.Kind == kindLib && u.Variant == "" && o.stderr.failedLibraries[u.Package]
+	})
 	for _, crash := range o.stderr.crashes {
 		reported := func(d results.Diagnostic) bool {
 			return d.Message.Level == results.ICE && d.Target.Package == crash.Target.Package
@@ -130,7 +141,7 @@ func (o *compileOutput) machineFault(status int, dir string) error {
 	if err := diskFault(dir); err != nil {
 		return err
 	}
-	if o.outOfSpace || o.stderr.outOfSpace {
+	if o.stderr.outOfSpace {
 		return fmt.Errorf("%w: the build ran out of space", ErrHostDiskFull)
 	}
 	if o.stderr.starved != "" {

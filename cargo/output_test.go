@@ -83,6 +83,10 @@ func TestFaultsOfTheMachineAreNoVerdict(t *testing.T) {
 			t.Errorf("%q: got %v", stderr, err)
 		}
 	}
+	script := "error: failed to run custom build command for `demo v0.1.0`\n  --- stderr\n  make: read jobs pipe: Resource temporarily unavailable"
+	if err := read("", script).machineFault(101, t.TempDir()); err != nil {
+		t.Errorf("a build script's own trouble: got %v", err)
+	}
 	linker := `{"reason":"compiler-message","message":{"level":"error","message":"linking failed","rendered":"ld: No space left on device"}}`
 	if err := read(linker, "").machineFault(101, t.TempDir()); !errors.Is(err, ErrHostDiskFull) {
 		t.Errorf("got %v", err)

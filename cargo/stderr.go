@@ -30,12 +30,13 @@ type stderrReader struct {
 	locked *Locked
 	log    *logcap.Log
 
-	failures    []results.Failure
-	crashes     []results.Diagnostic
-	failedFixes []results.Diagnostic
-	starved     string
-	outOfSpace  bool
-	notCompiled int
+	failures        []results.Failure
+	crashes         []results.Diagnostic
+	failedFixes     []results.Diagnostic
+	starved         string
+	outOfSpace      bool
+	notCompiled     int
+	failedLibraries map[string]bool
 
 	// script is the failed build script whose indented output is being read.
 	script       *results.Target
@@ -49,7 +50,7 @@ type stderrReader struct {
 }
 
 func newStderrReader(locked *Locked, log *logcap.Log) *stderrReader {
-	return &stderrReader{locked: locked, log: log}
+	return &stderrReader{locked: locked, log: log, failedLibraries: map[string]bool{}}
 }
 
 func (r *stderrReader) line(text string) {
@@ -60,8 +61,10 @@ func (r *stderrReader) line(text string) {
 	}
 	if r.fromError != nil {
 		r.fromError.Add(text, true, isError)
-		r.outOfSpace = r.outOfSpace || strings.Contains(text, noSpace)
-		r.starved = cmp.Or(r.starved, starvation.FindString(text))
+		// A build script's tools say such things for reasons of their own, and confirmation catches the rest.
+		if r.script == nil || strings.HasPrefix(text, "  process didn't exit") || strings.Contains(text, noSpace) {
+			r.noteShortage(text)
+		}
 	}
 	if r.script != nil {
 		if text == "" || text == "Caused by:" || strings.HasPrefix(text, "  ") || strings.HasPrefix(text, "--- std") || strings.HasPrefix(text, "note: ") {
@@ -75,6 +78,11 @@ func (r *stderrReader) line(text string) {
 	}
 }
 
+func (r *stderrReader) noteShortage(text string) {
+	r.outOfSpace = r.outOfSpace || strings.Contains(text, noSpace)
+	r.starved = cmp.Or(r.starved, starvation.FindString(text))
+}
+
 func (r *stderrReader) report(text string) {
 	if match := scriptFailed.FindStringSubmatch(text); match != nil {
 		isMember := slices.ContainsFunc(r.locked.metadata.Members, func(m member) bool { return m.Name == match[1] && m.dir() == match[3] })
@@ -84,6 +92,9 @@ func (r *stderrReader) report(text string) {
 	} else if match := couldNotCompile.FindStringSubmatch(text); match != nil {
 		r.lastFailed = match[1]
 		r.notCompiled++
+		if strings.HasPrefix(text, "error: could not compile `"+match[1]+"` (lib)") && !r.targetNamed(match[1]).Dependency {
+			r.failedLibraries[match[1]] = true
+		}
 		r.finishCrash()
 	} else if match := endedBySignal.FindStringSubmatch(text); match != nil && match[1] != "SIGKILL" && r.lastFailed != "" {
 		r.addCrash("rustc was ended by "+match[1], text)

@@ -28,16 +28,23 @@ func (s *survey) faults() []fault {
 	return all
 }
 
+func (s *survey) hasError(target Target, m Message) bool {
+	return slices.ContainsFunc(s.errors[target], func(own Message) bool { return own.Level == m.Level && sameError(own, m) })
+}
+
 // faults picks those of the bad side that explain the loss, and leaves out what fails on both sides.
 func (l loss) faults() []fault {
 	lostTargets := map[Target]bool{}
 	blocked := l.command
 	for _, unit := range l.units {
 		lostTargets[unit.Target] = true
-		blocked = blocked || len(l.bad.errors[unit.Target]) == 0
+		blocked = blocked || !slices.ContainsFunc(l.bad.errors[unit.Target], func(m Message) bool { return !l.good.hasError(unit.Target, m) })
 	}
 	return slices.DeleteFunc(l.bad.faults(), func(f fault) bool {
 		switch {
+		case f.message != nil && l.good.hasError(f.target, *f.message):
+			// A library shares its messages with its unit tests, which may never have built.
+			return true
 		case l.command || lostTargets[f.target]:
 			return false
 		case f.message != nil && f.message.Level == ICE && l.crash:

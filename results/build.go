@@ -42,6 +42,7 @@ type Variant string
 const (
 	UnitTests     Variant = "unit tests"
 	Documentation Variant = "documentation"
+	DocsRS        Variant = "documentation for docs.rs"
 	ScriptRun     Variant = "run"
 )
 

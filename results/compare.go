@@ -111,12 +111,17 @@ func lost(good, bad *survey) loss {
 		l.units = nil
 	}
 	passed := testOutcomes(good)
+	explained := false
 	for _, test := range bad.Tests {
-		if !test.Passed && passed[testKey{test.Suite, test.Name}] {
+		passedBefore, ranBefore := passed[testKey{test.Suite, test.Name}]
+		// Rustdoc makes up the names of doc tests, and another release may make up others.
+		renamed := !ranBefore && test.Suite.Variant == Documentation && good.Outcome == Pass
+		if explained = explained || !test.Passed; !test.Passed && (passedBefore || renamed) {
 			l.tests = append(l.tests, test)
 		}
 	}
-	l.command = l.command || (good.Outcome == Pass && bad.Outcome == Fail && len(l.tests) == 0)
+	// A test that only one side runs is no difference. A failure that no test owns up to is.
+	l.command = l.command || (good.Outcome == Pass && bad.Outcome == Fail && !explained)
 	return l
 }
 

@@ -68,7 +68,13 @@ func TestVerdicts(t *testing.T) {
 		"a limit on end, where start failed":      {building(Fail, lib, nightlyBench), limited(ReasonOOM), Inconclusive, ReasonOOM},
 		"a limit on start":                        {limited(ReasonDisk), passing, Inconclusive, ReasonDisk},
 		"two limits":                              {limited(ReasonTimeout), limited(ReasonOOM), Inconclusive, ReasonOOM},
-		"start not run":                           {building(NotRun, nil), passing, Passed, ""},
+		"a test that only the end side runs": {
+			passing, with(passing, func(b *Build) { b.Outcome, b.Tests = Fail, []TestRun{{Suite: Unit{library, UnitTests}, Name: "ui"}} }), Unchanged, ReasonTest,
+		},
+		"a doc test under another name": {
+			passing, with(passing, func(b *Build) { b.Outcome, b.Tests = Fail, []TestRun{{Suite: Unit{library, Documentation}, Name: "x"}} }), Regressed, ReasonTest,
+		},
+		"start not run": {building(NotRun, nil), passing, Passed, ""},
 	} {
 		if got := Compare(c.start, c.end); got.Verdict != c.verdict || got.Reason != c.reason {
 			t.Errorf("%s: got %s (%s), want %s (%s)", name, got.Verdict, got.Reason, c.verdict, c.reason)

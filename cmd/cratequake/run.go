@@ -143,8 +143,8 @@ func (a *app) compare(options experiment.Options, flags *comparison) (err error)
 		return err
 	}
 	workErr := errors.Join(a.work(store, run), run.Close())
-	if a.ctx.Err() != nil {
-		return workErr
+	if err := a.ctx.Err(); err != nil {
+		return err
 	}
 	if workErr != nil {
 		a.notice(workErr.Error())

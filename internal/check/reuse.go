@@ -141,7 +141,10 @@ func (t *Trial) remember(verdict results.Verdict) {
 // repeatable excludes failures of running code, which may be chance: a start side that once failed by chance
 // would hide every later regression.
 func repeatable(build results.Build) bool {
-	crashed := slices.ContainsFunc(build.Diagnostics, func(d results.Diagnostic) bool { return d.Message.Level == results.ICE })
+	// An error without a place is the linker's or the system's.
+	crashed := slices.ContainsFunc(build.Diagnostics, func(d results.Diagnostic) bool {
+		return d.Message.Level == results.ICE || (d.Message.Level == results.Error && d.Message.File == "")
+	})
 	testFailed := build.Outcome == results.Fail && (build.Compiled || slices.ContainsFunc(build.Tests, func(t results.TestRun) bool { return !t.Passed }))
 	return build.Outcome != results.NotRun && build.Limit == "" && len(build.Failures) == 0 && !crashed && !testFailed
 }

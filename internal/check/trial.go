@@ -187,10 +187,10 @@ func (t *Trial) Lock(ctx context.Context, stage string, project *cargo.Project, 
 	return locked, err
 }
 
-func (t *Trial) olderReleases(ctx context.Context, locked cargo.Package) []string {
-	older, _, _ := t.checker.CompatibleReleases(ctx, locked)
+func (t *Trial) olderReleases(ctx context.Context, locked cargo.Package) ([]string, error) {
+	older, _, err := t.checker.CompatibleReleases(ctx, locked)
 	slices.Reverse(older)
-	return older
+	return older, err
 }
 
 // CompatibleReleases lists, in ascending order, the releases to which `cargo update` could move a locked package.

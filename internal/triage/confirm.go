@@ -31,9 +31,9 @@ func differences(result results.Result) (errors []results.Message, tests []strin
 // confirm builds both sides again from a clean state. What does not repeat is flaky.
 func confirm(ctx context.Context, trial *check.Trial, result results.Result) (results.Result, error) {
 	errors, tests := differences(result)
-	rounds := 1
+	rounds, overLimit := 1, trial.Report(results.EndSide).Build.Limit != ""
 	// A limit is no more certain, but a round of time-outs takes most of an hour.
-	if len(errors) == 0 && trial.Report(results.EndSide).Build.Limit == "" {
+	if len(errors) == 0 && !overLimit {
 		rounds = chanceRounds
 	}
 	for range rounds {
@@ -47,6 +47,14 @@ func confirm(ctx context.Context, trial *check.Trial, result results.Result) (re
 			return result, err
 		}
 		again := check.Judge(start, end)
+		if limited := start.Build.Limit != "" || end.Build.Limit != ""; limited && !overLimit {
+			// Without the dependency store a build needs more time and memory. That says nothing against the first.
+			result.Detail = "not confirmed: built again from a clean state, " + again.Detail
+			return result, nil
+		}
+		if again.Verdict == results.Inconclusive {
+			return again, nil
+		}
 		if again.Verdict != result.Verdict {
 			result.Detail = fmt.Sprintf("%s at first, but %s when built again from a clean state", result.Verdict, again.Verdict)
 			result.Verdict = results.Flaky

@@ -74,14 +74,22 @@ func (s *cureSearch) update(ctx context.Context, cause results.Cause) (command, 
 	if len(newer) == 0 {
 		return "", fmt.Sprintf("no compatible release helps: %s %s is the last of its series", locked.Name, locked.Version), nil
 	}
-	index, found, err := lowestDifferent(len(newer), func(i int) (attempt, error) { return s.try(ctx, cause, cargo.Move{Package: locked, To: newer[i]}) })
+	try := func(i int) (attempt, error) { return s.try(ctx, cause, cargo.Move{Package: locked, To: newer[i]}) }
+	index, found, err := lowestDifferent(len(newer), try)
+	// One release may be broken in a way of its own, so a few after it get their chance.
+	const furtherTries = 3
+	firstOdd := index
+	for err == nil && !found.cured && index+1 < len(newer) && index < firstOdd+furtherTries {
+		index++
+		found, err = try(index)
+	}
 	switch {
 	case err != nil:
 		return "", "", err
 	case index == len(newer):
 		return "", fmt.Sprintf("no compatible release helps: the newest, %s %s, fails too", locked.Name, newer[len(newer)-1]), nil
 	case !found.cured:
-		return "", fmt.Sprintf("no compatible release helps: %s %s cannot be used or fails in another way", locked.Name, newer[index]), nil
+		return "", fmt.Sprintf("no compatible release helps up to %s %s: the last ones cannot be used, or fail in another way", locked.Name, newer[index]), nil
 	}
 	s.lockfile, s.latest = found.lockfile, found.result
 	name := locked.Name
