@@ -19,12 +19,13 @@ import (
 // Its arguments are the mode's compile command.
 func (r *Runner) Sandbox(ctx context.Context, locked *Locked, options BuildOptions) (sandbox.Command, error) {
 	side, project := locked.side(options.Side), locked.prepared
-	work, home := filepath.Join(options.Dir, "work"), filepath.Join(options.Dir, "cargo-home")
+	work, home, hosts := filepath.Join(options.Dir, "work"), filepath.Join(options.Dir, "cargo-home"), filepath.Join(options.Dir, "hosts")
 	mounts := slices.Concat(r.Image.Mounts, patchMounts(side.toolchain.Patches), []sandbox.Mount{
 		{Source: side.toolchain.Dir, Target: rustPath},
 		{Source: work, Target: workPath, Writable: true},
 		{Source: filepath.Join(work, "tmp"), Target: "/tmp", Writable: true},
 		{Source: home, Target: homePath},
+		{Source: hosts, Target: "/etc/hosts"},
 	})
 	settings, registries := sourcesConfig(project.carried.sources, side.toolchain.Patches), r.Registries.BuildConfig
 	if side.vendor != nil {
@@ -50,6 +51,7 @@ func (r *Runner) Sandbox(ctx context.Context, locked *Locked, options BuildOptio
 		makeFolders(work, ".cargo", "tmp", "target"), makeFolders(home, "registry", "git"),
 		os.WriteFile(filepath.Join(work, ".cargo", "config.toml"), encoded, 0o644),
 		os.WriteFile(filepath.Join(home, "config.toml"), registries, 0o644),
+		os.WriteFile(hosts, []byte("127.0.0.1 localhost cratequake\n::1 localhost\n"), 0o644),
 		project.copyTo(ctx, options.Source, filepath.Join(work, "src"), side.lockfile), sandbox.Grant(options.Dir),
 	)
 	limits := options.Limits

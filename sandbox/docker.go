@@ -130,7 +130,9 @@ func (e *Engine) start(ctx context.Context, command Command, terminal bool) (*pr
 		Image: command.Image, Entrypoint: command.Args[:1], Cmd: command.Args[1:], Env: command.Env, WorkingDir: command.Dir,
 		User: fmt.Sprintf("%d:%d", uid, gid), Hostname: "cratequake", Labels: map[string]string{ownerLabel: command.Owner},
 		Tty: terminal, OpenStdin: true, StdinOnce: true, AttachStdin: true, AttachStdout: true, AttachStderr: true,
-		Healthcheck: &container.HealthConfig{Test: []string{"NONE"}},
+		// Beside the mode "none", this spares the engine a tenth of a second. It leaves /etc/hosts empty.
+		NetworkDisabled: !command.Network,
+		Healthcheck:     &container.HealthConfig{Test: []string{"NONE"}},
 	}
 	if command.Network {
 		config.Hostname = ""

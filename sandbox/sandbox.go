@@ -19,7 +19,7 @@ type Command struct {
 	Env    []string
 	Dir    string
 	Mounts []Mount
-	// Network shares the host's network. The default is none at all.
+	// Network shares the host's network. The default is a loopback of its own, and no /etc/hosts.
 	Network bool
 	Limits  Limits
 	// Owner labels the container, so that RemoveOwned can find it after its process died.
