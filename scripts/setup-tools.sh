@@ -7,12 +7,15 @@ lint_version=2.12.2
 
 get_linter() {
 	local dir=$dev_dir/golangci-lint
-	[[ $("$dir/bin/golangci-lint" version 2>/dev/null) == *"version $lint_version "* ]] && return
+	# Not every build of it knows its own version.
+	[ "$(cat "$dir/version" 2>/dev/null)" = $lint_version ] && return
 	say "getting golangci-lint $lint_version"
 	rm -rf "$dir"
 	# Compiling it takes minutes, so a ready build comes first.
-	have micromamba && micromamba create -q -y -p "$dir" -c conda-forge "golangci-lint=$lint_version" >"$dev_dir/micromamba.log" 2>&1 && return
-	GOBIN=$dir/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$lint_version"
+	if ! { have micromamba && micromamba create -q -y -p "$dir" -c conda-forge "golangci-lint=$lint_version" >"$dev_dir/micromamba.log" 2>&1; }; then
+		GOBIN=$dir/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$lint_version"
+	fi
+	echo $lint_version >"$dir/version"
 }
 
 for tool in "$@"; do

@@ -51,7 +51,7 @@ func (a *app) clearLeftovers() error {
 	machine, err := a.machine()
 	if err != nil {
 		a.notice("only the caches are cleared: " + err.Error())
-		return nil
+		return nil //nolint:nilerr // a full disk can be the very reason why Docker is down
 	}
 	store, err := a.store()
 	if err != nil {

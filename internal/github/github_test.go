@@ -179,8 +179,8 @@ func TestUpsertCommentEditsOnlyItsOwn(t *testing.T) {
 
 func TestUpsertCommentPostsOnceWhenTheAnswerIsLost(t *testing.T) {
 	server, client := connect(t, "me")
-	server.Inject(nil, nil, func(w http.ResponseWriter, r *http.Request, real http.Handler) {
-		real.ServeHTTP(httptest.NewRecorder(), r)
+	server.Inject(nil, nil, func(w http.ResponseWriter, r *http.Request, genuine http.Handler) {
+		genuine.ServeHTTP(httptest.NewRecorder(), r)
 		w.WriteHeader(http.StatusBadGateway)
 	})
 	_, err := client.UpsertComment(t.Context(), rustPR, "run", strings.Repeat("`é`\n", 20_000))

@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing" //nolint:depguard // for its rules of branch names only
 	"github.com/minio/minio-go/v7/pkg/s3utils"
 
 	"cratequake/internal/fault"

@@ -59,7 +59,10 @@ func listedRun(tb testing.TB, e results.Experiment, subjects int, name func(int)
 	r.check(err)
 	tb.Cleanup(func() { r.check(store.Close()) })
 	r.check(store.Create(tb.Context(), e, func(yield func(results.Entry, error) bool) {
-		for i := 0; i < subjects && yield(results.Entry{Subject: name(i)}, nil); i++ {
+		for i := range subjects {
+			if !yield(results.Entry{Subject: name(i)}, nil) {
+				return
+			}
 		}
 	}))
 	return r

@@ -36,7 +36,7 @@ type Comment struct {
 }
 
 // Fault answers one request in the server's place. It may still run the real handler.
-type Fault func(w http.ResponseWriter, r *http.Request, real http.Handler)
+type Fault func(w http.ResponseWriter, r *http.Request, genuine http.Handler)
 
 // New starts a server that ends with the test.
 func New(tb testing.TB) *Server {

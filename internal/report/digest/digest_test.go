@@ -68,10 +68,10 @@ func TestSourceIsPinned(t *testing.T) {
 		{"/srv/demo", "SHA", "/srv/demo", ""},
 		{"javascript:alert(1)", "SHA", "javascript:alert(1)", ""},
 	} {
-		real := strings.NewReplacer("SHA", sha).Replace
-		source := SourceOf(Result{Result: results.Result{Subject: c.subject, Revision: real(c.revision)}})
+		filled := strings.NewReplacer("SHA", sha).Replace
+		source := SourceOf(Result{Result: results.Result{Subject: c.subject, Revision: filled(c.revision)}})
 		line := source.Place(results.Message{File: "src/a #b.rs", Line: 7}).URL
-		if source.Pinned != real(c.pinned) || line != real(c.line) {
+		if source.Pinned != filled(c.pinned) || line != filled(c.line) {
 			t.Errorf("%s: got %s and %s", c.subject, source.Pinned, line)
 		}
 		for _, outside := range []string{"../x.rs", "/rustc/library/x.rs"} {

@@ -21,7 +21,10 @@ func TestRegressionsGetTheRoomForLogsFirst(t *testing.T) {
 	defer func() { check(store.Close()) }()
 	listed := []results.Verdict{results.Unchanged, results.Failing, results.Changed, results.Regressed}
 	check(store.Create(t.Context(), results.Experiment{Name: "trial"}, func(yield func(results.Entry, error) bool) {
-		for i := 0; i < len(listed) && yield(results.Entry{Subject: string(listed[i])}, nil); i++ {
+		for i := range len(listed) {
+			if !yield(results.Entry{Subject: string(listed[i])}, nil) {
+				return
+			}
 		}
 	}))
 	for i, verdict := range listed {
