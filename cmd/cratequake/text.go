@@ -24,7 +24,7 @@ func indent(text string) string {
 
 func toolchainText(t results.Toolchain) string {
 	words := strings.Fields(t.Version)
-	if len(words) < 2 || strings.HasPrefix(t.Name, words[1]) {
+	if len(words) < 2 || strings.Contains(t.Name, words[1]) {
 		return t.Name
 	}
 	return fmt.Sprintf("%s (%s)", t.Name, words[1])
