@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io/fs"
 	"net/http"
+	"net/http/cgi"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -85,6 +87,43 @@ func TestCredentialsStayOutOfBuildsAndRecords(t *testing.T) {
 	if result.End.Outcome != results.Pass {
 		t.Errorf("got %+v", result)
 	}
+	w.wantNowhereInHome(token)
+}
+
+func TestPasswordsInURLsAreUsedAndNotStored(t *testing.T) {
+	t.Parallel()
+	const password = "pass-0123456789"
+	w := newWorld(t)
+	w.registry.PublishLibrary("mylib", "0.1.0", fine)
+	w.crate("mylib", fine)
+	w.commit("mylib")
+	w.crate("app", "pub use mylib::one;\n", `mylib = "0.1"`)
+	w.commit("app")
+	git, err := exec.LookPath("git")
+	if err != nil {
+		t.Fatal(err)
+	}
+	backend := &cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + w.dir, "GIT_HTTP_EXPORT_ALL=1"}}
+	server := httptest.NewServer(http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
+		if _, given, _ := request.BasicAuth(); given != password {
+			response.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		backend.ServeHTTP(response, request)
+	}))
+	defer server.Close()
+	base := strings.Replace(server.URL, "://", "://me:"+password+"@", 1)
+	args := comparing("run", "x", "--crates", "list:"+base+"/app", "--end", newRust+"+patch=mylib="+base+"/mylib=main")
+	for range 2 {
+		if got := w.want(0, args...); strings.Contains(got.String(), password) {
+			t.Errorf("the password is shown: %s", got)
+		}
+	}
+	w.wantNowhereInHome(password)
+}
+
+func (w *world) wantNowhereInHome(token string) {
+	t := w.t
 	err := filepath.WalkDir(w.home, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Name() == "toolchains" {
 			return fs.SkipDir

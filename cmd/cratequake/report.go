@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -105,7 +106,15 @@ func (a *app) temporaryFolder() (dir string, remove func(), err error) {
 	if err := os.MkdirAll(a.dirs.Cache, 0o755); err != nil {
 		return "", nil, err
 	}
-	dir, err = os.MkdirTemp(a.dirs.Cache, "temporary-")
+	// One that has been there for a day belongs to a process that was killed.
+	const prefix = "temporary-"
+	entries, _ := os.ReadDir(a.dirs.Cache)
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && strings.HasPrefix(entry.Name(), prefix) && time.Since(info.ModTime()) > 24*time.Hour {
+			_ = os.RemoveAll(filepath.Join(a.dirs.Cache, entry.Name()))
+		}
+	}
+	dir, err = os.MkdirTemp(a.dirs.Cache, prefix)
 	return dir, func() { _ = os.RemoveAll(dir) }, err
 }
 

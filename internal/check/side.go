@@ -12,6 +12,7 @@ import (
 	"cratequake/cargo"
 	"cratequake/gitrepo"
 	"cratequake/internal/fault"
+	"cratequake/internal/redact"
 	"cratequake/internal/subject"
 	"cratequake/internal/toolchain"
 	"cratequake/internal/tree"
@@ -64,7 +65,9 @@ func (m *Machine) PinSide(ctx context.Context, spec toolchain.Spec, mode cargo.M
 			m.Notice(err.Error())
 		}
 	}
-	side := Side{Toolchain: pinned, Suffixes: spec.Suffixes()}
+	// A side is stored and shown, and a patch's URL may hold a password. The copies below take the patches' place.
+	pinned.Name, pinned.Patches = redact.Secrets(pinned.Name), nil
+	side := Side{Toolchain: pinned, Suffixes: redact.Secrets(spec.Suffixes())}
 	for _, patch := range spec.Patches {
 		copied, err := m.pinPatch(ctx, patch)
 		if err != nil {

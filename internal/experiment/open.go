@@ -101,7 +101,7 @@ func (r *Run) create(ctx context.Context, host Host, options Options) (err error
 		return err
 	}
 	settings, image, subjects := r.Checker.Settings, r.Checker.Image(), options.Subjects.originOf(spool)
-	encoded, err := json.Marshal(plan{Request: options.Request, Settings: settings, Subjects: subjects})
+	encoded, err := json.Marshal(plan{Request: options.Request.masked(), Settings: settings, Subjects: subjects})
 	if err != nil {
 		return err
 	}
@@ -170,7 +170,7 @@ func (r *Run) resume(ctx context.Context, host Host, options Options) error {
 	if err != nil {
 		return err
 	}
-	request := options.Request
+	request := options.Request.masked()
 	if request.Image == r.Experiment.Image {
 		request.Image = stored.Request.Image
 	}

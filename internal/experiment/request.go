@@ -14,6 +14,7 @@ import (
 	"cratequake/cargo"
 	"cratequake/internal/check"
 	"cratequake/internal/fault"
+	"cratequake/internal/redact"
 	"cratequake/sandbox"
 )
 
@@ -33,6 +34,12 @@ type Request struct {
 // Settings are the request's, with sides yet to be pinned.
 func (r Request) Settings() check.Settings {
 	return check.Settings{Mode: r.Mode, CapLints: r.CapLints, Limits: r.Limits, RegressionsOnly: r.RegressionsOnly}
+}
+
+// masked is the request as it may be stored.
+func (r Request) masked() Request {
+	r.Start, r.End = redact.Secrets(r.Start), redact.Secrets(r.End)
+	return r
 }
 
 // plan is stored with an experiment, so its JSON is a file format.

@@ -9,6 +9,7 @@ import (
 	"os"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/redact"
 	"cratequake/internal/registry"
 	"cratequake/internal/subject"
 	"cratequake/results"
@@ -48,7 +49,7 @@ func (s Subjects) selectionText() string {
 	for _, verdict := range s.Verdicts {
 		text += " --verdict " + string(verdict)
 	}
-	return text
+	return redact.Secrets(text)
 }
 
 func (s Subjects) originOf(spool *Spool) origin {
