@@ -92,6 +92,9 @@ type Result struct {
 	OtherCauses []Cause `json:"other_causes,omitempty"`
 	// Confirmed means that this subject's difference repeated from a clean state.
 	Confirmed bool `json:"confirmed,omitempty"`
+	// Worker names the fleet's worker that built the subject, and ConfirmingWorker the one that built it again.
+	Worker           string `json:"worker,omitempty"`
+	ConfirmingWorker string `json:"confirming_worker,omitempty"`
 }
 
 // Causes lists Cause and then OtherCauses.

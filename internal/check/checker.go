@@ -49,6 +49,10 @@ type Job struct {
 	Lockfile []byte
 	// Pinned, if set, hears of the revision as soon as it is known.
 	Pinned func(revision string) error
+	// Copy, if set, stands in for a folder of another machine.
+	Copy *FolderCopy
+	// Provisional means that a difference may yet prove flaky on another machine, so its builds are not kept for reuse.
+	Provisional bool
 }
 
 // Checker checks subjects under one set of settings. It is safe for concurrent use.

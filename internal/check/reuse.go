@@ -125,7 +125,7 @@ func (t *Trial) buildOrReuse(ctx context.Context, side string) (cargo.Report, er
 
 // remember keeps the builds behind a settled verdict for later runs, and forgets those behind a doubtful one.
 func (t *Trial) remember(verdict results.Verdict) {
-	if !t.checker.reuses() {
+	if !t.checker.reuses() || t.job.Provisional && (verdict == results.Regressed || verdict == results.Fixed) {
 		return
 	}
 	for side, report := range t.reports {

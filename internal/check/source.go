@@ -29,7 +29,7 @@ func (t *Trial) fetchSource(ctx context.Context, log func(string)) (err error) {
 	case subject.Crate:
 		err = c.budget.Downloading(func() error { return t.unpackCrate(ctx, options) })
 	default:
-		t.base, err = c.copyFolder(ctx, t.job.Subject.Path, t.Tree(), options)
+		err = t.takeFolder(ctx, options)
 	}
 	if err != nil {
 		return sourceError{err}

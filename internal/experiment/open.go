@@ -29,6 +29,10 @@ type Options struct {
 	Typed     func(flag string) bool
 	Tuning    check.Tuning
 	Temporary bool
+	// Shard, if set, keeps only a part of the subjects.
+	Shard Shard
+	// Elsewhere means that a fleet does the building. The run then has no Checker, and its machine needs no engine.
+	Elsewhere bool
 }
 
 // Host supplies what an experiment needs. Each function is called only when needed, so that a mistake in a
@@ -57,11 +61,12 @@ func Open(ctx context.Context, host Host, options Options) (run *Run, err error)
 	if err := CheckName(options.Name); err != nil {
 		return nil, err
 	}
-	lock, err := claim(host.Dirs, options.Name)
-	if err != nil {
-		return nil, err
+	run = &Run{store: host.Store}
+	if !options.Elsewhere {
+		if run.lock, err = claim(host.Dirs, options.Name); err != nil {
+			return nil, err
+		}
 	}
-	run = &Run{store: host.Store, lock: lock}
 	if run.Experiment, err = host.Store.Experiment(ctx, options.Name); errors.Is(err, results.ErrNotFound) {
 		err = run.create(ctx, host, options)
 	} else if err == nil {
@@ -74,7 +79,12 @@ func Open(ctx context.Context, host Host, options Options) (run *Run, err error)
 }
 
 // Close lets other processes at the experiment.
-func (r *Run) Close() error { return r.lock.Close() }
+func (r *Run) Close() error {
+	if r.lock == nil {
+		return nil
+	}
+	return r.lock.Close()
+}
 
 func (r *Run) readSubjects(ctx context.Context, host Host, subjects Subjects) (*Spool, error) {
 	spool, err := subjects.Read(ctx, host.Registry, func() (*results.Store, error) { return host.Store, nil })
@@ -97,11 +107,18 @@ func (r *Run) create(ctx context.Context, host Host, options Options) (err error
 	if err != nil {
 		return err
 	}
-	if r.Checker, err = NewChecker(ctx, machine, options.Request, spool.targets, options.Tuning); err != nil {
+	settings, err := pinSides(ctx, machine, options.Request, spool.targets)
+	if err != nil {
 		return err
 	}
-	settings, image, subjects := r.Checker.Settings, r.Checker.Image(), options.Subjects.originOf(spool)
-	encoded, err := json.Marshal(plan{Request: options.Request.masked(), Settings: settings, Subjects: subjects})
+	image, subjects := images.Image{Name: options.Request.Image}, options.Subjects.originOf(spool)
+	if !options.Elsewhere {
+		if r.Checker, err = checkerFor(ctx, machine, settings, image.Name, options.Tuning); err != nil {
+			return err
+		}
+		image = r.Checker.Image()
+	}
+	encoded, err := json.Marshal(plan{Request: options.Request.masked(), Settings: settings, Subjects: subjects, Shard: options.Shard})
 	if err != nil {
 		return err
 	}
@@ -111,7 +128,7 @@ func (r *Run) create(ctx context.Context, host Host, options Options) (err error
 		Mode: string(settings.Mode), CapLints: settings.CapLints, Image: image.Name, ImageID: image.ID,
 		PullRequest: options.Request.PullRequest, RegressionsOnly: settings.RegressionsOnly, Temporary: options.Temporary, Plan: encoded,
 	}
-	if err := host.Store.Create(ctx, r.Experiment, spool.Entries()); err != nil || !options.Temporary {
+	if err := host.Store.Create(ctx, r.Experiment, options.Shard.Filter(spool.Entries())); err != nil || !options.Temporary {
 		return err
 	}
 	return pruneChecks(ctx, host.Store, host.Dirs)
@@ -138,9 +155,17 @@ func (r Request) Toolchains(ctx context.Context, notice func(string)) (start, en
 
 // NewChecker pins a request's toolchains and image.
 func NewChecker(ctx context.Context, machine *check.Machine, request Request, targets []string, tuning check.Tuning) (*check.Checker, error) {
-	start, end, err := request.Toolchains(ctx, machine.Notice)
+	settings, err := pinSides(ctx, machine, request, targets)
 	if err != nil {
 		return nil, err
+	}
+	return checkerFor(ctx, machine, settings, request.Image, tuning)
+}
+
+func pinSides(ctx context.Context, machine *check.Machine, request Request, targets []string) (check.Settings, error) {
+	start, end, err := request.Toolchains(ctx, machine.Notice)
+	if err != nil {
+		return check.Settings{}, err
 	}
 	settings := request.Settings()
 	for _, side := range []struct {
@@ -149,16 +174,20 @@ func NewChecker(ctx context.Context, machine *check.Machine, request Request, ta
 	}{{start, &settings.Start}, {end, &settings.End}} {
 		spec, err := toolchain.Parse(side.name)
 		if err != nil {
-			return nil, err
+			return check.Settings{}, err
 		}
 		// Without a server to ask, a mistyped name cannot be told from a missing one.
 		if *side.pinned, err = machine.PinSide(ctx, spec, request.Mode, targets); fault.IsTransient(err) {
-			return nil, fault.Input("%w", err)
+			return check.Settings{}, fault.Input("%w", err)
 		} else if err != nil {
-			return nil, err
+			return check.Settings{}, err
 		}
 	}
-	image, err := machine.Image(ctx, request.Image)
+	return settings, nil
+}
+
+func checkerFor(ctx context.Context, machine *check.Machine, settings check.Settings, imageName string, tuning check.Tuning) (*check.Checker, error) {
+	image, err := machine.Image(ctx, imageName)
 	if err != nil {
 		return nil, err
 	}
@@ -182,7 +211,10 @@ func (r *Run) resume(ctx context.Context, host Host, options Options) error {
 		}
 		differences = append(differences, difference...)
 	}
-	if err := refuseDifferences(options.Name, differences); err != nil {
+	if options.Shard != stored.Shard && (options.Subjects.given() || options.Shard != Shard{}) {
+		differences = append(differences, fmt.Sprintf("--shard was %s and is now %s", stored.Shard, options.Shard))
+	}
+	if err := refuseDifferences(options.Name, differences); err != nil || options.Elsewhere {
 		return err
 	}
 	machine, err := host.Machine()
@@ -233,7 +265,7 @@ func Reopen(ctx context.Context, machine *check.Machine, stored results.Experime
 	if err != nil {
 		return nil, err
 	}
-	if image.Name = stored.Image; image.ID != stored.ImageID && name != images.Host {
+	if image.Name = stored.Image; stored.ImageID != "" && image.ID != stored.ImageID && name != images.Host {
 		machine.Notice("the image that the experiment began with is gone; the rest is built in the present " + stored.Image)
 	}
 	return machine.NewChecker(ctx, settings, image, tuning)

@@ -47,6 +47,7 @@ type plan struct {
 	Request  Request        `json:"request"`
 	Settings check.Settings `json:"settings"`
 	Subjects origin         `json:"subjects"`
+	Shard    Shard          `json:"shard,omitzero"`
 }
 
 type setting struct{ flag, value string }

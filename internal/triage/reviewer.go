@@ -70,23 +70,15 @@ func (r *Reviewer) evidenceFor(causes []results.Cause) []*evidence {
 
 // claim returns the causes that this subject is to confirm, or nothing if others have.
 func (r *Reviewer) claim(ctx context.Context, trial *check.Trial, result results.Result) ([]*evidence, error) {
-	errors, tests := differences(result)
-	standsAlone := len(errors) == 0 || len(tests) > 0
 	for {
 		r.mutex.Lock()
 		causes, settled := r.evidenceFor(result.Causes()), r.settled
-		needed := standsAlone || slices.ContainsFunc(causes, func(e *evidence) bool { return e.doubted || e.confirmed+e.confirming < samples })
-		proven := !slices.ContainsFunc(causes, func(e *evidence) bool { return e.confirmed < samples })
-		if needed {
-			for _, e := range causes {
-				e.confirming++
-			}
-		}
+		decision := decide(causes, standsAlone(result))
 		r.mutex.Unlock()
-		switch {
-		case needed:
+		switch decision {
+		case Confirm:
 			return causes, nil
-		case proven:
+		case Stands:
 			return nil, nil
 		}
 		// Those that it waits for may be waiting for its slot.
@@ -97,6 +89,26 @@ func (r *Reviewer) claim(ctx context.Context, trial *check.Trial, result results
 			return nil, ctx.Err()
 		}
 	}
+}
+
+// standsAlone tells whether a difference lacks a compiler message, so that no other subject can vouch for it.
+func standsAlone(result results.Result) bool {
+	errors, tests := differences(result)
+	return len(errors) == 0 || len(tests) > 0
+}
+
+// decide counts a confirmation that it asks for as begun.
+func decide(causes []*evidence, alone bool) Decision {
+	if alone || slices.ContainsFunc(causes, func(e *evidence) bool { return e.doubted || e.confirmed+e.confirming < samples }) {
+		for _, e := range causes {
+			e.confirming++
+		}
+		return Confirm
+	}
+	if slices.ContainsFunc(causes, func(e *evidence) bool { return e.confirmed < samples }) {
+		return Wait
+	}
+	return Stands
 }
 
 func (r *Reviewer) settle(claimed []*evidence, result results.Result) {
