@@ -1,0 +1,223 @@
+package fleet
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/klauspost/compress/zstd"
+	"github.com/nats-io/nats.go"
+
+	"cratequake/internal/fault"
+)
+
+// A NATS message holds 1 MiB and a subject's logs can be larger, so requests and replies go in numbered parts.
+const (
+	partSize  = 512 << 10
+	mostParts = 96
+	// mostUnpacked bounds what a message may expand to.
+	mostUnpacked = 128 << 20
+
+	partHeader     = "Part"
+	protocolHeader = "Protocol"
+)
+
+// Only bad options make these constructors fail.
+var (
+	compressor = sync.OnceValue(func() *zstd.Encoder {
+		e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(2))
+		return e
+	})
+	decompressor = sync.OnceValue(func() *zstd.Decoder {
+		d, _ := zstd.NewReader(nil, zstd.WithDecoderMaxMemory(mostUnpacked))
+		return d
+	})
+)
+
+// pack gives JSON, compressed unless it is short.
+func pack[T any](value T) ([]byte, error) {
+	text, err := json.Marshal(value)
+	if err != nil || len(text) < 8<<10 {
+		return text, err
+	}
+	if len(text) <= mostUnpacked {
+		if packed := compressor().EncodeAll(text, nil); len(packed) <= partSize*mostParts {
+			return packed, nil
+		}
+	}
+	return nil, errTooLarge
+}
+
+var errTooLarge = errors.New("it is too large to send; lower --max-log-size")
+
+func unpack[T any](data []byte) (value T, err error) {
+	const zstdMagic = "\x28\xb5\x2f\xfd"
+	if len(data) >= len(zstdMagic) && string(data[:len(zstdMagic)]) == zstdMagic {
+		if data, err = decompressor().DecodeAll(data, nil); err != nil {
+			return value, err
+		}
+	}
+	return value, json.Unmarshal(data, &value)
+}
+
+func sendParts(conn *nats.Conn, subject, replyTo string, data []byte) error {
+	total := max((len(data)+partSize-1)/partSize, 1)
+	for i := range total {
+		header := nats.Header{partHeader: {fmt.Sprintf("%d/%d", i+1, total)}, protocolHeader: {protocol}}
+		part := data[i*partSize : min((i+1)*partSize, len(data))]
+		if err := conn.PublishMsg(&nats.Msg{Subject: subject, Reply: replyTo, Header: header, Data: part}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// assembly gathers the parts of one message.
+type assembly struct {
+	data  []byte
+	parts int
+	began time.Time
+}
+
+func (a *assembly) add(message *nats.Msg) (complete bool, err error) {
+	var number, total int
+	if _, err := fmt.Sscanf(message.Header.Get(partHeader), "%d/%d", &number, &total); err != nil || number != a.parts+1 || number > total || total > mostParts {
+		return false, errors.New("a part of a message was lost")
+	}
+	a.data, a.parts = append(a.data, message.Data...), number
+	return number == total, nil
+}
+
+// envelope is every reply.
+type envelope[T any] struct {
+	Value T      `json:"value"`
+	Error string `json:"error,omitempty"`
+	// Refused marks an error that asking again will not cure.
+	Refused bool `json:"refused,omitempty"`
+}
+
+// errNotYet asks the caller to come back, while the coordinator goes on with the work.
+var errNotYet = errors.New("the coordinator is still at it")
+
+// ask makes one request. A refusal is a fault.Input.
+func ask[Reply, Request any](ctx context.Context, l *Link, op string, request Request) (reply Reply, err error) {
+	data, err := pack(request)
+	if err != nil {
+		return reply, fault.Input("%w", err)
+	}
+	inbox, err := l.conn.SubscribeSync(l.conn.NewInbox())
+	if err != nil {
+		return reply, err
+	}
+	defer func() { _ = inbox.Unsubscribe() }()
+	if err := sendParts(l.conn, requestPrefix+l.credentials.Name+"."+op, inbox.Subject, data); err != nil {
+		return reply, err
+	}
+	// A slow line gets a second more for each part.
+	wait := l.patience() + time.Duration(len(data)/partSize)*time.Second
+	var answer assembly
+	for complete := false; !complete; {
+		waiting, cancel := context.WithTimeout(ctx, wait)
+		message, err := inbox.NextMsgWithContext(waiting)
+		cancel()
+		if err != nil {
+			return reply, fmt.Errorf("the coordinator does not answer (%w)", err)
+		}
+		if complete, err = answer.add(message); err != nil {
+			return reply, err
+		}
+	}
+	opened, err := unpack[envelope[Reply]](answer.data)
+	switch {
+	case err != nil:
+		return reply, err
+	case opened.Refused:
+		return reply, fault.Input("%s", opened.Error)
+	case opened.Error == errNotYet.Error():
+		return reply, errNotYet
+	case opened.Error != "":
+		return reply, errors.New(opened.Error)
+	}
+	return opened.Value, nil
+}
+
+// insist asks until it is answered or refused. Every operation may be repeated.
+func insist[Reply, Request any](ctx context.Context, l *Link, op string, request Request) (reply Reply, err error) {
+	err = l.persist(ctx, func() (err error) {
+		reply, err = ask[Reply](ctx, l, op, request)
+		return err
+	})
+	return reply, err
+}
+
+// handler answers a request that the named credentials sent.
+type handler func(ctx context.Context, credentials string, data []byte) []byte
+
+func handle[Request, Reply any](answer func(context.Context, string, Request) (Reply, error)) handler {
+	return func(ctx context.Context, credentials string, data []byte) []byte {
+		request, err := unpack[Request](data)
+		if err != nil {
+			return failure(fault.Input("the request cannot be read: %w", err))
+		}
+		reply, err := answer(ctx, credentials, request)
+		if err != nil {
+			return failure(err)
+		}
+		if data, err = pack(envelope[Reply]{Value: reply}); err != nil {
+			return failure(fault.Input("%w", err))
+		}
+		return data
+	}
+}
+
+func failure(err error) []byte {
+	data, _ := pack(envelope[*nothing]{Error: err.Error(), Refused: fault.IsInput(err)})
+	return data
+}
+
+// listener passes complete requests on. NATS calls receive for one message at a time.
+type listener struct {
+	conn    *nats.Conn
+	answer  func(credentials, op string, data []byte) []byte
+	partial map[string]*assembly
+}
+
+func (l *listener) receive(message *nats.Msg) {
+	credentials, op, _ := strings.Cut(strings.TrimPrefix(message.Subject, requestPrefix), ".")
+	// A reply is sent with the coordinator's rights, so it goes nowhere but to the sender's own inbox.
+	if !strings.HasPrefix(message.Reply, inboxOf(credentials)+".") {
+		return
+	}
+	if spoken := message.Header.Get(protocolHeader); spoken != protocol {
+		_ = sendParts(l.conn, message.Reply, "", failure(fault.Input("the coordinator is of another release; run the same cratequake on every machine")))
+		return
+	}
+	request := l.partial[message.Reply]
+	if request == nil {
+		request = &assembly{began: time.Now()}
+	}
+	delete(l.partial, message.Reply)
+	if complete, err := request.add(message); err == nil && complete {
+		go func() { _ = sendParts(l.conn, message.Reply, "", l.answer(credentials, op, request.data)) }()
+	} else if err == nil && l.hasRoom() {
+		l.partial[message.Reply] = request
+	}
+}
+
+// hasRoom bounds the memory of unfinished requests. The sender of one that is dropped asks again.
+func (l *listener) hasRoom() bool {
+	const mostBytes, longest = 256 << 20, 2 * time.Minute
+	held := 0
+	for key, request := range l.partial {
+		if time.Since(request.began) > longest {
+			delete(l.partial, key)
+		} else {
+			held += max(len(request.data), partSize)
+		}
+	}
+	return held < mostBytes
+}

@@ -1,0 +1,244 @@
+package fleet
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"cratequake/internal/fault"
+	"cratequake/results"
+)
+
+func regression(cause string, reason results.Reason, withMessage bool) results.Record {
+	result := results.Unbuilt(results.Regressed, reason, "")
+	result.Cause = &results.Cause{ID: cause, Reason: reason}
+	if withMessage {
+		result.Added = []results.Message{{Level: results.Error}}
+	}
+	return results.Record{Result: result, Stages: []results.Stage{{Name: "check"}}}
+}
+
+func repeated(given *assignment) results.Record {
+	result := *given.First
+	result.Confirmed = true
+	return results.Record{Result: result, Stages: []results.Stage{{Name: "check"}, {Name: "confirm check"}}}
+}
+
+func TestConfirmationFollowsTheLocalRules(t *testing.T) {
+	const subjects = 10
+	for name, c := range map[string]struct {
+		withMessage, firstIsFlaky bool
+		confirmations             int64
+	}{
+		"three vouch for a cause":           {withMessage: true, confirmations: 3},
+		"without a message each on its own": {confirmations: subjects},
+		"after a flaky one each on its own": {withMessage: true, firstIsFlaky: true, confirmations: subjects},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			var confirmations, cures atomic.Int64
+			for _, worker := range []string{"a", "b"} {
+				r.worker(worker, 2, func(_ context.Context, _ *Link, given *assignment) results.Record {
+					if given.First == nil {
+						return regression("one", results.ReasonDependency, c.withMessage)
+					}
+					record := repeated(given)
+					if confirmations.Add(1) == 1 && c.firstIsFlaky {
+						record.Result.Verdict, record.Result.Confirmed = results.Flaky, false
+					} else if given.Cure {
+						cures.Add(1)
+					}
+					return record
+				})
+			}
+			status := r.submitter()
+			r.await("both workers", func() bool { s, _ := status.Status(t.Context()); return len(s.Workers) == 2 })
+			for name, result := range r.wantAll(subjects, r.submit(r.create("x", subjects))) {
+				record, err := r.store.Record(t.Context(), "x", name)
+				must(t, err)
+				if result.Worker == "" || result.Worker == result.ConfirmingWorker || result.Confirmed && len(record.Stages) != 2 {
+					t.Errorf("%s: %+v", name, record)
+				}
+			}
+			if confirmations.Load() != c.confirmations || cures.Load() != 3 {
+				t.Errorf("%d confirmations and %d searches for a cure", confirmations.Load(), cures.Load())
+			}
+		})
+	}
+}
+
+func TestASubjectThatKillsWorkersBecomesInconclusive(t *testing.T) {
+	r := newRig(t)
+	var kills atomic.Int64
+	for _, name := range []string{"a", "b", "c", "d"} {
+		r.worker(name, 3, func(ctx context.Context, link *Link, given *assignment) results.Record {
+			if given.Order.Subject == "c1" {
+				kills.Add(1)
+				link.Close()
+			}
+			return unchanged(ctx, link, given)
+		})
+	}
+	for name, result := range r.wantAll(100, r.submit(r.create("x", 100))) {
+		if (name == "c1") != (result.Verdict == results.Inconclusive) {
+			t.Errorf("%s is %s", name, result.Verdict)
+		}
+	}
+	if kills.Load() != 3 {
+		t.Errorf("it killed %d workers", kills.Load())
+	}
+}
+
+func TestALostQueueIsFilledAgain(t *testing.T) {
+	r := newRig(t)
+	wait, status := r.submit(r.create("x", 30)), r.submitter()
+	r.await("jobs", func() bool { s, _ := status.Status(t.Context()); return s.Queue.Waiting > 0 })
+	credentials, err := RosterOf(r.dirs).own(coordinator)
+	must(t, err)
+	admin, err := connect(r.dirs, Access{URL: r.at.Fleet}, credentials)
+	must(t, err)
+	defer admin.Close()
+	must(t, errors.Join(admin.js.DeleteStream(t.Context(), jobStream), admin.js.DeleteObjectStore(t.Context(), objectBucket)))
+	r.worker("a", 1, unchanged)
+	r.wantAll(30, wait)
+}
+
+func TestARestartKeepsFirstResultsAndBuildsInHand(t *testing.T) {
+	r := newRig(t)
+	var firsts atomic.Int64
+	confirming, restarted := make(chan struct{}, 8), make(chan struct{})
+	r.worker("a", 1, func(_ context.Context, _ *Link, given *assignment) results.Record {
+		if given.First == nil {
+			firsts.Add(1)
+			return regression("one", results.ReasonCompiler, true)
+		}
+		confirming <- struct{}{}
+		<-restarted
+		return repeated(given)
+	})
+	wait := r.submit(r.create("x", 1))
+	<-confirming
+	r.stop()
+	r.serve(strings.TrimPrefix(r.at.Fleet, "nats://"))
+	close(restarted)
+	if result := r.wantAll(1, wait)["c0"]; !result.Confirmed || firsts.Load() != 1 || len(confirming) != 0 {
+		t.Errorf("%d first builds and %d more confirmations gave %+v", firsts.Load(), len(confirming), result)
+	}
+}
+
+func TestOnlyTheFirstDeliveryCountsHoweverLarge(t *testing.T) {
+	r := newRig(t)
+	var log []results.Line
+	for range 100_000 {
+		log = append(log, results.Line{Text: rand.Text()})
+	}
+	r.worker("a", 1, func(ctx context.Context, link *Link, given *assignment) results.Record {
+		early := delivery{place: place{given.Run, given.Order.Subject}, Ticket: given.Ticket, Record: unchanged(ctx, link, given)}
+		if given.Order.Subject == "c0" {
+			early.Record.Stages = []results.Stage{{Output: log}}
+		}
+		if _, err := insist[nothing](ctx, link, opResult, early); err != nil {
+			t.Error(err)
+		}
+		return results.Record{Result: results.Unbuilt(results.Failing, "", "")}
+	})
+	for name, result := range r.wantAll(3, r.submit(r.create("x", 3))) {
+		if result.Verdict != results.Unchanged {
+			t.Errorf("%s is %s", name, result.Verdict)
+		}
+	}
+	record, err := insist[results.Record](t.Context(), r.submitter(), opRecord, recordRequest{"x", "c0"})
+	if err != nil || len(record.Stages[0].Output) != len(log) {
+		t.Errorf("the log did not come back whole: %v", err)
+	}
+}
+
+func TestBatchesHoldSubjectsWithTheSameDependencies(t *testing.T) {
+	r := newRig(t)
+	s := r.create("x", 90)
+	families := [][]string{{"serde", "syn"}, {"tokio", "mio"}, {"clap"}}
+	family := func(crate string) int { return int(crate[len(crate)-1]) % len(families) }
+	s.Dependencies = func(crate string) []string { return families[family(crate)] }
+	changes, last := 0, -1
+	var mutex sync.Mutex
+	r.worker("a", 1, func(ctx context.Context, link *Link, given *assignment) results.Record {
+		mutex.Lock()
+		defer mutex.Unlock()
+		if now := family(given.Order.Subject); now != last {
+			changes, last = changes+1, now
+		}
+		return unchanged(ctx, link, given)
+	})
+	r.wantAll(90, r.submit(s))
+	mutex.Lock()
+	defer mutex.Unlock()
+	// Jobs are published side by side, so neighbours may swap.
+	if changes > 12 {
+		t.Errorf("the worker changed between families %d times; in the list's order it would be about 80", changes)
+	}
+}
+
+func TestASickWorkersResultIsNotKept(t *testing.T) {
+	r := newRig(t)
+	var sick atomic.Bool
+	r.start(&worker{
+		link: r.join("a"), slots: 1, finished: func(results.Result) {},
+		build: func(context.Context, *assignment) (results.Record, error) {
+			sick.Store(true)
+			return results.Record{Retry: true, Result: results.Unbuilt(results.Inconclusive, results.ReasonDisk, "")}, nil
+		},
+		health: func(context.Context) error {
+			if sick.Load() {
+				return errors.New("the disk is full")
+			}
+			return nil
+		},
+	})
+	wait := r.submit(r.create("x", 4))
+	r.await("the sickness", sick.Load)
+	r.worker("b", 1, unchanged)
+	for name, result := range r.wantAll(4, wait) {
+		if result.Worker != "b" {
+			t.Errorf("%s: %+v", name, result)
+		}
+	}
+}
+
+func TestARunThatNoWorkerCanBuildFailsAndSaysWhy(t *testing.T) {
+	r := newRig(t)
+	r.start(&worker{
+		link: r.join("a"), slots: 1, health: func(context.Context) error { return nil },
+		build: func(context.Context, *assignment) (results.Record, error) {
+			return results.Record{}, errors.New("no such image")
+		},
+	})
+	if _, err := r.submit(r.create("x", 4))(); !fault.IsInput(err) || !strings.Contains(err.Error(), "a says: no such image") {
+		t.Error(err)
+	}
+}
+
+func TestParcelsArriveWholeOrNotAtAll(t *testing.T) {
+	r := newRig(t)
+	link, far := r.submitter(), shelf{newHome(t).dirs}
+	digest, err := keepTree(shelf{r.dirs}.folders(), func(dir string) error {
+		return errors.Join(os.MkdirAll(filepath.Join(dir, "empty"), 0o755), os.WriteFile(filepath.Join(dir, "run"), []byte("x"), 0o755),
+			os.Symlink("run", filepath.Join(dir, "link")))
+	})
+	must(t, err)
+	p, reader := parcelOf(folderParcel, digest), r.join("a")
+	must(t, link.uploadParcel(t.Context(), p, true))
+	must(t, far.receive(t.Context(), p, download(t.Context(), reader, p)))
+	other := parcelOf(patchParcel, strings.Repeat("0", 64))
+	if err := far.receive(t.Context(), other, download(t.Context(), reader, p)); err == nil {
+		t.Error("other contents were accepted")
+	}
+	if parcel("folder-../../"+digest).check() == nil {
+		t.Error("a path was accepted as a digest")
+	}
+}

@@ -1,0 +1,86 @@
+package fleet
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"io"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"cratequake/cargo"
+	"cratequake/internal/check"
+	"cratequake/internal/subject"
+	"cratequake/results"
+)
+
+// likeness is four MinHashes of a set of dependencies. The more two sets share, the longer their common prefix
+// is likely to be, so sorting by it brings them together. It is zero for none.
+func likeness(dependencies []string) (key uint64) {
+	if len(dependencies) == 0 {
+		return 0
+	}
+	least := [4]uint16{math.MaxUint16, math.MaxUint16, math.MaxUint16, math.MaxUint16}
+	for _, name := range dependencies {
+		sum := sha256.Sum256([]byte(name))
+		for i := range least {
+			least[i] = min(least[i], binary.BigEndian.Uint16(sum[2*i:]))
+		}
+	}
+	for _, part := range least {
+		key = key<<16 | uint64(part)
+	}
+	return key
+}
+
+// dependenciesOf tells what is known of a subject's dependencies without fetching it.
+func (w *orderWriter) dependenciesOf(ctx context.Context, job check.Job) (names []string) {
+	lockfile := job.Lockfile
+	switch {
+	case lockfile != nil:
+	case job.Subject.Kind == subject.Crate:
+		if w.Dependencies == nil {
+			return nil
+		}
+		return w.Dependencies(job.Subject.Name)
+	case job.Subject.Kind == subject.Folder:
+		lockfile = readLockfile(job.Subject.Path)
+	}
+	for i := 0; len(lockfile) == 0 && i < len(w.earlier); i++ {
+		record, _ := w.Store.Record(ctx, w.earlier[i], job.Subject.String())
+		lockfile = record.Lockfile
+	}
+	for _, locked := range cargo.Packages(lockfile) {
+		if locked.Source != "" {
+			names = append(names, locked.Name)
+		}
+	}
+	return names
+}
+
+func readLockfile(folder string) []byte {
+	path := filepath.Join(folder, "Cargo.lock")
+	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = file.Close() }()
+	text, _ := io.ReadAll(io.LimitReader(file, 8<<20))
+	return text
+}
+
+func latestOthers(ctx context.Context, store *results.Store, name string) (names []string, err error) {
+	const most = 2
+	all, err := store.Experiments(ctx)
+	for _, other := range slices.Backward(all) {
+		if other.Name != name && !other.Temporary && !other.Imported && len(names) < most {
+			names = append(names, other.Name)
+		}
+	}
+	return names, err
+}

@@ -1,0 +1,132 @@
+package fleet
+
+import (
+	"fmt"
+	"net"
+	"path/filepath"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+
+	"cratequake/internal/fault"
+	"cratequake/internal/home"
+)
+
+// embedded is the coordinator's own NATS server. It is configured by the same text as an external one.
+type embedded struct {
+	*server.Server
+	configFile, settings string
+	secure               bool
+}
+
+// listenSettings is the part of the configuration that says where and how the server listens.
+func listenSettings(listen string, forceTLS bool, roster Roster) (settings string, secure bool, err error) {
+	host, portText, err := net.SplitHostPort(listen)
+	port, portErr := strconv.ParseUint(portText, 10, 16)
+	if err != nil || portErr != nil {
+		return "", false, fault.Input("--listen cannot be %q; use HOST:PORT, such as 0.0.0.0:4222", listen)
+	}
+	if portText = strconv.Itoa(int(port)); port == 0 {
+		portText = strconv.Itoa(server.RANDOM_PORT)
+	}
+	settings = fmt.Sprintf("host: %q\nport: %s\n", host, portText)
+	if secure = forceTLS || !isLoopback(host); secure {
+		settings += fmt.Sprintf("tls {cert_file: %s, key_file: %s, timeout: 10}\n", quoted(roster.at(certificateFile)), quoted(roster.at(privateKeyFile)))
+	}
+	return settings, secure, nil
+}
+
+// quoted escapes bytes, since the server's parser knows no \u.
+func quoted(path string) string {
+	text := `"`
+	for _, b := range []byte(path) {
+		if b < ' ' || b == '"' || b == '\\' {
+			text += fmt.Sprintf(`\x%02x`, b)
+		} else {
+			text += string([]byte{b})
+		}
+	}
+	return text + `"`
+}
+
+func startEmbedded(dirs home.Dirs, listen string, forceTLS bool, members []Member, notice func(string)) (*embedded, error) {
+	e := &embedded{configFile: filepath.Join(fleetDir(dirs), "nats.conf")}
+	var err error
+	if e.settings, e.secure, err = listenSettings(listen, forceTLS, RosterOf(dirs)); err != nil {
+		return nil, err
+	}
+	e.settings += fmt.Sprintf("jetstream {store_dir: %s}\n", quoted(filepath.Join(fleetDir(dirs), "queue")))
+	if err := e.writeConfig(members); err != nil {
+		return nil, err
+	}
+	options, err := server.ProcessConfigFile(e.configFile)
+	if err != nil {
+		return nil, err
+	}
+	options.NoSigs = true
+	if e.Server, err = server.NewServer(options); err != nil {
+		return nil, err
+	}
+	log := &serverLog{notice: notice, fatal: make(chan string, 1)}
+	e.SetLoggerV2(log, false, false, false)
+	e.Start()
+	for !e.ReadyForConnections(100 * time.Millisecond) {
+		select {
+		case reason := <-log.fatal:
+			e.Shutdown()
+			return nil, fault.Input("the queue cannot start (%s); choose another --listen or --home", reason)
+		default:
+		}
+	}
+	return e, nil
+}
+
+func (e *embedded) writeConfig(members []Member) error {
+	return writeFile(e.configFile, []byte(e.settings+"authorization {\ntimeout: 10\n"+authorization(members)+"}\n"))
+}
+
+// admit also closes the connections of those who are members no longer.
+func (e *embedded) admit(members []Member) error {
+	if err := e.writeConfig(members); err != nil {
+		return err
+	}
+	return e.Reload()
+}
+
+func (e *embedded) url() string {
+	if e.secure {
+		return "tls://" + e.Addr().String()
+	}
+	return "nats://" + e.Addr().String()
+}
+
+// serverLog passes on the server's errors, at most one a second, because strangers can cause them.
+type serverLog struct {
+	notice func(string)
+	fatal  chan string
+	mutex  sync.Mutex
+	last   time.Time
+}
+
+func (*serverLog) Noticef(string, ...any) {}
+func (*serverLog) Warnf(string, ...any)   {}
+func (*serverLog) Debugf(string, ...any)  {}
+func (*serverLog) Tracef(string, ...any)  {}
+
+func (l *serverLog) Errorf(format string, args ...any) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if time.Since(l.last) > time.Second {
+		l.last = time.Now()
+		l.notice("NATS: " + fmt.Sprintf(format, args...))
+	}
+}
+
+func (l *serverLog) Fatalf(format string, args ...any) {
+	select {
+	case l.fatal <- fmt.Sprintf(format, args...):
+	default:
+	}
+}
