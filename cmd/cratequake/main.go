@@ -84,9 +84,10 @@ func (a *app) rootCommand() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Compare:", []*cobra.Command{a.checkCommand(), a.runCommand(), a.importCommand()}},
+		{"Compare:", []*cobra.Command{a.checkCommand(), a.runCommand(), a.mergeCommand(), a.importCommand()}},
 		{"Read results:", []*cobra.Command{a.listCommand(), a.resultsCommand(), a.causesCommand(), a.logCommand(), a.reportCommand(), a.publishCommand()}},
 		{"Investigate:", []*cobra.Command{a.bisectCommand(), a.reduceCommand(), a.explainCommand(), a.shellCommand()}},
+		{"Run on many machines:", []*cobra.Command{a.serveCommand(), a.workerCommand(), a.fleetCommand()}},
 		{"Look after this machine:", []*cobra.Command{a.toolchainCommand(), a.doctorCommand(), a.gcCommand(), a.deleteCommand(), a.versionCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -23,6 +24,8 @@ type comparison struct {
 	*buildFlags
 	dryRun bool
 	accept string
+	// spread is nil for `check`.
+	spread *spreadFlags
 }
 
 func addComparisonFlags(command *cobra.Command) *comparison {
@@ -73,6 +76,7 @@ func (a *app) runCommand() *cobra.Command {
 	set.StringVar(&subjects.List, "list", "", "a list of subjects: a file, a URL, or - for stdin")
 	set.StringVar(&subjects.Selection, "crates", "", "top-N, random-N, full, list:a,b, dependents:CRATE or retry:NAME")
 	flags := addComparisonFlags(command)
+	flags.spread = addSpreadFlags(set)
 	verdicts := set.StringSlice("verdict", nil, "with retry:NAME, take only the subjects that had this verdict")
 	set.Uint64Var(&subjects.SelectOptions.Seed, "seed", 0, "decides which crates random-N picks")
 	set.StringVar(&subjects.SelectOptions.Dump, "dump", "", "the registry's database dump, as a file or URL (default the registry's own)")
@@ -130,19 +134,25 @@ func (a *app) compare(options experiment.Options, flags *comparison) (err error)
 	if err != nil {
 		return err
 	}
+	if options.Shard, err = flags.spread.parse(); err != nil {
+		return err
+	}
 	if flags.dryRun {
-		return a.printSubjects(options.Subjects)
+		return a.printSubjects(options.Subjects, options.Shard)
 	}
 	store, err := a.store()
 	if err != nil {
 		return err
 	}
 	options.Typed = flags.set.Changed
+	if flags.spread != nil && flags.spread.access.URL != "" {
+		return a.submit(store, options, flags.spread, accepted)
+	}
 	run, err := experiment.Open(a.ctx, experiment.Host{Dirs: a.dirs, Store: store, Registry: a.registry, Machine: a.machine}, options)
 	if err != nil {
 		return err
 	}
-	workErr := errors.Join(a.work(store, run), run.Close())
+	workErr := errors.Join(a.work(store, run, run.Work), run.Close())
 	if err := a.ctx.Err(); err != nil {
 		return err
 	}
@@ -152,7 +162,7 @@ func (a *app) compare(options experiment.Options, flags *comparison) (err error)
 	return a.conclude(store, run.Experiment, accepted, workErr == nil)
 }
 
-func (a *app) work(store *results.Store, run *experiment.Run) error {
+func (a *app) work(store *results.Store, run *experiment.Run, work func(context.Context, func(results.Result)) error) error {
 	about := run.Experiment
 	tally, err := store.Tally(a.ctx, about.Name)
 	if err != nil {
@@ -165,7 +175,7 @@ func (a *app) work(store *results.Store, run *experiment.Run) error {
 	a.screen.remark(heading(about, tally.Total, unfinished))
 	progress := newProgress(a.screen, tally, unfinished)
 	defer a.screen.endBars()
-	return run.Work(a.ctx, func(result results.Result) {
+	return work(a.ctx, func(result results.Result) {
 		progress.finished(result)
 		switch {
 		case a.json:
@@ -178,7 +188,7 @@ func (a *app) work(store *results.Store, run *experiment.Run) error {
 	})
 }
 
-func (a *app) printSubjects(subjects experiment.Subjects) error {
+func (a *app) printSubjects(subjects experiment.Subjects, shard experiment.Shard) error {
 	spool, err := subjects.Read(a.ctx, a.registry, a.store)
 	if err != nil {
 		return err
@@ -188,7 +198,7 @@ func (a *app) printSubjects(subjects experiment.Subjects) error {
 		Subject string `json:"subject"`
 	}
 	out := bufio.NewWriter(a.screen.stdout)
-	for entry, err := range spool.Entries() {
+	for entry, err := range shard.Filter(spool.Entries()) {
 		if err == nil && a.json {
 			err = emit(a, listed{entry.Subject})
 		} else if err == nil {
@@ -229,7 +239,8 @@ func (a *app) conclude(store *results.Store, about results.Experiment, accepted 
 	switch {
 	case regressions > 0:
 		return exitStatus(exitRegressed)
-	case !finished || tally.Compared == 0:
+	// Only a shard of a short list has no subjects, and that is no failure.
+	case !finished || tally.Compared == 0 && tally.Total > 0:
 		return exitStatus(exitUnfinished)
 	}
 	return nil

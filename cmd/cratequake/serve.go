@@ -1,0 +1,109 @@
+package main
+
+import (
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"cratequake/internal/fault"
+	"cratequake/internal/fleet"
+	"cratequake/results"
+	"cratequake/sandbox"
+)
+
+func (a *app) serveCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use: "serve", Short: "Coordinate a fleet of workers", Args: takes(),
+		Example: "  cratequake serve\n  cratequake serve --listen 0.0.0.0:4222\n  cratequake serve --nats tls://n1:4222,tls://n2:4222 --ca ca.pem",
+	}
+	options := fleet.ServeOptions{Notice: a.notice}
+	set := command.Flags()
+	set.StringVar(&options.Listen, "listen", fleet.DefaultAddress, "address of the embedded NATS server; any but loopback uses TLS")
+	set.BoolVar(&options.TLS, "tls", false, "use TLS on loopback too, as behind a TCP proxy")
+	set.StringVar(&options.Cluster.URL, "nats", "", "use this NATS cluster instead of an embedded server")
+	set.StringVar(&options.Cluster.CA, "ca", "", "with --nats, the certificate authority of the cluster")
+	set.StringVar(&options.Status, "status", "127.0.0.1:4280", "address of the status page, metrics and health check; empty for none")
+	set.DurationVar(&options.Lease, "lease", fleet.DefaultLease, "how long a silent worker keeps its jobs")
+	command.RunE = a.action(func([]string) error {
+		switch external := options.Cluster.URL != ""; {
+		case external && (set.Changed("listen") || options.TLS):
+			return fault.Input("with --nats there is no embedded server; drop --listen and --tls")
+		case !external && options.Cluster.CA != "":
+			return fault.Input("--ca is for a cluster of your own; add --nats URL")
+		case options.Lease < time.Second:
+			return fault.Input("--lease must be at least 1s")
+		}
+		store, err := a.store()
+		if err != nil {
+			return err
+		}
+		options.Ready = func(at fleet.Addresses) {
+			text := "Coordinating at " + at.Fleet + "\n"
+			if at.Status != "" {
+				text += "Status at " + at.Status + "\n"
+			}
+			_ = answer(a, at, "%s", text)
+		}
+		return fleet.Serve(a.ctx, a.dirs, store, options)
+	})
+	return command
+}
+
+func (a *app) workerCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use: "worker", Short: "Build subjects for a fleet; SIGTERM finishes those in hand and stops", Args: takes(),
+		Example: "  cratequake worker\n  cratequake worker --fleet tls://coordinator:4222 --credentials w1.credentials",
+	}
+	set := command.Flags()
+	access := addAccessFlags(set, defaultFleet, "the fleet's address")
+	name := set.String("name", "", "tells apart workers with the same credentials (default the process id, without --credentials)")
+	jobs := set.Int("jobs", 0, "subjects that build at once (default from cores and memory)")
+	cache := sizeFlag(set, "cache-size", defaultCacheSize, "disk budget for mirrors, downloads and compiled dependencies")
+	minFree := sizeFlag(set, "min-free", "5g", "take no jobs while the disk has less free space than this")
+	command.RunE = a.action(func([]string) error {
+		if *jobs < 0 {
+			return fault.Input("--jobs must be above zero")
+		}
+		if *name == "" && access.Credentials == "" {
+			*name = strconv.Itoa(os.Getpid())
+		}
+		link, err := a.awaitFleet(*access)
+		if link == nil {
+			return err
+		}
+		defer link.Close()
+		machine, err := a.machine()
+		if err != nil {
+			return err
+		}
+		// The number of slots is set before any experiment is known, so it assumes the default limit.
+		const usualMemory = 1536 << 20
+		return link.TakeJobs(a.ctx, fleet.WorkerOptions{
+			Machine: machine, Slots: machine.NewSlots(*jobs, sandbox.Limits{Memory: usualMemory}),
+			Name: *name, Version: version(), CacheSize: cache.bytes, MinFree: minFree.bytes,
+			Finished: func(result results.Result) { a.screen.remark(result.Subject + " " + verdictText(result)) },
+		})
+	})
+	return command
+}
+
+// awaitFleet lets a worker start before its coordinator. Stopped meanwhile, it returns neither a link nor an error.
+func (a *app) awaitFleet(access fleet.Access) (*fleet.Link, error) {
+	access.Notice = a.notice
+	for said := false; ; said = true {
+		link, err := fleet.Dial(a.dirs, access, fleet.Worker)
+		if !fault.IsTransient(err) {
+			return link, err
+		}
+		if !said {
+			a.notice(err.Error() + "; still trying")
+		}
+		select {
+		case <-a.ctx.Done():
+			return nil, nil
+		case <-time.After(time.Second):
+		}
+	}
+}
