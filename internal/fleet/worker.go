@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	chance "math/rand/v2"
 	"slices"
 	"sync"
 	"time"
@@ -206,9 +207,9 @@ func (w *worker) doJob(ctx, taking context.Context, message jetstream.Msg) {
 			_ = message.Ack()
 			return
 		case stepPass:
-			_ = message.NakWithDelay(w.link.leaseTime() / 16)
-			// Otherwise this slot could be first in line for the same job every time.
-			sleep(taking, min(w.link.leaseTime()/32, 250*time.Millisecond))
+			// Waiting slots are served in turn, so with fixed delays two jobs can each come to the wrong worker for ever.
+			_ = message.NakWithDelay(time.Millisecond + chance.N(w.link.leaseTime()/8))
+			sleep(taking, chance.N(min(w.link.leaseTime()/16, 500*time.Millisecond)))
 			return
 		}
 	}
