@@ -253,7 +253,7 @@ func (c fleetCase) overtakeAndCancel() {
 	if got := long.wait(); got.status != exitUnfinished || !strings.Contains(got.stderr, "cancelled") || strings.Count(got.stdout, "\n") != 1 {
 		t.Fatal(got)
 	}
-	awaitStatus(t, at, "the build's end", func(s fleet.Status) bool { return builderOf(s, "second") == "" })
+	awaitStatus(t, at, "the build's end", func(s fleet.Status) bool { return len(s.Workers[0].Building) == 0 })
 
 	resumed := c.daemon("run", "long", "--fleet", at.Fleet, "--json")
 	_, answer = c.question()
@@ -263,7 +263,7 @@ func (c fleetCase) overtakeAndCancel() {
 	if got := worker.wait(); got.status != 0 {
 		t.Errorf("a drained worker: %s", got)
 	}
-	if got := resumed.wait(); got.status != 0 || filepath.Base(decodeOne[results.Result](t, got).Subject) != "second" {
+	if got := resumed.wait(); got.status != 0 || decodeOne[results.Result](t, got).Subject == decodeOne[results.Result](t, long.wait()).Subject {
 		t.Error(got)
 	}
 

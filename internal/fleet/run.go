@@ -70,6 +70,7 @@ type task struct {
 	// settling is set while a result of it is written.
 	settling  bool
 	claimedBy *session
+	claimedAt time.Time
 	deaths    int
 	// held is set once a first result, by firstWorker, is on disk and awaits review.
 	held        *triage.Case

@@ -98,11 +98,15 @@ func (h *hub) unbuildable(r *run) (why string) {
 	return why
 }
 
+// holds allows for a beat that crossed the claim, and so does not name the task yet.
+func (h *hub) holds(s *session, r *run, t *task) bool {
+	return s.running[place{r.ID, t.order.Subject}] || s == t.claimedBy && s.seen.Sub(t.claimedAt) < h.lease/4
+}
+
 // building tells whether a worker is at a task, which after an outage need not be the one with the job's lease.
 func (h *hub) building(r *run, t *task) bool {
-	at := place{r.ID, t.order.Subject}
 	for _, s := range h.sessions {
-		if s.running[at] && h.alive(s) {
+		if h.holds(s, r, t) && h.alive(s) {
 			return true
 		}
 	}
@@ -132,7 +136,7 @@ func (h *hub) claim(ctx context.Context, credentials string, c claim) (claimRepl
 		return claimReply{Step: step}, nil
 	}
 	at, held := place{r.ID, t.order.Subject}, t.held
-	t.claimedBy, s.running[at] = s, true
+	t.claimedBy, t.claimedAt, s.running[at] = s, time.Now(), true
 	given := &assignment{Run: r.ID, Order: t.order, Ticket: h.ticket(credentials, at, held != nil), Cure: held != nil && held.Cure}
 	h.mutex.Unlock()
 	if held != nil {
@@ -180,9 +184,8 @@ func (h *hub) next(ctx context.Context, s *session, c claim) (step string, r *ru
 // inquire finds out why the last worker to claim a task gave no result, and counts that against the task if the worker fell.
 func (h *hub) inquire(ctx context.Context, r *run, t *task) {
 	last := t.claimedBy
-	t.claimedBy = nil
-	died := last.State != workerStopped && !h.alive(last) && last.running[place{r.ID, t.order.Subject}]
-	if !died && last.State != workerSick {
+	died := last.State != workerStopped && !h.alive(last) && h.holds(last, r, t)
+	if t.claimedBy = nil; !died && last.State != workerSick {
 		return
 	}
 	t.deaths++
