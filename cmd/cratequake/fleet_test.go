@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
@@ -114,7 +115,7 @@ func (c fleetCase) killWorker() {
 		center.want(0, "fleet", "add", name)
 	}
 	center.want(0, "fleet", "add", "me", "--role", "submitter")
-	_, at := center.serve("--listen", "127.0.0.1:0", "--tls")
+	_, at := center.serve("--listen", "127.0.0.1:0", "--tls", "--lease", "10s")
 	workers := map[string]daemon{}
 	for _, name := range names {
 		workers[name] = far.worker(at, "--credentials", name+".credentials")
@@ -213,12 +214,19 @@ func (c fleetCase) queueLeader(urls string) string {
 	defer conn.Close()
 	js, err := jetstream.New(conn)
 	must(err)
-	stream, err := js.Stream(c.t.Context(), "CRATEQUAKE_JOBS")
-	must(err)
-	if replicas := stream.CachedInfo().Config.Replicas; replicas != 3 {
-		c.t.Errorf("the queue has %d replicas", replicas)
+	// An election may be under way.
+	for deadline := time.Now().Add(2 * time.Minute); time.Now().Before(deadline); time.Sleep(200 * time.Millisecond) {
+		stream, err := js.Stream(c.t.Context(), "CRATEQUAKE_JOBS")
+		if err != nil || stream.CachedInfo().Cluster == nil || stream.CachedInfo().Cluster.Leader == "" {
+			continue
+		}
+		if replicas := stream.CachedInfo().Config.Replicas; replicas != 3 {
+			c.t.Errorf("the queue has %d replicas", replicas)
+		}
+		return stream.CachedInfo().Cluster.Leader
 	}
-	return stream.CachedInfo().Cluster.Leader
+	c.t.Fatal("the queue has no leader")
+	return ""
 }
 
 func (c fleetCase) overtakeAndCancel() {

@@ -45,10 +45,13 @@ func (m *Machine) Resolver(ctx context.Context, settings Settings) (toolchain.To
 	return newest, found
 }
 
-// UseResolver sets the cargo that chooses dependencies, so that all machines of a fleet choose alike.
-func (c *Checker) UseResolver(resolver toolchain.Toolchain) {
-	converted := c.forCargo(Side{Toolchain: resolver})
-	c.resolver = func() *cargo.Toolchain { return &converted }
+// UseResolver sets the cargo that chooses dependencies, so that all machines of a fleet choose alike. With none, it is the newer side's.
+func (c *Checker) UseResolver(resolver *toolchain.Toolchain) {
+	var converted *cargo.Toolchain
+	if resolver != nil {
+		converted = new(c.forCargo(Side{Toolchain: *resolver}))
+	}
+	c.resolver = func() *cargo.Toolchain { return converted }
 }
 
 // NewSlots makes slots for several checkers to share. With no number of jobs, the limits decide it.

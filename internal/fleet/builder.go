@@ -145,12 +145,13 @@ func (b *builder) prepare(run string) (*check.Checker, error) {
 	if err != nil {
 		return nil, err
 	}
-	if checker.Slots = b.Slots; told.Resolver != nil {
+	checker.Slots = b.Slots
+	if checker.UseResolver(nil); told.Resolver != nil {
 		resolver, err := b.Machine.Toolchains.Reopen(ctx, *told.Resolver, told.Resolver.Needs)
 		if err != nil {
 			return nil, err
 		}
-		checker.UseResolver(resolver)
+		checker.UseResolver(&resolver)
 	}
 	return checker, nil
 }

@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"context"
-	"crypto/hmac"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,7 +13,7 @@ import (
 
 // deliver takes a worker's result, and answers once that is on disk. Only the first for a task counts.
 func (h *hub) deliver(ctx context.Context, credentials string, d delivery) (nothing, error) {
-	if !hmac.Equal([]byte(d.Ticket), []byte(h.ticket(credentials, d.place, d.Confirmation))) {
+	if !h.honours(d.Ticket, credentials, d.place, d.Confirmation) {
 		return nothing{}, fault.Input("%s was not given %s, so its result is refused", credentials, d.Subject)
 	}
 	if !slices.Contains(results.Verdicts(), d.Record.Result.Verdict) {
@@ -72,7 +71,12 @@ func (h *hub) admit(credentials string, d delivery) (r *run, t *task, worker str
 
 // confirmed joins a subject's first record to that of its confirmation, as if one trial had made both.
 func confirmed(first, again results.Record, worker string) results.Record {
-	if !again.Retry && again.Result.Verdict != results.Broken {
+	// A worker that cannot fetch the subject has said nothing against the difference.
+	if again.Result.Verdict == results.Broken {
+		first.Result.Detail, first.Retry = "not confirmed, as "+worker+" could not fetch it: "+again.Result.Detail, again.Retry
+		return first
+	}
+	if !again.Retry {
 		again.Stages = slices.DeleteFunc(again.Stages, func(stage results.Stage) bool {
 			return !strings.HasPrefix(stage.Name, "confirm") && !strings.HasPrefix(stage.Name, "remedy")
 		})
@@ -94,7 +98,9 @@ func (h *hub) hold(ctx context.Context, r *run, t *task, record results.Record, 
 	}
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
-	t.held, t.firstWorker = found, record.Result.Worker
+	// The subject has been built, so the workers that were lost before do not count against its confirmation.
+	r.forgetNotes(t)
+	t.held, t.firstWorker, t.deaths = found, record.Result.Worker, 0
 	t.settling, t.queued, t.job, t.claimedBy = false, false, nil, nil
 	if r.State == runRunning {
 		h.review(ctx, r, t)

@@ -4,12 +4,16 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
 
 	"cratequake/internal/fault"
 	"cratequake/results"
@@ -41,7 +45,8 @@ func TestConfirmationFollowsTheLocalRules(t *testing.T) {
 		"after a flaky one each on its own": {withMessage: true, firstIsFlaky: true, confirmations: subjects},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newRig(t)
+			// No worker is lost here, and a stall of the machine must not make one look so.
+			r := newRigWithLease(t, 10*time.Second)
 			var confirmations, cures atomic.Int64
 			for _, worker := range []string{"a", "b"} {
 				r.worker(worker, 2, func(_ context.Context, _ *Link, given *assignment) results.Record {
@@ -99,11 +104,7 @@ func TestALostQueueIsFilledAgain(t *testing.T) {
 	r := newRig(t)
 	wait, status := r.submit(r.create("x", 30)), r.submitter()
 	r.await("jobs", func() bool { s, _ := status.Status(t.Context()); return s.Queue.Waiting > 0 })
-	credentials, err := RosterOf(r.dirs).own(coordinator)
-	must(t, err)
-	admin, err := connect(r.dirs, Access{URL: r.at.Fleet}, credentials)
-	must(t, err)
-	defer admin.Close()
+	admin := r.admin()
 	must(t, errors.Join(admin.js.DeleteStream(t.Context(), jobStream), admin.js.DeleteObjectStore(t.Context(), objectBucket)))
 	r.worker("a", 1, unchanged)
 	r.wantAll(30, wait)
@@ -240,5 +241,31 @@ func TestParcelsArriveWholeOrNotAtAll(t *testing.T) {
 	}
 	if parcel("folder-../../"+digest).check() == nil {
 		t.Error("a path was accepted as a digest")
+	}
+}
+
+func TestARegressionOutlastsAConfirmationThatCannotFetch(t *testing.T) {
+	broken := results.Record{Result: results.Unbuilt(results.Broken, results.ReasonSource, "no such repository")}
+	if got := confirmed(regression("one", results.ReasonCompiler, true), broken, "b").Result; got.Verdict != results.Regressed || got.Confirmed {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAnObjectWithoutItsChunksIsMissing(t *testing.T) {
+	admin := newRig(t).admin()
+	must(t, admin.putObject(t.Context(), "x", func(to io.Writer) error {
+		_, err := io.WriteString(to, "content")
+		return err
+	}))
+	if whole, err := admin.hasObject(t.Context(), "x"); !whole || err != nil {
+		t.Fatalf("got %v, %v", whole, err)
+	}
+	info, err := admin.objectInfo(t.Context(), "x")
+	must(t, err)
+	stream, err := admin.js.Stream(t.Context(), objectStream)
+	must(t, err)
+	must(t, stream.Purge(t.Context(), jetstream.WithPurgeSubject(chunkSubject(info))))
+	if whole, err := admin.hasObject(t.Context(), "x"); whole || err != nil {
+		t.Errorf("got %v, %v", whole, err)
 	}
 }

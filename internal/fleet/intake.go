@@ -229,7 +229,7 @@ func (h *hub) provide(ctx context.Context, _ string, p parcel) (nothing, error) 
 		return nothing{}, fault.Input("no running experiment uses %s", p)
 	}
 	return nothing{}, h.chores.do(string(p), func() error {
-		if _, err := h.link.objectInfo(ctx, string(p)); !errors.Is(err, jetstream.ErrObjectNotFound) {
+		if whole, err := h.link.hasObject(ctx, string(p)); whole || err != nil {
 			return err
 		}
 		if archive, err := os.Open(h.archive(p)); err == nil {

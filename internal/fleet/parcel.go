@@ -146,13 +146,15 @@ func writeArchive(to io.Writer, dir string) error {
 
 // putObject stores what write gives.
 func (l *Link) putObject(ctx context.Context, name string, write func(io.Writer) error) error {
-	bucket, err := l.js.ObjectStore(ctx, objectBucket)
+	// This bounds the wait for each chunk, where a deadline would have to allow for the whole upload.
+	patient, err := jetstream.New(l.conn, jetstream.WithDefaultTimeout(time.Minute))
 	if err != nil {
 		return err
 	}
-	// Without a deadline of its own, the client allows the whole upload five seconds.
-	ctx, cancel := context.WithTimeout(ctx, 6*time.Hour)
-	defer cancel()
+	bucket, err := patient.ObjectStore(ctx, objectBucket)
+	if err != nil {
+		return err
+	}
 	return piped(write, func(data io.Reader) error {
 		_, err := bucket.Put(ctx, jetstream.ObjectMeta{Name: name, Opts: &jetstream.ObjectMetaOptions{ChunkSize: partSize}}, &wholeReads{data})
 		return err
@@ -178,6 +180,24 @@ func (l *Link) objectInfo(ctx context.Context, name string) (*jetstream.ObjectIn
 	return bucket.GetInfo(ctx, name)
 }
 
+// hasObject is false also for an object whose description outlived its chunks, as after a failed upload, or is junk.
+func (l *Link) hasObject(ctx context.Context, name string) (bool, error) {
+	info, err := l.objectInfo(ctx, name)
+	if errors.Is(err, jetstream.ErrObjectNotFound) || (err == nil && (info.Name != name || info.Digest == "")) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	stream, err := l.js.Stream(ctx, objectStream)
+	if err != nil {
+		return false, err
+	}
+	stored, err := stream.Info(ctx, jetstream.WithSubjectFilter(chunkSubject(info)))
+	return err == nil && stored.State.Subjects[chunkSubject(info)] >= uint64(info.Chunks), err
+}
+
+func chunkSubject(info *jetstream.ObjectInfo) string { return "$O." + objectBucket + ".C." + info.NUID }
+
 // getObject asks for an object's chunks one by one, which needs no right but to read.
 func (l *Link) getObject(ctx context.Context, name string, to io.Writer) error {
 	info, err := l.objectInfo(ctx, name)
@@ -188,7 +208,7 @@ func (l *Link) getObject(ctx context.Context, name string, to io.Writer) error {
 	if err != nil {
 		return fault.Transient(err)
 	}
-	chunks := jetstream.WithGetMsgSubject("$O." + objectBucket + ".C." + info.NUID)
+	chunks := jetstream.WithGetMsgSubject(chunkSubject(info))
 	for n, next := uint32(0), uint64(1); n < info.Chunks; n++ {
 		chunk, err := stream.GetMsg(ctx, next, chunks)
 		if err != nil {

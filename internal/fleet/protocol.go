@@ -101,11 +101,11 @@ const (
 
 type beat struct {
 	sender
-	Version string  `json:"version"`
-	State   string  `json:"state"`
-	Problem string  `json:"problem,omitempty"`
-	Slots   int     `json:"slots"`
-	Running []place `json:"running,omitempty"`
+	Version string   `json:"version"`
+	State   string   `json:"state"`
+	Problem string   `json:"problem,omitempty"`
+	Slots   int      `json:"slots"`
+	Running []inHand `json:"running,omitempty"`
 	// Unfit says, for each run that the worker cannot build, why.
 	Unfit map[string]string `json:"unfit,omitempty"`
 }
@@ -211,3 +211,9 @@ type recordRequest struct {
 }
 
 type nothing struct{}
+
+// inHand is a subject that a worker is building, with the ticket that shows it was given.
+type inHand struct {
+	place
+	Ticket string `json:"ticket"`
+}

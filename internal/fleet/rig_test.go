@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -22,6 +23,7 @@ type rig struct {
 	store *results.Store
 	at    Addresses
 	stop  func()
+	lease time.Duration
 }
 
 const testLease = 2 * time.Second
@@ -41,9 +43,12 @@ func newHome(tb testing.TB) *rig {
 	return r
 }
 
-func newRig(t *testing.T) *rig {
+func newRig(t *testing.T) *rig { return newRigWithLease(t, testLease) }
+
+func newRigWithLease(t *testing.T, lease time.Duration) *rig {
 	t.Parallel()
 	r := newHome(t)
+	r.lease = lease
 	r.serve("127.0.0.1:0")
 	return r
 }
@@ -52,7 +57,7 @@ func (r *rig) serve(listen string) {
 	ctx, cancel := context.WithCancel(context.Background())
 	ready, ended := make(chan Addresses, 1), make(chan error, 1)
 	go func() {
-		ended <- Serve(ctx, r.dirs, r.store, ServeOptions{Listen: listen, Lease: testLease, Notice: func(string) {}, Ready: func(at Addresses) { ready <- at }})
+		ended <- Serve(ctx, r.dirs, r.store, ServeOptions{Listen: listen, Lease: cmp.Or(r.lease, testLease), Notice: func(string) {}, Ready: func(at Addresses) { ready <- at }})
 	}()
 	select {
 	case r.at = <-ready:
@@ -166,4 +171,14 @@ func (r *rig) wantAll(n int, wait func() (map[string]results.Result, error)) map
 		r.tb.Fatalf("want %d results, got %d and %v", n, len(got), err)
 	}
 	return got
+}
+
+// admin connects with the coordinator's own credentials.
+func (r *rig) admin() *Link {
+	credentials, err := RosterOf(r.dirs).own(coordinator)
+	must(r.tb, err)
+	link, err := connect(r.dirs, Access{URL: r.at.Fleet}, credentials)
+	must(r.tb, err)
+	r.tb.Cleanup(func() { link.Close() })
+	return link
 }

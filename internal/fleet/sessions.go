@@ -73,7 +73,10 @@ func (h *hub) beat(_ context.Context, credentials string, b beat) (beatReply, er
 	s.beat, s.running = b, map[place]bool{}
 	reply := beatReply{Lease: h.lease}
 	for _, p := range b.Running {
-		s.running[p] = true
+		// Others keep off a subject that is being built, so a worker's word alone must not do.
+		if h.honours(p.Ticket, credentials, p.place, false) || h.honours(p.Ticket, credentials, p.place, true) {
+			s.running[p.place] = true
+		}
 		if h.running(p.Run) == nil && !slices.Contains(reply.Ended, p.Run) {
 			reply.Ended = append(reply.Ended, p.Run)
 		}
@@ -208,6 +211,10 @@ func (h *hub) ticket(credentials string, at place, confirmation bool) string {
 	mac := hmac.New(sha256.New, []byte(h.link.credentials.Seed))
 	_, _ = fmt.Fprintf(mac, "%q %q %q %t", credentials, at.Run, at.Subject, confirmation)
 	return fmt.Sprintf("%.16x", mac.Sum(nil))
+}
+
+func (h *hub) honours(ticket, credentials string, at place, confirmation bool) bool {
+	return hmac.Equal([]byte(ticket), []byte(h.ticket(credentials, at, confirmation)))
 }
 
 func (h *hub) brief(_ context.Context, _ string, id string) (brief, error) {

@@ -40,7 +40,7 @@ type worker struct {
 	mutex    sync.Mutex
 	draining bool
 	problem  error
-	running  map[place]context.CancelFunc
+	running  map[inHand]context.CancelFunc
 	unfit    map[string]unfitness
 }
 
@@ -51,7 +51,7 @@ type unfitness struct {
 
 // run works until drain ends, and then finishes the subjects in hand.
 func (w *worker) run(drain context.Context) error {
-	w.sender.Session, w.running, w.unfit = rand.Text(), map[place]context.CancelFunc{}, map[string]unfitness{}
+	w.sender.Session, w.running, w.unfit = rand.Text(), map[inHand]context.CancelFunc{}, map[string]unfitness{}
 	ctx, abort := context.WithCancelCause(context.WithoutCancel(drain))
 	defer abort(nil)
 	taking, stopTaking := context.WithCancel(drain)
@@ -247,12 +247,12 @@ func (w *worker) doAssignment(ctx, taking context.Context, given *assignment) bo
 	building, stop := context.WithCancel(ctx)
 	defer stop()
 	w.mutex.Lock()
-	w.running[at] = stop
+	w.running[inHand{at, given.Ticket}] = stop
 	w.mutex.Unlock()
 	defer func() {
 		w.mutex.Lock()
 		defer w.mutex.Unlock()
-		delete(w.running, at)
+		delete(w.running, inHand{at, given.Ticket})
 	}()
 
 	record, err := w.build(building, given)
