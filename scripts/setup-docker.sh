@@ -28,7 +28,8 @@ fi
 # Builds have no network and fetches share the host's, so the engine needs no bridge and no firewall rules.
 engine=$dev_dir/docker
 mkdir -p "$engine"
-rm -rf "$engine/pid" /run/cratequake-dev-docker
+# An engine that was killed leaves these, and their numbers may by now be other processes'.
+rm -f "$engine/pid" /run/cratequake-dev-docker/containerd/containerd.pid
 setsid dockerd --data-root "$engine/data" --exec-root /run/cratequake-dev-docker --pidfile "$engine/pid" \
 	--bridge=none --iptables=false --ip6tables=false --ip-forward=false --ip-masq=false \
 	</dev/null >"$engine/log" 2>&1 &
