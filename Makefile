@@ -1,9 +1,9 @@
-# The dependency store runs this program inside containers, so it is linked statically.
+# The dependency store runs this program inside containers. Linked statically, it runs in any image.
 export CGO_ENABLED := 0
 
 DEV_DIR := $(or $(CRATEQUAKE_DEV_DIR),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/cratequake-dev)
 DEMO_RUST := 1.79.0 1.80.1 1.95.0
-TEST_RUST := 1.64.0 1.72.0 $(DEMO_RUST)
+TEST_RUST := 1.64.0 1.72.0 1.75.0 1.76.0 $(DEMO_RUST)
 
 .PHONY: build demo setup test lint regressions bench engine
 

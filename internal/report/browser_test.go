@@ -2,6 +2,7 @@ package report_test
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"os"
 	"testing"
@@ -64,11 +65,14 @@ func (b tab) await(condition string) {
 	}
 }
 
-// expect waits for the first text, and then wants the others to be there too.
+// expect waits until one view has all the texts. The view before may well have some of them.
 func (b tab) expect(texts ...string) {
 	b.Helper()
-	b.await(fmt.Sprintf("(%s).includes(%q)", viewText, texts[0]))
-	mustContain(b, evaluate[string](b, viewText), texts...)
+	wanted, err := json.Marshal(texts)
+	if err != nil {
+		b.Fatal(err)
+	}
+	b.await(fmt.Sprintf("%s.every((text) => (%s).includes(text))", wanted, viewText))
 }
 
 // open loads an address afresh, as when somebody follows a link to the report.
@@ -98,6 +102,8 @@ func (b tab) press(keys string) {
 func (b tab) search(words string) {
 	b.Helper()
 	b.press("/" + kb.Backspace + words)
+	// On a slow machine the first letters are searched for too, and the rest would then undo the test's next step.
+	b.await(fmt.Sprintf(`new URLSearchParams(location.hash.split("?")[1]).get("q") === %q`, words))
 }
 
 // visit is what one view held.
