@@ -89,5 +89,6 @@ func TestRealReduction(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 	t.Log(got.stdout)
-	w.check(results.Regressed, "./small", "--start", "1.75.0", "--end", "1.76.0")
+	// A lint that 1.75 denies fails the start side, so reducing capped lints.
+	w.check(results.Regressed, "./small", "--start", "1.75.0", "--end", "1.76.0", "--cap-lints", "warn")
 }
