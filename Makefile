@@ -5,6 +5,9 @@ DEV_DIR := $(or $(CRATEQUAKE_DEV_DIR),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/cra
 DEMO_RUST := 1.79.0 1.80.1 1.95.0
 TEST_RUST := 1.64.0 1.72.0 1.75.0 1.76.0 $(DEMO_RUST)
 
+# The linter's cache is keyed by contents but holds paths, so another checkout's entries would lose their exemptions here.
+export GOLANGCI_LINT_CACHE := $(DEV_DIR)/lint-cache$(CURDIR)
+
 .PHONY: build demo setup test lint regressions bench engine
 
 build:
