@@ -5,9 +5,6 @@ package sandbox
 
 import (
 	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"time"
 )
 
@@ -61,28 +58,4 @@ type Exit struct {
 	Code int
 	// Limit can be set with a Code of 0, when the kernel killed a child whose parent carried on.
 	Limit Limit
-}
-
-// nobody runs the commands of a host user who is root.
-const nobody = 65534
-
-// user is the host's own, so that it can delete what a command wrote, unless that is root.
-func user() (uid, gid int) {
-	if os.Geteuid() == 0 {
-		return nobody, nobody
-	}
-	return os.Geteuid(), os.Getegid()
-}
-
-// Grant lets sandboxed commands write to a folder and all that is in it.
-func Grant(dir string) error {
-	if os.Geteuid() != 0 {
-		return nil
-	}
-	return filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
-		if err != nil {
-			return err
-		}
-		return os.Lchown(path, nobody, nobody)
-	})
 }
