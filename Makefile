@@ -8,7 +8,7 @@ TEST_RUST := 1.64.0 1.72.0 1.75.0 1.76.0 $(DEMO_RUST)
 # The linter's cache is keyed by contents but holds paths, so another checkout's entries would lose their exemptions here.
 export GOLANGCI_LINT_CACHE := $(DEV_DIR)/lint-cache$(CURDIR)
 
-.PHONY: build demo setup test lint regressions bench engine
+.PHONY: build demo setup test lint regressions bench engine fuzz
 
 build:
 	go build -o bin/cratequake ./cmd/cratequake
@@ -45,3 +45,13 @@ regressions: build engine
 bench: build engine
 	scripts/setup-tools.sh mmdebstrap openssl
 	go run ./bench
+
+# Go fuzzes one target at a time. What it finds lands in the package's testdata/fuzz, where `make test` runs it.
+FUZZ_TIME := 30s
+fuzz:
+	@set -e; for package in $$(grep -rl --include='*_test.go' '^func Fuzz' . | xargs dirname | sort -u); do \
+		for target in $$(go test -list '^Fuzz' $$package | grep '^Fuzz'); do \
+			echo "$$package $$target"; \
+			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZ_TIME) -fuzzminimizetime 5s $$package; \
+		done; \
+	done

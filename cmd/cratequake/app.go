@@ -27,8 +27,10 @@ type app struct {
 	json     bool
 	// started is set once the command line has been understood.
 	started bool
-	dirs    home.Dirs
-	screen  *screen
+	// defaulted names the flags that took their values from the environment or a cratequake.toml.
+	defaulted []string
+	dirs      home.Dirs
+	screen    *screen
 
 	openedStore   *results.Store
 	openedMachine *check.Machine
