@@ -14,7 +14,9 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
 	"github.com/go-git/go-git/v5/plumbing/transport"
 
+	"cratequake/internal/atomicfile"
 	"cratequake/internal/fault"
+	"cratequake/internal/wait"
 )
 
 // File is one file for Push.
@@ -45,11 +47,11 @@ func Push(ctx context.Context, url, branch, message string, files []File) (chang
 			return nil, fmt.Errorf("%q cannot be the name of a file in a branch", file.Name)
 		}
 	}
-	scratch, err := os.MkdirTemp("", "cratequake-push-")
+	scratch, remove, err := atomicfile.TemporaryFolder(os.TempDir())
 	if err != nil {
 		return nil, fault.Transient(err)
 	}
-	defer func() { _ = os.RemoveAll(scratch) }()
+	defer remove()
 	// The branch is the user's own, so the limit on a subject's size does not apply.
 	err = Mirrors{Dir: scratch, MaxBytes: 1 << 40}.use(ctx, origin, writing, func(r *mirror) error {
 		changed, err = r.push(ctx, ref, message, files)
@@ -80,8 +82,8 @@ func (r *mirror) push(ctx context.Context, ref plumbing.ReferenceName, message s
 		if now, tipErr := r.branchTip(ctx, ref); tipErr != nil || now == tip && !errors.Is(err, errMoved) {
 			return nil, err
 		}
-		if err := sleep(ctx, firstPause/4); err != nil {
-			return nil, err
+		if !wait.For(ctx, spread(firstPause/4)) {
+			return nil, ctx.Err()
 		}
 	}
 	return nil, fault.Transient(fmt.Errorf("the branch %s of %s keeps moving; try again", ref.Short(), r.origin))

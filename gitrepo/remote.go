@@ -17,6 +17,7 @@ import (
 	githttp "github.com/go-git/go-git/v5/plumbing/transport/http"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/wait"
 )
 
 const (
@@ -60,21 +61,14 @@ func converse(ctx context.Context, a address, talk func(*exchange) error) error 
 		if err = explain(a, err); !fault.IsTransient(err) || attempt == attempts || status.retryAfter > longestPause {
 			return err
 		}
-		if err := sleep(ctx, max(pause, status.retryAfter)); err != nil {
-			return err
+		if !wait.For(ctx, spread(max(pause, status.retryAfter))) {
+			return ctx.Err()
 		}
 	}
 }
 
-// sleep waits a little longer than asked, so that workers that failed together do not return together.
-func sleep(ctx context.Context, pause time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(pause + rand.N(pause/2+1)):
-		return nil
-	}
-}
+// spread lengthens a pause by chance, so that workers that failed together do not return together.
+func spread(pause time.Duration) time.Duration { return pause + rand.N(pause/2+1) }
 
 func try(ctx context.Context, a address, login transport.AuthMethod, talk func(*exchange) error) error {
 	ctx, stop := context.WithTimeoutCause(ctx, longestExchange, fmt.Errorf("the transfer took over %s", longestExchange))

@@ -6,10 +6,10 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
+	"cratequake/internal/atomicfile"
 	"cratequake/internal/crater"
 	"cratequake/internal/experiment"
 	"cratequake/internal/fault"
@@ -103,19 +103,7 @@ func (a *app) publishCommand() *cobra.Command {
 
 // temporaryFolder is on the home's disk, since /tmp is often too small for a large run.
 func (a *app) temporaryFolder() (dir string, remove func(), err error) {
-	if err := os.MkdirAll(a.dirs.Cache, 0o755); err != nil {
-		return "", nil, err
-	}
-	// One that has been there for a day belongs to a process that was killed.
-	const prefix = "temporary-"
-	entries, _ := os.ReadDir(a.dirs.Cache)
-	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && strings.HasPrefix(entry.Name(), prefix) && time.Since(info.ModTime()) > 24*time.Hour {
-			_ = os.RemoveAll(filepath.Join(a.dirs.Cache, entry.Name()))
-		}
-	}
-	dir, err = os.MkdirTemp(a.dirs.Cache, prefix)
-	return dir, func() { _ = os.RemoveAll(dir) }, err
+	return atomicfile.TemporaryFolder(a.dirs.Cache)
 }
 
 func (a *app) upload(store *results.Store, name, format, to string) (publication, error) {

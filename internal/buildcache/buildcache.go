@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/klauspost/compress/zstd"
+
+	"cratequake/internal/atomicfile"
 )
 
 // Cache maps keys to values. Both are stored as JSON. Any file of it may be deleted at any time.
@@ -52,19 +54,10 @@ func (c Cache[Key, Value]) Get(key Key) (value Value, found bool) {
 func (c Cache[Key, Value]) Put(key Key, value Value) error {
 	path, keyErr := c.path(key)
 	content, err := json.Marshal(value)
-	if err := errors.Join(keyErr, err, os.MkdirAll(filepath.Dir(path), 0o700)); err != nil {
+	if err := errors.Join(keyErr, err); err != nil {
 		return err
 	}
-	draft, err := os.CreateTemp(filepath.Dir(path), "draft-")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.Remove(draft.Name()) }()
-	_, err = draft.Write(encoder.EncodeAll(content, nil))
-	if err := errors.Join(err, draft.Close()); err != nil {
-		return err
-	}
-	return os.Rename(draft.Name(), path)
+	return atomicfile.Write(path, atomicfile.Private, atomicfile.Bytes(encoder.EncodeAll(content, nil)))
 }
 
 // Forget removes an entry, if there is one.

@@ -2,15 +2,14 @@ package check
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"cratequake/cargo"
 	"cratequake/gitrepo"
+	"cratequake/internal/atomicfile"
 	"cratequake/internal/fault"
 	"cratequake/internal/redact"
 	"cratequake/internal/subject"
@@ -78,38 +77,30 @@ func (m *Machine) PinSide(ctx context.Context, spec toolchain.Spec, mode cargo.M
 	return side, ctx.Err()
 }
 
-func (m *Machine) pinPatch(ctx context.Context, patch toolchain.Patch) (Patch, error) {
-	if err := os.MkdirAll(m.Dirs.Patches(), 0o700); err != nil {
-		return Patch{}, err
-	}
-	parent, err := os.MkdirTemp(m.Dirs.Patches(), "draft-")
-	if err != nil {
-		return Patch{}, err
-	}
-	defer func() { _ = tree.Remove(parent) }()
-	draft := filepath.Join(parent, "tree")
-	if patch.Path != "" {
-		_, err = m.copyFolder(ctx, patch.Path, draft, tree.Options{})
-	} else {
-		var commit string
-		if commit, err = m.mirrors(0).Pin(ctx, patch.URL, patch.Branch); err == nil {
-			err = m.mirrors(0).Export(ctx, patch.URL, commit, draft, gitrepo.ExportOptions{})
+func (m *Machine) pinPatch(ctx context.Context, patch toolchain.Patch) (pinned Patch, err error) {
+	pinned.Name = patch.Name
+	pinned.Digest, err = atomicfile.Folder(m.Dirs.Patches(), func(draft string) (digest string, err error) {
+		if err := m.copyPatch(ctx, patch, draft); err != nil {
+			return "", err
 		}
+		if pinned.Package, err = cargo.FindPackage(draft, patch.Name); err != nil {
+			return "", err
+		}
+		return tree.Digest(draft)
+	})
+	return pinned, err
+}
+
+func (m *Machine) copyPatch(ctx context.Context, patch toolchain.Patch, to string) error {
+	if patch.Path != "" {
+		_, err := m.copyFolder(ctx, patch.Path, to, tree.Options{})
+		return err
 	}
+	commit, err := m.mirrors(0).Pin(ctx, patch.URL, patch.Branch)
 	if err != nil {
-		return Patch{}, err
+		return err
 	}
-	pinned := Patch{Name: patch.Name}
-	if pinned.Package, err = cargo.FindPackage(draft, patch.Name); err != nil {
-		return Patch{}, err
-	}
-	if pinned.Digest, err = tree.Digest(draft); err != nil {
-		return Patch{}, err
-	}
-	if err := os.Rename(draft, filepath.Join(m.Dirs.Patches(), pinned.Digest)); err != nil && !errors.Is(err, fs.ErrExist) {
-		return Patch{}, err
-	}
-	return pinned, nil
+	return m.mirrors(0).Export(ctx, patch.URL, commit, to, gitrepo.ExportOptions{})
 }
 
 // ReopenSide finds again what PinSide pinned.

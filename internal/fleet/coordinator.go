@@ -16,6 +16,7 @@ import (
 
 	"cratequake/internal/fault"
 	"cratequake/internal/home"
+	"cratequake/internal/wait"
 	"cratequake/results"
 )
 
@@ -132,7 +133,7 @@ func Serve(ctx context.Context, dirs home.Dirs, store *results.Store, options Se
 	options.Ready(addresses)
 	if resumed {
 		// Workers first say what they are still building, so that it is not given out again.
-		sleep(ctx, h.lease/3)
+		wait.For(ctx, h.lease/3)
 	}
 	return h.dispatch(ctx)
 }
@@ -203,7 +204,7 @@ func rolesOf(members []Member) map[string]Role {
 func (h *hub) watchRoster(ctx context.Context, admitted []Member) {
 	roster := RosterOf(h.dirs)
 	var seen os.FileInfo
-	for sleep(ctx, 200*time.Millisecond) {
+	for wait.For(ctx, 200*time.Millisecond) {
 		info, err := os.Stat(roster.at(membersFile))
 		if err != nil || seen != nil && os.SameFile(seen, info) && seen.ModTime().Equal(info.ModTime()) {
 			continue

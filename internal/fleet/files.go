@@ -2,10 +2,10 @@ package fleet
 
 import (
 	"encoding/json"
-	"errors"
 	"io"
 	"os"
-	"path/filepath"
+
+	"cratequake/internal/atomicfile"
 )
 
 func readJSON[T any](path string) (value T, err error) {
@@ -24,29 +24,10 @@ func writeJSON[T any](path string, value T) error {
 	return writeFile(path, append(text, '\n'))
 }
 
-func writeFile(path string, data []byte) error {
-	return fillFile(path, func(file io.Writer) error {
-		_, err := file.Write(data)
-		return err
-	})
-}
+func writeFile(path string, data []byte) error { return fillFile(path, atomicfile.Bytes(data)) }
 
-// fillFile leaves all of a file or none, readable by its owner alone.
 func fillFile(path string, fill func(io.Writer) error) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	draft, err := os.CreateTemp(filepath.Dir(path), ".draft-")
-	if err != nil {
-		return err
-	}
-	if err = errors.Join(fill(draft), draft.Sync(), draft.Close()); err == nil {
-		err = os.Rename(draft.Name(), path)
-	}
-	if err != nil {
-		_ = os.Remove(draft.Name())
-	}
-	return err
+	return atomicfile.WriteDurably(path, atomicfile.Private, fill)
 }
 
 func exists(path string) bool {

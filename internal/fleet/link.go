@@ -20,6 +20,7 @@ import (
 
 	"cratequake/internal/fault"
 	"cratequake/internal/home"
+	"cratequake/internal/wait"
 )
 
 const (
@@ -224,18 +225,8 @@ func (l *Link) persist(ctx context.Context, work func() error) error {
 		if pause == time.Second && !errors.Is(err, errNotYet) && ctx.Err() == nil && l.troubled.CompareAndSwap(false, true) {
 			l.notice(err.Error() + "; still trying")
 		}
-		if !sleep(ctx, pause) {
+		if !wait.For(ctx, pause) {
 			return context.Cause(ctx)
 		}
-	}
-}
-
-// sleep tells whether the time passed before the context ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }

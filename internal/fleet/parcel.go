@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -15,6 +14,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"cratequake/internal/atomicfile"
 	"cratequake/internal/fault"
 	"cratequake/internal/home"
 	"cratequake/internal/toolchain"
@@ -72,25 +72,12 @@ func touch(path string) bool { return os.Chtimes(path, time.Now(), time.Now()) =
 
 // keepTree names by its digest what fill puts into a new folder.
 func keepTree(parent string, fill func(dir string) error) (digest string, err error) {
-	if err := os.MkdirAll(parent, 0o700); err != nil {
-		return "", err
-	}
-	staging, err := os.MkdirTemp(parent, "draft-")
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = tree.Remove(staging) }()
-	draft := filepath.Join(staging, "tree")
-	if err := fill(draft); err != nil {
-		return "", err
-	}
-	if digest, err = tree.Digest(draft); err != nil {
-		return "", err
-	}
-	if err := os.Rename(draft, filepath.Join(parent, digest)); err != nil && !errors.Is(err, fs.ErrExist) {
-		return "", err
-	}
-	return digest, nil
+	return atomicfile.Folder(parent, func(draft string) (string, error) {
+		if err := fill(draft); err != nil {
+			return "", err
+		}
+		return tree.Digest(draft)
+	})
 }
 
 // receive unpacks the archive that download writes, and checks that it is the parcel.

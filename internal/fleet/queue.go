@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/wait"
 )
 
 // job is a batch of tasks for one worker. Its message holds only its id, which no other worker can guess.
@@ -46,7 +47,7 @@ func (h *hub) openQueue(ctx context.Context) error {
 		if err == nil {
 			return nil
 		}
-		if !sleep(ctx, 250*time.Millisecond) {
+		if !wait.For(ctx, 250*time.Millisecond) {
 			return fault.Input("the queue cannot be set up (%w); NATS needs JetStream with disk space and, in a cluster, three running servers", err)
 		}
 	}

@@ -22,6 +22,7 @@ import (
 	"cratequake/internal/redact"
 	"cratequake/internal/subject"
 	"cratequake/internal/toolchain"
+	"cratequake/internal/wait"
 	"cratequake/results"
 )
 
@@ -279,7 +280,7 @@ func (l *Link) follow(ctx context.Context, s Submission, sharesStore bool, await
 			warned = true
 			l.notice("no worker is taking jobs; start one with `cratequake worker`, or see `cratequake fleet status`")
 		}
-		if len(news.Subjects) < 100 && !sleep(ctx, 200*time.Millisecond) {
+		if len(news.Subjects) < 100 && !wait.For(ctx, 200*time.Millisecond) {
 			return ctx.Err()
 		}
 	}

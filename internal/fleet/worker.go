@@ -16,6 +16,7 @@ import (
 
 	"cratequake/internal/fault"
 	"cratequake/internal/redact"
+	"cratequake/internal/wait"
 	"cratequake/results"
 )
 
@@ -75,14 +76,14 @@ func (w *worker) run(drain context.Context) error {
 
 	var slots, watchers sync.WaitGroup
 	watchers.Go(func() {
-		for sleep(ctx, w.link.leaseTime()/4) {
+		for wait.For(ctx, w.link.leaseTime()/4) {
 			if err := w.beat(ctx, ""); fault.IsInput(err) || w.link.conn.IsClosed() {
 				abort(cmp.Or(w.link.lost(), err))
 			}
 		}
 	})
 	watchers.Go(func() {
-		for sleep(ctx, w.link.leaseTime()/4) {
+		for wait.For(ctx, w.link.leaseTime()/4) {
 			w.examine(ctx)
 		}
 	})
@@ -172,7 +173,7 @@ func (w *worker) takeJobs(ctx, taking context.Context, consumer jetstream.Consum
 	for taking.Err() == nil {
 		pause := min(w.link.leaseTime()/8, time.Second)
 		if w.isSick() {
-			sleep(taking, pause)
+			wait.For(taking, pause)
 			continue
 		}
 		// No job is taken while a subject runs alone, since it could not be started.
@@ -185,7 +186,7 @@ func (w *worker) takeJobs(ctx, taking context.Context, consumer jetstream.Consum
 		if cancel(); err == nil {
 			w.doJob(ctx, taking, message)
 		} else if !idle {
-			sleep(taking, pause/4)
+			wait.For(taking, pause/4)
 		}
 	}
 }
@@ -195,7 +196,7 @@ func (w *worker) doJob(ctx, taking context.Context, message jetstream.Msg) {
 	leased, release := context.WithCancel(ctx)
 	defer release()
 	go func() {
-		for sleep(leased, w.link.leaseTime()/4) {
+		for wait.For(leased, w.link.leaseTime()/4) {
 			_ = message.InProgress()
 		}
 	}()
@@ -209,7 +210,7 @@ func (w *worker) doJob(ctx, taking context.Context, message jetstream.Msg) {
 		case stepPass:
 			// Waiting slots are served in turn, so with fixed delays two jobs can each come to the wrong worker for ever.
 			_ = message.NakWithDelay(time.Millisecond + chance.N(w.link.leaseTime()/8))
-			sleep(taking, chance.N(min(w.link.leaseTime()/16, 500*time.Millisecond)))
+			wait.For(taking, chance.N(min(w.link.leaseTime()/16, 500*time.Millisecond)))
 			return
 		}
 	}
@@ -272,7 +273,7 @@ func (w *worker) doAssignment(ctx, taking context.Context, given *assignment) bo
 	}
 	// A draining worker does not wait for ever for a coordinator that is down.
 	defer context.AfterFunc(taking, func() {
-		if sleep(building, 2*w.link.leaseTime()) {
+		if wait.For(building, 2*w.link.leaseTime()) {
 			stop()
 		}
 	})()

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"os"
@@ -13,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"cratequake/internal/atomicfile"
 	"cratequake/internal/fault"
 )
 
@@ -42,10 +42,7 @@ func (c *Client) findDefaultIndex(ctx context.Context) (string, error) {
 		}
 		index, err := askCargo(ctx, cargo)
 		if err == nil {
-			return index, writeAtomically(note, func(file io.Writer) error {
-				_, err := io.WriteString(file, index)
-				return fault.Transient(err)
-			})
+			return index, keep(note, atomicfile.Bytes([]byte(index)))
 		}
 		if problem == nil {
 			problem = err
@@ -69,11 +66,11 @@ func askCargo(ctx context.Context, cargo string) (string, error) {
 	if cargo, err = filepath.Abs(cargo); err != nil {
 		return "", err
 	}
-	dir, err := os.MkdirTemp("", "cratequake-probe-")
+	dir, remove, err := atomicfile.TemporaryFolder(os.TempDir())
 	if err != nil {
 		return "", err
 	}
-	defer os.RemoveAll(dir)
+	defer remove()
 	manifest := filepath.Join(dir, "Cargo.toml")
 	if err := os.WriteFile(manifest, []byte(probeManifest), 0o600); err != nil {
 		return "", err

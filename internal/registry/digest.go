@@ -163,5 +163,5 @@ func (c *Client) cachedDigest(key string) *digest {
 }
 
 func (c *Client) storeDigest(key string, d *digest) error {
-	return writeAtomically(c.digestPath(key), func(file io.Writer) error { return fault.Transient(gob.NewEncoder(file).Encode(d)) })
+	return keep(c.digestPath(key), func(file io.Writer) error { return fault.Transient(gob.NewEncoder(file).Encode(d)) })
 }

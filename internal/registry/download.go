@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/docker/go-units"
 
+	"cratequake/internal/atomicfile"
 	"cratequake/internal/fault"
 	"cratequake/internal/subject"
 )
@@ -33,7 +33,7 @@ func (c *Client) Download(ctx context.Context, release Release) (string, error) 
 			return "", err
 		}
 		err = source.read(ctx, release, func(body io.Reader) error {
-			return writeAtomically(archive, func(file io.Writer) error { return c.copyVerified(file, body, release.Checksum) })
+			return keep(archive, func(file io.Writer) error { return c.copyVerified(file, body, release.Checksum) })
 		})
 		if err != nil {
 			return "", fmt.Errorf("downloading %s %s: %w", release.Name, release.Version, err)
@@ -43,7 +43,7 @@ func (c *Client) Download(ctx context.Context, release Release) (string, error) 
 	if err := os.Chtimes(archive, now, now); err != nil {
 		return "", fault.Transient(err)
 	}
-	return archive, writeAtomically(stem+".json", func(file io.Writer) error { return json.NewEncoder(file).Encode(release) })
+	return archive, keep(stem+".json", func(file io.Writer) error { return json.NewEncoder(file).Encode(release) })
 }
 
 func (c *Client) stem(name, version string) string {
@@ -89,22 +89,15 @@ func hasChecksum(path, checksum string) bool {
 	return err == nil && strings.EqualFold(hex.EncodeToString(hash.Sum(nil)), checksum)
 }
 
-// writeAtomically lets readers, in any process, see the whole file or none of it.
-func writeAtomically(path string, write func(io.Writer) error) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return fault.Transient(err)
+// keep writes a file of the cache. What fails beside fill is the machine's fault, and so transient.
+func keep(path string, fill func(io.Writer) error) error {
+	var fillErr error
+	err := atomicfile.Write(path, atomicfile.Public, func(file io.Writer) error {
+		fillErr = fill(file)
+		return fillErr
+	})
+	if fillErr != nil {
+		return fillErr
 	}
-	file, err := os.CreateTemp(filepath.Dir(path), ".partial-*")
-	if err != nil {
-		return fault.Transient(err)
-	}
-	defer os.Remove(file.Name())
-	if err := write(file); err != nil {
-		_ = file.Close()
-		return err
-	}
-	if err := errors.Join(file.Chmod(0o644), file.Close()); err != nil {
-		return fault.Transient(err)
-	}
-	return fault.Transient(os.Rename(file.Name(), path))
+	return fault.Transient(err)
 }

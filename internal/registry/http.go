@@ -13,6 +13,7 @@ import (
 	"cratequake/internal/cargoconfig"
 	"cratequake/internal/fault"
 	"cratequake/internal/redact"
+	"cratequake/internal/wait"
 )
 
 const longestPause = 30 * time.Second
@@ -65,9 +66,7 @@ func (c *Client) get(ctx context.Context, address, token string, use func(io.Rea
 			return err
 		}
 		status, _ := errors.AsType[statusError](err)
-		select {
-		case <-time.After(min(max(pause, status.retryAfter), longestPause)):
-		case <-ctx.Done():
+		if !wait.For(ctx, min(max(pause, status.retryAfter), longestPause)) {
 			return ctx.Err()
 		}
 	}

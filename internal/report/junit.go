@@ -47,7 +47,11 @@ func writeJUnit(ctx context.Context, w io.Writer, run *digest.Run) (err error) {
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, cases.Close(), os.Remove(cases.Name())) }()
+	defer func() { err = errors.Join(err, cases.Close()) }()
+	// Without a name the file goes with the process, however that ends.
+	if err := os.Remove(cases.Name()); err != nil {
+		return err
+	}
 	counts, err := writeJUnitCases(ctx, cases, run)
 	if err != nil {
 		return err

@@ -8,8 +8,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"cratequake/internal/atomicfile"
 	"cratequake/internal/fault"
-	"cratequake/internal/report/atomicfile"
 	"cratequake/internal/report/digest"
 	"cratequake/internal/report/markdown"
 	"cratequake/internal/report/site"
@@ -59,7 +59,7 @@ func Write(ctx context.Context, store *results.Store, experiment string, format 
 	if format == HTML {
 		err = site.Write(ctx, run, dir)
 	} else {
-		err = atomicfile.Write(filepath.Join(dir, entryFile), func(w io.Writer) error { return write(ctx, w, run) })
+		err = atomicfile.Write(filepath.Join(dir, entryFile), atomicfile.Public, func(w io.Writer) error { return write(ctx, w, run) })
 	}
 	if err != nil {
 		return "", fmt.Errorf("write the %s report: %w", format, err)

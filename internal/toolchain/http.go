@@ -17,6 +17,7 @@ import (
 
 	"cratequake/internal/fault"
 	"cratequake/internal/redact"
+	"cratequake/internal/wait"
 )
 
 const (
@@ -72,10 +73,8 @@ func retry(ctx context.Context, try func() error) error {
 		case attempt == attempts || again.after > longestPause:
 			return fault.Transient(again.error)
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, max(again.after, firstPause<<(attempt-1))) {
 			return ctx.Err()
-		case <-time.After(max(again.after, firstPause<<(attempt-1))):
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"cratequake/internal/atomicfile"
 	"cratequake/internal/fault"
 )
 
@@ -107,7 +108,7 @@ func (m *Manager) installRelease(ctx context.Context, name, last string, have bo
 	if wanted.String() == pinned {
 		return pinned, nil
 	}
-	return pinned, writeAtomically(m.at("aliases", wanted.String()), []byte(pinned))
+	return pinned, atomicfile.Write(m.at("aliases", wanted.String()), atomicfile.Public, atomicfile.Bytes([]byte(pinned)))
 }
 
 // addComponents downloads parts of the same release or CI build, and lays them under the source.

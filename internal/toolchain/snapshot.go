@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
+	"cratequake/internal/atomicfile"
 	"cratequake/internal/fault"
 )
 
@@ -73,7 +74,7 @@ func (m *Manager) pin(ctx context.Context, from source, needs Needs) (snapshot, 
 	if err := m.keep(ctx, made, staging); err != nil {
 		return snapshot{}, err
 	}
-	return made, writeAtomically(m.at("digests", key), []byte(made.ID))
+	return made, atomicfile.Write(m.at("digests", key), atomicfile.Public, atomicfile.Bytes([]byte(made.ID)))
 }
 
 // tryOut runs the programs in their new place, so that a broken copy fails here and not as a verdict.
@@ -123,7 +124,7 @@ func (m *Manager) record(made snapshot, files []file) error {
 	if err != nil {
 		return err
 	}
-	return writeAtomically(m.snapshotDir(made.ID)+".json", text)
+	return atomicfile.Write(m.snapshotDir(made.ID)+".json", atomicfile.Public, atomicfile.Bytes(text))
 }
 
 func (m *Manager) intactSnapshot(ctx context.Context, id string) (snapshot, bool) {

@@ -88,17 +88,6 @@ func (m *Manager) removeAtomically(ctx context.Context, dir string) error {
 	return os.Rename(dir, filepath.Join(staging, "removed"))
 }
 
-func writeAtomically(path string, text []byte) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return err
-	}
-	draft := filepath.Join(filepath.Dir(path), "."+rand.Text())
-	if err := os.WriteFile(draft, text, 0o644); err != nil {
-		return errors.Join(err, os.Remove(draft))
-	}
-	return os.Rename(draft, path)
-}
-
 // names lists a folder that need not exist, without drafts.
 func names(dir string) ([]string, error) {
 	entries, err := os.ReadDir(dir)

@@ -8,7 +8,7 @@ import (
 	"io/fs"
 	"path/filepath"
 
-	"cratequake/internal/report/atomicfile"
+	"cratequake/internal/atomicfile"
 )
 
 //go:embed assets
@@ -59,5 +59,5 @@ func writeEntryPage(out *folder, top summary) error {
 	if err != nil {
 		return err
 	}
-	return atomicfile.Write(filepath.Join(out.dir, EntryFile), func(w io.Writer) error { return layout.Execute(w, page) })
+	return atomicfile.Write(filepath.Join(out.dir, EntryFile), atomicfile.Public, func(w io.Writer) error { return layout.Execute(w, page) })
 }

@@ -7,20 +7,19 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"regexp"
 
 	"github.com/klauspost/compress/gzip"
 
-	"cratequake/internal/report/atomicfile"
+	"cratequake/internal/atomicfile"
 )
 
 const dataFolder = "cratequake-data"
 
 // ourFile matches what writeFile names, and what atomicfile leaves when the process is killed.
-var ourFile = regexp.MustCompile(`^(?:[a-z]+-[0-9a-f]{20}\.(?:js|css)|\.cratequake-\d+)$`)
+var ourFile = regexp.MustCompile(`^(?:[a-z]+-[0-9a-f]{20}\.(?:js|css)|\.cratequake-[0-9a-f]+)$`)
 
 // folder is the place of one report.
 type folder struct {
@@ -46,10 +45,7 @@ func (f *folder) writeFile(kind, extension string, contents []byte) (string, err
 	if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, contents) {
 		return name, nil
 	}
-	return name, atomicfile.Write(path, func(w io.Writer) error {
-		_, err := w.Write(contents)
-		return err
-	})
+	return name, atomicfile.Write(path, atomicfile.Public, atomicfile.Bytes(contents))
 }
 
 // writeJSON packs JSON into a script. In base64 no stranger's text can be read as code.
