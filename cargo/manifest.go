@@ -7,6 +7,7 @@ import (
 	"io/fs"
 
 	"github.com/BurntSushi/toml"
+	"github.com/docker/go-units"
 
 	"cratequake/internal/tomlguard"
 )
@@ -24,13 +25,20 @@ type table map[string]any
 
 var errTooLarge = errors.New("over the limit")
 
+func checkSize(files fs.FS, name string, limit int64) error {
+	if info, err := fs.Stat(files, name); err == nil && !info.IsDir() && info.Size() > limit {
+		return fmt.Errorf("%s is %w of %s; raise it with --max-manifest-size", name, errTooLarge, units.BytesSize(float64(limit)))
+	}
+	return nil
+}
+
 func readTable(files fs.FS, name string, limit int64) (table, error) {
 	info, err := fs.Stat(files, name)
 	if err != nil {
 		return nil, err
 	}
-	if info.Size() > limit {
-		return nil, fmt.Errorf("%s is %w of %d bytes; raise it with --max-manifest-size", name, errTooLarge, limit)
+	if err := checkSize(files, name, limit); err != nil {
+		return nil, err
 	}
 	if !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s is not a file", name)

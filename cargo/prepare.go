@@ -52,6 +52,9 @@ func Prepare(tree string, options PrepareOptions) (project *Project, err error) 
 		return nil, err
 	}
 	project.root = packages.workspaceRoot(project.dir)
+	if err := project.checkSizes(root.FS()); err != nil {
+		return nil, err
+	}
 	project.packages = packages.packages(project.root)
 	if !slices.Contains(project.packages, project.dir) {
 		project.packages = append(project.packages, project.dir)
@@ -73,6 +76,23 @@ func Prepare(tree string, options PrepareOptions) (project *Project, err error) 
 		}
 	}
 	return project, nil
+}
+
+// lockfileSize follows the limit on a manifest, so that one flag raises both.
+func (p *Project) lockfileSize() int64 { return 8 * min(p.manifestSize, 1<<50) }
+
+// checkSizes refuses the files that would otherwise pass for absent, and so change what is built.
+func (p *Project) checkSizes(files fs.FS) error {
+	err := checkSize(files, path.Join(p.root, lockfileName), p.lockfileSize())
+	for _, dir := range lineage(p.dir) {
+		for _, name := range []string{manifestName, ".cargo/config", ".cargo/config.toml"} {
+			err = cmp.Or(err, checkSize(files, path.Join(dir, name), p.manifestSize))
+		}
+	}
+	if err != nil {
+		return rejectManifest("%s", err)
+	}
+	return nil
 }
 
 // Manifest is the path of the manifest that is built, relative to the tree.

@@ -101,3 +101,31 @@ func TestLockfileFormatIsLowered(t *testing.T) {
 		}
 	}
 }
+
+func TestLargeFilesDoNotPassForAbsent(t *testing.T) {
+	padding := "#" + strings.Repeat("x", 1000) + "\n"
+	for _, large := range []string{"Cargo.toml", ".cargo/config.toml", "Cargo.lock"} {
+		files := map[string]string{"Cargo.toml": "[workspace]\nmembers = ['a']\n", "a/Cargo.toml": plainManifest}
+		files[large] += padding
+		_, _, err := prepared(t, files, PrepareOptions{Base: "a", ManifestSize: 100})
+		if err == nil || !strings.HasPrefix(err.Error(), large+" is over the limit") || !strings.Contains(err.Error(), "--max-manifest-size") {
+			t.Errorf("%s: got %v", large, err)
+		}
+		if _, _, err := prepared(t, files, PrepareOptions{Base: "a", ManifestSize: 2000}); err != nil {
+			t.Errorf("%s, with the limit raised: %v", large, err)
+		}
+	}
+}
+
+func TestMembersAmongLinksInACircleAreFew(t *testing.T) {
+	dir := t.TempDir()
+	testenv.WriteFiles(t, dir, map[string]string{"Cargo.toml": plainManifest + "[workspace]\nmembers = ['*/*/*/*/*/*/*']\n"})
+	for name := 'a'; name <= 'z'; name++ {
+		if err := os.Symlink(".", filepath.Join(dir, string(name))); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if project, err := Prepare(dir, PrepareOptions{}); err != nil || len(project.packages) > 8 {
+		t.Errorf("got %+v, %v", project, err)
+	}
+}

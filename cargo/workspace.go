@@ -4,11 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"cratequake/results"
 )
@@ -63,12 +65,21 @@ func (l layout) workspaceRoot(dir string) string {
 func (l layout) packages(root string) []string {
 	found := []string{root}
 	seen := map[string]bool{root: true}
+	// Links inside the tree can spell one manifest in endless ways.
+	const mostSpellings, mostListed = 8, 100_000
+	spellings := map[uint64]int{}
 	add := func(dir string) {
-		if !seen[dir] && l.has(path.Join(dir, manifestName)) {
+		info, err := fs.Stat(l.files, path.Join(dir, manifestName))
+		if seen[dir] || err != nil {
+			return
+		}
+		inode := info.Sys().(*syscall.Stat_t).Ino
+		if spellings[inode]++; spellings[inode] <= mostSpellings {
 			seen[dir], found = true, append(found, dir)
 		}
 	}
 	if below, err := fs.Sub(l.files, root); err == nil {
+		below = &tiringFS{FS: below, left: mostListed}
 		for _, pattern := range l.manifest(root).table("workspace").texts("members") {
 			add(path.Join(root, pattern))
 			matches, _ := fs.Glob(below, path.Clean(pattern))
@@ -77,9 +88,7 @@ func (l layout) packages(root string) []string {
 			}
 		}
 	}
-	// Links inside the tree can spell one folder in endless ways.
-	const most = 10_000
-	for i := 0; i < len(found) && i < most; i++ {
+	for i := 0; i < len(found); i++ {
 		for _, dependency := range l.manifest(found[i]).pathDependencies() {
 			add(path.Join(found[i], dependency))
 		}
@@ -88,9 +97,27 @@ func (l layout) packages(root string) []string {
 	return found
 }
 
+// tiringFS lists only so many entries, because a pattern such as */*/*/* never ends among links that form a circle.
+type tiringFS struct {
+	fs.FS
+	left int
+}
+
+func (t *tiringFS) ReadDir(name string) ([]fs.DirEntry, error) {
+	if t.left <= 0 {
+		return nil, errTooLarge
+	}
+	entries, err := fs.ReadDir(t.FS, name)
+	t.left -= len(entries)
+	return entries, err
+}
+
+func (t *tiringFS) Stat(name string) (fs.FileInfo, error) { return fs.Stat(t.FS, name) }
+
 // WorkspaceOf returns the root of the workspace above an absolute folder that has it as a member, or else the folder.
 func WorkspaceOf(folder string) string {
-	host := layout{os.DirFS("/"), DefaultManifestSize}
+	// The limit on a manifest is for Prepare to apply, which names it.
+	host := layout{os.DirFS("/"), math.MaxInt64}
 	dir := path.Join(".", filepath.ToSlash(folder))
 	root := host.workspaceRoot(dir)
 	if !within(dir, root) || !slices.Contains(host.packages(root), dir) {

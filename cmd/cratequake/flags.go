@@ -58,8 +58,8 @@ func addTuningFlags(flags *pflag.FlagSet) *tuningFlags {
 	flags.BoolVar(&f.tuning.NoCache, "no-cache", false, "reuse no compiled dependency and no earlier result, and keep none")
 	f.cache = sizeFlag(flags, "cache-size", defaultCacheSize, "disk budget for mirrors, downloads and compiled dependencies")
 	f.sourceSize = sizeFlag(flags, "max-source-size", "2g", "largest source of a subject, unpacked")
-	flags.IntVar(&f.tuning.SourceFiles, "max-source-files", 500_000, "most files in a subject's source")
-	f.manifest = sizeFlag(flags, "max-manifest-size", "8m", "largest Cargo.toml")
+	flags.IntVar(&f.tuning.SourceFiles, "max-source-files", 500_000, "most files in a subject's source; each 500 allow a submodule")
+	f.manifest = sizeFlag(flags, "max-manifest-size", "8m", "largest Cargo.toml; a Cargo.lock may be 8 times as large")
 	f.log = sizeFlag(flags, "max-log-size", "5m", "most that is stored of one side's log")
 	return f
 }
