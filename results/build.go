@@ -12,7 +12,9 @@ type Build struct {
 	// Limit is what ended the last try, if a limit did.
 	Limit Reason `json:"limit,omitempty"`
 	// Doubled means that the first try hit a limit, and this is the second.
-	Doubled     bool         `json:"doubled,omitempty"`
+	Doubled bool `json:"doubled,omitempty"`
+	// WarningsCut means that there were more warnings than are kept, so the absence of one says nothing.
+	WarningsCut bool         `json:"warnings_cut,omitempty"`
 	Built       []Unit       `json:"built,omitempty"`
 	Diagnostics []Diagnostic `json:"diagnostics,omitempty"`
 	Failures    []Failure    `json:"failures,omitempty"`

@@ -67,13 +67,15 @@ func (r *Result) judgeLimit(start, end *survey) {
 		limit, where = start.Limit, "the start side"
 	}
 	r.Verdict, r.Reason = Inconclusive, limit
-	r.Detail = fmt.Sprintf("%s hit the %s limit, also when it was doubled", where, limitName(limit))
+	r.Detail = fmt.Sprintf("%s hit the %s limit, also when it was doubled; raise it with %s", where, limitName(limit), limitFlags[limit])
 	if start.Limit == "" && start.Outcome == Pass && !start.Doubled {
 		r.Verdict = Regressed
 		title := "the build exceeds the " + limitName(limit) + " limit"
 		r.Cause = &Cause{ID: causeID(Regressed, limit), Reason: limit, Title: title}
 	}
 }
+
+var limitFlags = map[Reason]string{ReasonOOM: "--memory", ReasonTimeout: "--timeout", ReasonDisk: "--disk", ReasonSandbox: "--max-processes"}
 
 func limitName(limit Reason) string {
 	switch limit {

@@ -124,6 +124,8 @@ func missedBy(silent, speaking *survey, unmatched []sighting) []Message {
 
 func (s *survey) reached(target Target, level Level, other *survey) bool {
 	switch {
+	case s.WarningsCut && level == Warning:
+		return false
 	case s.Compiled || level == ICE:
 		return true
 	case level == Error:

@@ -67,8 +67,7 @@ func (s *Store) migrate(ctx context.Context) error {
 		return err
 	}
 	if version > len(migrations) {
-		return fmt.Errorf("its format is version %d and this release reads up to %d; upgrade cratequake or use another --home",
-			version, len(migrations))
+		return newerFormat(version)
 	}
 	if version == 0 {
 		if _, err := s.db.ExecContext(ctx, "PRAGMA journal_mode = WAL"); err != nil {

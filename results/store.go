@@ -24,6 +24,9 @@ type Store struct {
 
 // Open opens or creates the database and brings its schema up to date.
 func Open(ctx context.Context, path string) (*Store, error) {
+	if err := refuseNewer(ctx, path); err != nil {
+		return nil, err
+	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return nil, err
 	}

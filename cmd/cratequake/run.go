@@ -144,7 +144,7 @@ func (a *app) compare(options experiment.Options, flags *comparison) (err error)
 	if err != nil {
 		return err
 	}
-	options.Typed = flags.set.Changed
+	options.Typed, options.Defaulted = flags.set.Changed, a.defaulted
 	if flags.spread != nil && flags.spread.access.URL != "" {
 		return a.submit(store, options, flags.spread, accepted)
 	}

@@ -84,6 +84,7 @@ func (m *Machine) NewChecker(ctx context.Context, settings Settings, image image
 		m.noticeOnce(warning)
 	}
 	m.Registry.Cargo = filepath.Join(settings.End.Toolchain.Dir, "bin", "cargo")
+	m.Registry.MaxCrateSize = max(m.Registry.MaxCrateSize, tuning.SourceBytes)
 	start, end := m.forCargo(settings.Start), m.forCargo(settings.End)
 	c.resolver = sync.OnceValue(func() *cargo.Toolchain { return m.resolverFor(ctx, start, end) })
 	c.units = sync.OnceValue(func() *unitcache.Store { return c.openUnits(ctx) })

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -26,7 +27,9 @@ type Options struct {
 	Request  Request
 	Subjects Subjects
 	// Typed tells whether the user gave a flag. Where no subjects are given, only such flags must match the stored ones.
-	Typed     func(flag string) bool
+	Typed func(flag string) bool
+	// Defaulted names the flags that the environment or a cratequake.toml gave. These may change under an experiment.
+	Defaulted []string
 	Tuning    check.Tuning
 	Temporary bool
 	// Shard, if set, keeps only a part of the subjects.
@@ -118,7 +121,7 @@ func (r *Run) create(ctx context.Context, host Host, options Options) (err error
 		}
 		image = r.Checker.Image()
 	}
-	encoded, err := json.Marshal(plan{Request: options.Request.masked(), Settings: settings, Subjects: subjects, Shard: options.Shard})
+	encoded, err := json.Marshal(plan{Request: options.Request.masked(), Settings: settings, Subjects: subjects, Shard: options.Shard, Defaulted: options.Defaulted})
 	if err != nil {
 		return err
 	}
@@ -203,7 +206,10 @@ func (r *Run) resume(ctx context.Context, host Host, options Options) error {
 	if request.Image == r.Experiment.Image {
 		request.Image = stored.Request.Image
 	}
-	differences := request.differences(stored.Request, func(flag string) bool { return options.Subjects.given() || options.Typed(flag) })
+	differences := request.differences(stored.Request, func(flag string) bool {
+		defaulted := slices.Contains(options.Defaulted, flag) || slices.Contains(stored.Defaulted, flag)
+		return options.Typed(flag) || options.Subjects.given() && !defaulted
+	})
 	if options.Subjects.given() {
 		difference, err := r.compareSubjects(ctx, host, options.Subjects, stored.Subjects)
 		if err != nil {

@@ -44,10 +44,11 @@ func (r Request) masked() Request {
 
 // plan is stored with an experiment, so its JSON is a file format.
 type plan struct {
-	Request  Request        `json:"request"`
-	Settings check.Settings `json:"settings"`
-	Subjects origin         `json:"subjects"`
-	Shard    Shard          `json:"shard,omitzero"`
+	Request   Request        `json:"request"`
+	Settings  check.Settings `json:"settings"`
+	Subjects  origin         `json:"subjects"`
+	Shard     Shard          `json:"shard,omitzero"`
+	Defaulted []string       `json:"defaulted,omitempty"`
 }
 
 type setting struct{ flag, value string }

@@ -70,7 +70,7 @@ func (c *Client) copyVerified(file io.Writer, body io.Reader, checksum string) e
 	case err != nil:
 		return fault.Transient(err)
 	case size > c.MaxCrateSize:
-		return fmt.Errorf("the archive is larger than the limit of %s on a subject's source", units.BytesSize(float64(c.MaxCrateSize)))
+		return fmt.Errorf("the archive is larger than the limit of %s on a subject's source; raise it with --max-source-size", units.BytesSize(float64(c.MaxCrateSize)))
 	case checksum != "" && !strings.EqualFold(got, checksum):
 		// Usually a proxy's error page or a mirror that is still copying.
 		return fault.Transient(fmt.Errorf("the archive's checksum is %s, but the index says %s", got, checksum))
