@@ -33,6 +33,8 @@ type LockOptions struct {
 	// OlderReleases lists a crate's earlier compatible releases, newest first. Without it, a freshly chosen
 	// release that a side cannot read stays.
 	OlderReleases func(context.Context, Package) ([]string, error)
+	// Limits are those of a build. Fetching has its own, which these raise where they are higher.
+	Limits sandbox.Limits
 	// Scratch is a folder that lives as long as the Locked.
 	Scratch string
 }
@@ -97,7 +99,7 @@ func (r *Runner) Lock(ctx context.Context, project *Project, options LockOptions
 		return nil, nil, err
 	}
 	l := &locker{
-		fetcher: fetcher{runner: r, project: project, scratch: options.Scratch, log: logcap.New(256 << 10)},
+		fetcher: fetcher{runner: r, project: project, scratch: options.Scratch, limits: fetchLimitsBeside(options.Limits), log: logcap.New(256 << 10)},
 		Locked:  &Locked{prepared: project, start: lockedSide{toolchain: options.Start}, end: lockedSide{toolchain: options.End}},
 		options: options, root: root, older: options.Start, newer: options.End,
 	}
@@ -348,7 +350,10 @@ func (l *locker) writeLockfile(content []byte) error {
 
 // readLockfile reads the tree's lockfile, if there is one, and lowers it to a format that both sides read.
 func (l *locker) readLockfile() (lowered bool, err error) {
-	found, err := readAtMost(l.root, l.lockfilePath(), 64<<20)
+	found, err := readAtMost(l.root, l.lockfilePath(), l.project.lockfileSize()+1)
+	if err == nil {
+		err = checkSize(l.root.FS(), l.lockfilePath(), l.project.lockfileSize())
+	}
 	if errors.Is(err, fs.ErrNotExist) {
 		l.Lockfile = nil
 		return false, nil

@@ -23,6 +23,18 @@ import (
 // fetchLimits are apart from a build's, which users set low for other reasons.
 var fetchLimits = sandbox.Limits{Memory: 2 << 30, Processes: 512, Timeout: 20 * time.Minute, Disk: 8 << 30}
 
+// fetchLimitsBeside lets a build's limits raise them.
+func fetchLimitsBeside(build sandbox.Limits) sandbox.Limits {
+	return sandbox.Limits{
+		Memory: max(build.Memory, fetchLimits.Memory), Processes: max(build.Processes, fetchLimits.Processes),
+		Timeout: max(build.Timeout, fetchLimits.Timeout), Disk: max(build.Disk, fetchLimits.Disk),
+	}
+}
+
+var limitFlags = map[sandbox.Limit]string{
+	sandbox.Memory: "--memory", sandbox.Time: "--timeout", sandbox.Disk: "--disk", sandbox.Processes: "--max-processes",
+}
+
 // step is a cargo command that runs none of the subject's code.
 type step struct {
 	cargo Toolchain
@@ -50,6 +62,7 @@ type fetcher struct {
 	runner                 *Runner
 	project                *Project
 	scratch, downloadsRoot string
+	limits                 sandbox.Limits
 	log                    *logcap.Log
 	patches                []Patch
 	// offline takes away the network and the user's tokens.
@@ -110,7 +123,7 @@ func (f fetcher) run(ctx context.Context, steps []step) error {
 	case err != nil:
 		return err
 	case exit.Limit != "":
-		return fault.Transient(rejectResolve("fetching the dependencies hit its " + string(exit.Limit) + " limit"))
+		return fault.Transient(rejectResolve("fetching the dependencies hit its " + string(exit.Limit) + " limit; raise it with " + limitFlags[exit.Limit]))
 	case exit.Code != 0:
 		return fmt.Errorf("the container that fetches ended with status %d: %s", exit.Code, complaints)
 	}
@@ -180,7 +193,7 @@ func (f fetcher) command(work string, steps []step) (sandbox.Command, error) {
 	if !f.offline {
 		env = append(env, runner.Registries.FetchEnv...)
 	}
-	limits := fetchLimits
+	limits := f.limits
 	limits.DiskFolder = work
 	return sandbox.Command{
 		Image: runner.Image.ID, Args: []string{"/bin/sh", "-c", script.String()}, Env: env, Mounts: mounts,

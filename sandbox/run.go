@@ -6,9 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"time"
-
-	"cratequake/internal/tree"
 )
 
 // The exit statuses by which the supervisor says that a limit made the command fail.
@@ -53,7 +50,7 @@ func (e *Engine) Run(ctx context.Context, command Command) (exit Exit, err error
 	defer stopWatching()
 	exceeded := make(chan Limit, 1)
 	go func() {
-		if limit := watch(watching, command.Limits); limit != "" {
+		if limit := running.watch(watching, command); limit != "" {
 			exceeded <- limit
 			running.kill(ctx)
 		}
@@ -78,39 +75,10 @@ func (e *Engine) Run(ctx context.Context, command Command) (exit Exit, err error
 		exit.Limit = Memory
 	case exit.Code == statusProcesses:
 		exit.Limit = Processes
-	case overDisk(command.Limits):
+	case endedOverDisk(command.Limits):
 		exit.Limit, exit.Code = Disk, cmp.Or(exit.Code, 1)
 	}
 	return exit, err
-}
-
-// watch returns the limit that only the host can see being hit, or nothing when ctx ends first.
-// Docker's own disk quota needs XFS and does not cover mounts.
-func watch(ctx context.Context, limits Limits) Limit {
-	var deadline <-chan time.Time
-	if limits.Timeout > 0 {
-		deadline = time.After(limits.Timeout)
-	}
-	const shortestPause = 500 * time.Millisecond
-	for pause := shortestPause; ; {
-		select {
-		case <-ctx.Done():
-			return ""
-		case <-deadline:
-			return Time
-		case <-time.After(pause):
-		}
-		began := time.Now()
-		if overDisk(limits) {
-			return Disk
-		}
-		// Measuring a large folder must not take more than a twentieth of a core.
-		pause = max(shortestPause, 20*time.Since(began))
-	}
-}
-
-func overDisk(limits Limits) bool {
-	return limits.Disk > 0 && limits.DiskFolder != "" && tree.Size(limits.DiskFolder) > limits.Disk
 }
 
 // Terminal is the user's side of an interactive command.

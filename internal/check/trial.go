@@ -171,7 +171,7 @@ func (t *Trial) Lock(ctx context.Context, stage string, project *cargo.Project, 
 	started := time.Now()
 	options := cargo.LockOptions{
 		Start: t.toolchain(results.StartSide), End: t.toolchain(results.EndSide), Resolver: t.checker.resolver(),
-		Mode: t.checker.Settings.Mode, Lockfile: lockfile, Move: move, OlderReleases: t.olderReleases, Scratch: t.dir,
+		Mode: t.checker.Settings.Mode, Lockfile: lockfile, Move: move, OlderReleases: t.olderReleases, Scratch: t.dir, Limits: t.limits,
 	}
 	var locked *cargo.Locked
 	var output []results.Line
