@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"cratequake/internal/atomicfile"
 	"cratequake/internal/fault"
 	"cratequake/internal/logcap"
 	"cratequake/internal/tree"
@@ -80,21 +81,10 @@ func downloadsFor(root string, toolchain Toolchain) (string, error) {
 		return dir, nil
 	}
 	// It appears whole, so that another worker never finds it without its owner.
-	if err := os.MkdirAll(root, 0o700); err != nil {
-		return "", err
-	}
-	draft, err := os.MkdirTemp(root, "new-")
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = os.RemoveAll(draft) }()
-	if err := errors.Join(makeFolders(draft, "registry", "git"), sandbox.Grant(draft)); err != nil {
-		return "", err
-	}
-	if err := os.Rename(draft, dir); err != nil && !errors.Is(err, fs.ErrExist) {
-		return "", err
-	}
-	return dir, nil
+	_, err := atomicfile.Folder(root, func(draft string) (string, error) {
+		return filepath.Base(dir), errors.Join(makeFolders(draft, "registry", "git"), sandbox.Grant(draft))
+	})
+	return dir, err
 }
 
 func makeFolders(parent string, names ...string) error {

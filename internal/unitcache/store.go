@@ -20,9 +20,9 @@ import (
 
 	"github.com/BurntSushi/toml"
 	"github.com/Masterminds/semver/v3"
-	"golang.org/x/sys/unix"
 
 	"cratequake/images"
+	"cratequake/internal/atomicfile"
 	"cratequake/internal/tomlguard"
 	"cratequake/internal/unitcache/entry"
 	"cratequake/internal/unitcache/supervisor"
@@ -69,14 +69,11 @@ func (s *Store) Check(ctx context.Context, engine *sandbox.Engine, image images.
 }
 
 func (s *Store) check(ctx context.Context, engine *sandbox.Engine, image images.Image, owner string) error {
-	if err := os.MkdirAll(s.Dir, 0o700); err != nil {
-		return err
-	}
-	scratch, err := os.MkdirTemp(s.Dir, "check-")
+	scratch, remove, err := atomicfile.TemporaryFolder(s.Dir)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = os.RemoveAll(scratch) }()
+	defer remove()
 	mounts, err := s.layOut(scratch, supervisor.Plan{})
 	if err != nil {
 		return err
@@ -185,20 +182,9 @@ func (s *Store) makeShelf() error {
 	if _, err := os.Stat(shelf); err == nil {
 		return nil
 	}
-	if err := os.MkdirAll(s.Dir, 0o700); err != nil {
-		return err
-	}
 	// It appears with its owner, so that another worker never finds it without.
-	draft, err := os.MkdirTemp(s.Dir, "new-")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.Remove(draft) }()
-	if err := sandbox.Grant(draft); err != nil {
-		return err
-	}
-	if err := unix.Renameat2(unix.AT_FDCWD, draft, unix.AT_FDCWD, shelf, unix.RENAME_NOREPLACE); !errors.Is(err, unix.EEXIST) {
-		return err
-	}
-	return nil
+	_, err := atomicfile.Folder(s.Dir, func(draft string) (string, error) {
+		return filepath.Base(shelf), errors.Join(os.Chmod(draft, 0o700), sandbox.Grant(draft))
+	})
+	return err
 }

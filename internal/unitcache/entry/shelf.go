@@ -3,6 +3,7 @@ package entry
 import (
 	"errors"
 	"hash/fnv"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -10,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"cratequake/internal/atomicfile"
 )
 
 // Shelf is a folder of entries, which any number of processes may share.
@@ -19,8 +22,7 @@ import (
 type Shelf string
 
 const (
-	locksName   = "locks"
-	draftPrefix = "draft-"
+	locksName = "locks"
 	// fanOut is how many characters of a key name the entry's folder.
 	fanOut = 2
 )
@@ -61,23 +63,9 @@ func (s Shelf) Get(key, dir string) (*Unit, error) {
 // It does not wait for the disk: an entry that a power cut tears is found damaged.
 func (s Shelf) Put(unit *Unit, dir string) error {
 	path := s.path(unit.Key)
-	var draft *os.File
-	err := s.mending(path, func() (err error) {
-		if err = os.MkdirAll(filepath.Dir(path), 0o700); err == nil {
-			draft, err = os.CreateTemp(filepath.Dir(path), draftPrefix)
-		}
-		return err
+	return s.mending(path, func() error {
+		return atomicfile.Write(path, atomicfile.Private, func(file io.Writer) error { return unit.write(file, dir) })
 	})
-	if err != nil {
-		return err
-	}
-	if err = errors.Join(unit.write(draft, dir), draft.Close()); err == nil {
-		err = os.Rename(draft.Name(), path)
-	}
-	if err != nil {
-		_ = os.Remove(draft.Name())
-	}
-	return err
 }
 
 // ErrBusy is the error for a key that is locked already.
@@ -123,7 +111,7 @@ func (s Shelf) All(visit func(path string, info fs.FileInfo) bool) {
 			if s.mending(path, func() (err error) { info, err = found.Info(); return err }) != nil {
 				continue
 			}
-			beingWritten := strings.HasPrefix(found.Name(), draftPrefix) && time.Since(info.ModTime()).Abs() < 10*time.Minute
+			beingWritten := strings.HasPrefix(found.Name(), atomicfile.DraftPrefix) && time.Since(info.ModTime()).Abs() < 10*time.Minute
 			if !beingWritten && !visit(path, info) {
 				return
 			}
