@@ -3,10 +3,13 @@ package sandbox
 // This is the only file that imports Docker's client, which upstream is replacing by moby/moby/client.
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -18,9 +21,11 @@ import (
 	"github.com/docker/docker/api/types/filters"
 	"github.com/docker/docker/api/types/image"
 	"github.com/docker/docker/api/types/mount"
+	"github.com/docker/docker/api/types/system"
 	"github.com/docker/docker/client"
 	"github.com/docker/docker/pkg/jsonmessage"
 	"github.com/docker/docker/pkg/stdcopy"
+	"golang.org/x/sys/unix"
 )
 
 const ownerLabel = "cratequake.owner"
@@ -35,35 +40,65 @@ type Engine struct {
 	CPUs            int
 	Memory          int64
 
-	client *client.Client
+	client   *client.Client
+	endpoint endpoint
+	traits   traits
 }
 
-// Connect finds the engine that DOCKER_HOST names, or the default one, and checks that it can enforce limits.
+// Connect finds the engine that the docker command would use, and refuses one that says it cannot run builds.
+// What only a container can show is left to Verify.
 func Connect(ctx context.Context) (*Engine, error) {
-	docker, err := client.NewClientWithOpts(client.FromEnv, client.WithAPIVersionNegotiation())
+	at, err := findEndpoint()
+	if err == nil {
+		err = at.usable()
+	}
 	if err != nil {
-		return nil, fmt.Errorf("DOCKER_HOST cannot be used (%w); correct or unset it", err)
+		return nil, err
+	}
+	options := []client.Opt{client.FromEnv, client.WithHost(at.host), client.WithAPIVersionNegotiation()}
+	if authority, certificate := at.tlsFile("ca.pem"), at.tlsFile("cert.pem"); authority != "" || certificate != "" {
+		options = append(options, client.WithTLSClientConfig(authority, certificate, at.tlsFile("key.pem")))
+	}
+	docker, err := client.NewClientWithOpts(options...)
+	if err != nil {
+		return nil, fmt.Errorf("%s cannot be used (%w); correct or unset DOCKER_HOST and DOCKER_CERT_PATH", at, err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
 	info, err := docker.Info(ctx)
-	switch {
-	case err != nil && strings.Contains(err.Error(), "permission denied"):
-		err = fmt.Errorf("you may not use Docker at %s; join the docker group and log in again", docker.DaemonHost())
-	case err != nil:
-		err = fmt.Errorf("no Docker engine answers at %s; start Docker, or set DOCKER_HOST to a running one", docker.DaemonHost())
-	case !info.MemoryLimit || !info.PidsLimit:
-		err = errors.New("this Docker engine cannot limit memory and processes; enable the memory and pids cgroup controllers")
-	case slices.ContainsFunc(info.SecurityOptions, remapsUsers):
-		err = errors.New("this engine is rootless or remaps users, so builds could not write to their folders; set DOCKER_HOST to one that does neither")
-	}
 	if err != nil {
+		answered := ctx.Err() == nil && (!client.IsErrConnectionFailed(err) || strings.Contains(strings.ToLower(err.Error()), "tls"))
+		return nil, errors.Join(at.unreachable(err, answered), docker.Close())
+	}
+	engine := &Engine{
+		Version: info.ServerVersion, Kernel: info.KernelVersion, CPUs: info.NCPU, Memory: info.MemTotal,
+		client: docker, endpoint: at, traits: traitsOf(info),
+	}
+	if err := engine.refusal(); err != nil {
 		return nil, errors.Join(err, docker.Close())
 	}
-	return &Engine{Version: info.ServerVersion, Kernel: info.KernelVersion, CPUs: info.NCPU, Memory: info.MemTotal, client: docker}, nil
+	return engine, nil
 }
 
-func remapsUsers(option string) bool { return option == "name=rootless" || option == "name=userns" }
+func traitsOf(info system.Info) traits {
+	t := traits{
+		id: info.ID, system: info.OSType, kernel: info.KernelVersion, cgroups: cmp.Or(info.CgroupVersion, "1"),
+		// Docker's editions put their names here.
+		podman:   info.ProductLicense == "Apache-2.0",
+		rootless: slices.Contains(info.SecurityOptions, "name=rootless"), remapsUsers: slices.Contains(info.SecurityOptions, "name=userns"),
+	}
+	if t.podman {
+		// It makes up an id for each answer.
+		t.id = info.DockerRootDir
+	}
+	for controller, works := range map[string]bool{"memory": info.MemoryLimit, "pids": info.PidsLimit, "cpu": info.CPUCfsQuota} {
+		if !works {
+			t.unlimited = append(t.unlimited, controller)
+		}
+	}
+	slices.Sort(t.unlimited)
+	return t
+}
 
 // Close ends the connection.
 func (e *Engine) Close() error { return e.client.Close() }
@@ -98,11 +133,13 @@ func (e *Engine) ImportImage(ctx context.Context, tag string, files io.Reader) e
 	return drain(e.client.ImageImport(ctx, image.ImportSource{Source: files, SourceName: "-"}, tag, image.ImportOptions{}))
 }
 
-// BuildImage builds the Dockerfile in a tar stream, on the host's network.
+// BuildImage builds the Dockerfile in a tar stream, on the host's network where the engine allows that.
 func (e *Engine) BuildImage(ctx context.Context, tag string, files io.Reader) error {
-	response, err := e.client.ImageBuild(ctx, files, build.ImageBuildOptions{
-		Tags: []string{tag}, NetworkMode: "host", Remove: true, ForceRemove: true,
-	})
+	options := build.ImageBuildOptions{Tags: []string{tag}, NetworkMode: "host", Remove: true, ForceRemove: true}
+	if e.traits.remapsUsers {
+		options.NetworkMode = ""
+	}
+	response, err := e.client.ImageBuild(ctx, files, options)
 	return drain(response.Body, err)
 }
 
@@ -125,7 +162,13 @@ type process struct {
 }
 
 func (e *Engine) start(ctx context.Context, command Command, terminal bool) (*process, error) {
-	uid, gid := user()
+	for _, m := range command.Mounts {
+		// Podman would make an empty folder, and the build would be blamed for what is not in it.
+		if _, err := os.Stat(m.Source); errors.Is(err, fs.ErrNotExist) {
+			return nil, fmt.Errorf("create a container: %w", err)
+		}
+	}
+	uid, gid := e.user()
 	config := &container.Config{
 		Image: command.Image, Entrypoint: command.Args[:1], Cmd: command.Args[1:], Env: command.Env, WorkingDir: command.Dir,
 		User: fmt.Sprintf("%d:%d", uid, gid), Hostname: "cratequake", Labels: map[string]string{ownerLabel: command.Owner},
@@ -136,6 +179,10 @@ func (e *Engine) start(ctx context.Context, command Command, terminal bool) (*pr
 	}
 	if command.Network {
 		config.Hostname = ""
+	}
+	if uid == 0 {
+		// Root's tar restores owners, which fails without capabilities.
+		config.Env = append(slices.Clone(config.Env), "TAR_OPTIONS=--no-same-owner")
 	}
 	// A create that is cancelled half way would leave a container whose id nobody knows.
 	creating, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*patience)
@@ -150,6 +197,9 @@ func (e *Engine) start(ctx context.Context, command Command, terminal bool) (*pr
 		p.attached = &attached
 		p.exited, p.failed = e.client.ContainerWait(ctx, p.id, container.WaitConditionNextExit)
 		err = e.client.ContainerStart(creating, p.id, container.StartOptions{})
+	} else if e.traits.podman && ctx.Err() == nil {
+		// Podman sets the container up when it is attached to, and the client drops the text of that refusal.
+		err = cmp.Or(e.client.ContainerStart(creating, p.id, container.StartOptions{}), err)
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("start a container: %w", err), p.remove(ctx))
@@ -167,16 +217,38 @@ func (e *Engine) hostConfig(command Command) *container.HostConfig {
 		Resources: container.Resources{
 			Memory: limits.Memory, MemorySwap: limits.Memory, PidsLimit: &limits.Processes,
 			NanoCPUs: int64(min(limits.CPUs, float64(e.CPUs)) * 1e9),
-			Ulimits:  []*container.Ulimit{{Name: "core"}},
+			// Engines allow from 1,024 open files (Docker 29) to a billion, and programs fail at both ends.
+			Ulimits: []*container.Ulimit{{Name: "core"}, ulimit("nofile", unix.RLIMIT_NOFILE, 1<<16)},
 		},
+	}
+	if e.traits.podman {
+		// Its default can be more than the machine allows, and then no container starts.
+		config.Ulimits = append(config.Ulimits, ulimit("nproc", unix.RLIMIT_NPROC, 1<<15))
 	}
 	if command.Network {
 		config.NetworkMode = "host"
+	}
+	if e.traits.remapsUsers {
+		// A remapped user could not write to our folders, nor we remove what it wrote.
+		config.UsernsMode = "host"
+	}
+	if e.traits.cgroups == "2" {
+		// This is only the default. Without it the supervisor would read the whole machine's counters.
+		config.CgroupnsMode = container.CgroupnsModePrivate
 	}
 	for _, m := range command.Mounts {
 		config.Mounts = append(config.Mounts, mount.Mount{Type: mount.TypeBind, Source: m.Source, Target: m.Target, ReadOnly: !m.Writable})
 	}
 	return config
+}
+
+// ulimit stays within this process's hard limit, which an engine without privileges could not raise either.
+func ulimit(name string, resource int, wanted uint64) *container.Ulimit {
+	var own unix.Rlimit
+	if unix.Getrlimit(resource, &own) == nil {
+		wanted = min(wanted, own.Max)
+	}
+	return &container.Ulimit{Name: name, Soft: int64(wanted), Hard: int64(wanted)}
 }
 
 func (p *process) copyOutput(stdout, stderr io.Writer) (err error) {

@@ -10,11 +10,16 @@ import (
 const nobody = 65534
 
 // user is the host's own, so that it can delete what a command wrote, unless that is root.
-func user() (uid, gid int) {
-	if os.Geteuid() == 0 {
+// A rootless engine shows its user to containers as uid 0, and has no other uid that maps back to that user.
+func (e *Engine) user() (uid, gid int) {
+	switch {
+	case os.Geteuid() == 0:
 		return nobody, nobody
+	case e.traits.rootless:
+		return 0, 0
+	default:
+		return os.Geteuid(), os.Getegid()
 	}
-	return os.Geteuid(), os.Getegid()
 }
 
 // Grant lets sandboxed commands write to a folder and all that is in it.

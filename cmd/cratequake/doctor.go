@@ -80,7 +80,7 @@ func (a *app) examineDocker() (string, error) {
 		return "", err
 	}
 	engine := machine.Engine
-	return fmt.Sprintf("version %s, %d cores, %s of memory", engine.Version, engine.CPUs, units.BytesSize(float64(engine.Memory))), nil
+	return fmt.Sprintf("%s, %d cores, %s of memory", engine, engine.CPUs, units.BytesSize(float64(engine.Memory))), nil
 }
 
 func (a *app) examineSandbox(name string) (string, error) {
@@ -94,5 +94,5 @@ func (a *app) examineSandbox(name string) (string, error) {
 	if err := a.openedMachine.TrySandbox(a.ctx, image); err != nil {
 		return "", err
 	}
-	return fmt.Sprintf("the %s image can compile and run a C program in a folder of the home", image.Name), nil
+	return fmt.Sprintf("limits hold, and the %s image can compile and run a C program in a folder of the home", image.Name), nil
 }

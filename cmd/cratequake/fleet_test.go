@@ -349,7 +349,7 @@ func TestAWorkerWithASickEngineSaysSoAndRecovers(t *testing.T) {
 		case strings.HasSuffix(path, "/containers/json"):
 			_, _ = io.WriteString(w, "[]")
 		default:
-			_, _ = io.WriteString(w, `{"OSType": "linux", "NCPU": 2, "MemTotal": 8000000000, "MemoryLimit": true, "PidsLimit": true}`)
+			_, _ = io.WriteString(w, `{"OSType": "linux", "NCPU": 2, "MemTotal": 8000000000, "MemoryLimit": true, "PidsLimit": true, "CpuCfsQuota": true}`)
 		}
 	}))
 	t.Cleanup(engine.Close)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -65,12 +66,7 @@ func (c *Config) Transport() (*http.Transport, error) {
 		}
 		roots.AppendCertsFromPEM(bundle)
 	}
-	either := func(key string) string { return cmp.Or(c.env[key], c.env[strings.ToUpper(key)]) }
-	proxy := (&httpproxy.Config{
-		HTTPSProxy: cmp.Or(c.HTTP.Proxy, either("https_proxy"), either("all_proxy")),
-		HTTPProxy:  cmp.Or(c.HTTP.Proxy, either("http_proxy"), either("all_proxy")),
-		NoProxy:    either("no_proxy"),
-	}).ProxyFunc()
+	proxy := c.proxies().ProxyFunc()
 	return &http.Transport{
 		Proxy:               func(r *http.Request) (*url.URL, error) { return proxy(r.URL) },
 		TLSClientConfig:     &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12},
@@ -78,6 +74,32 @@ func (c *Config) Transport() (*http.Transport, error) {
 		MaxIdleConnsPerHost: 16,
 		IdleConnTimeout:     time.Minute,
 	}, nil
+}
+
+func (c *Config) proxies() *httpproxy.Config {
+	either := func(key string) string { return cmp.Or(c.env[key], c.env[strings.ToUpper(key)]) }
+	return &httpproxy.Config{
+		HTTPSProxy: cmp.Or(c.HTTP.Proxy, either("https_proxy"), either("all_proxy")),
+		HTTPProxy:  cmp.Or(c.HTTP.Proxy, either("http_proxy"), either("all_proxy")),
+		NoProxy:    either("no_proxy"),
+	}
+}
+
+// LoopbackServer returns the host and port of the default registry's mirror, or else of the proxy, if that is on loopback.
+func (c *Config) LoopbackServer() string {
+	mirror, _ := c.Replacement()
+	if c.Offline() || mirror.LocalRegistry != "" || mirror.Directory != "" {
+		return ""
+	}
+	for _, address := range []string{mirror.Index, c.proxies().HTTPSProxy} {
+		if !strings.Contains(address, "://") {
+			address = "http://" + address
+		}
+		if u, err := url.Parse(address); err == nil && (u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback()) {
+			return u.Host
+		}
+	}
+	return ""
 }
 
 // Timeout is how long a server may stay silent: http.timeout, 30 seconds by default.

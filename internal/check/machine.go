@@ -5,9 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -18,7 +15,6 @@ import (
 	"cratequake/internal/diskbudget"
 	"cratequake/internal/fault"
 	"cratequake/internal/home"
-	"cratequake/internal/redact"
 	"cratequake/internal/registry"
 	"cratequake/internal/scratch"
 	"cratequake/internal/toolchain"
@@ -85,8 +81,17 @@ func (m *Machine) mirrors(maxBytes int64) gitrepo.Mirrors {
 	return gitrepo.Mirrors{Dir: m.Dirs.Mirrors(), MaxBytes: maxBytes}
 }
 
-// Image returns the named image. With no name it is slim or, where that cannot be built, host.
+// Image returns the named image, once it is known that builds can run in it on this machine.
 func (m *Machine) Image(ctx context.Context, name string) (images.Image, error) {
+	image, err := m.obtainImage(ctx, name)
+	if err != nil {
+		return image, err
+	}
+	return image, m.verifyOnce(ctx, image)
+}
+
+// obtainImage takes no name to mean slim or, where that cannot be built, host.
+func (m *Machine) obtainImage(ctx context.Context, name string) (images.Image, error) {
 	if name != "" {
 		image, err := images.Ensure(ctx, m.Engine, name, m.Notice)
 		if err != nil && ctx.Err() == nil {
@@ -106,32 +111,6 @@ func (m *Machine) Image(ctx context.Context, name string) (images.Image, error) 
 	}
 	m.Notice("using the host image, which borrows this machine's /usr, because slim cannot be built; --image slim says why")
 	return images.Ensure(ctx, m.Engine, images.Host, m.Notice)
-}
-
-// TrySandbox does in a container what every build needs: it writes to a folder of the home, links a program and runs it.
-func (m *Machine) TrySandbox(ctx context.Context, image images.Image) error {
-	dir, err := os.MkdirTemp(m.area.Dir, "doctor-")
-	if err == nil {
-		err = sandbox.Grant(dir)
-	}
-	if err != nil {
-		return err
-	}
-	var complaint strings.Builder
-	exit, err := m.Engine.Run(ctx, sandbox.Command{
-		Image: image.ID, Dir: "/tmp", Owner: m.area.Owner, Stderr: &complaint,
-		Args:   []string{"/bin/sh", "-c", "echo 'int main(void) { return 0; }' >probe.c && cc probe.c -o probe && ./probe"},
-		Mounts: append(slices.Clone(image.Mounts), sandbox.Mount{Source: dir, Target: "/tmp", Writable: true}),
-		Limits: sandbox.Limits{Memory: 512 << 20, Processes: 64, Timeout: time.Minute},
-	})
-	if err != nil {
-		return fmt.Errorf("%w; the engine must run on this machine, and be able to see %s", err, m.Dirs.Cache)
-	}
-	if exit.Code != 0 {
-		return fmt.Errorf("the %s image cannot link and run a program (%s); install gcc, or choose another --image or a --home that allows programs",
-			image.Name, redact.Line(complaint.String()))
-	}
-	return nil
 }
 
 // awaitEngine rides out a restart of Docker. Its error means that no further subject can be checked.
