@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"cratequake/internal/logcap"
+	"cratequake/internal/shell"
 	"cratequake/results"
 	"cratequake/sandbox"
 )
@@ -71,6 +72,12 @@ func (r *Runner) Build(ctx context.Context, locked *Locked, options BuildOptions
 	options.LogSize = cmp.Or(options.LogSize, logcap.DefaultSize)
 	b := &builder{commands: commands{locked, side.toolchain, options.Mode}, runner: r, options: options, base: base, began: time.Now()}
 	err = b.compileAll(ctx)
+	if side.presumed && ctx.Err() == nil && b.report.Build.Limit == "" {
+		if !reachedCompiler(b.report.Build) {
+			return Report{}, ErrPresumed
+		}
+		side.presumed = false
+	}
 	if err == nil && options.Mode == Test && !options.SkipTests && (b.report.Build.Limit == "" || b.report.Build.Compiled) {
 		err = b.runTests(ctx)
 	}
@@ -105,7 +112,7 @@ func (b *builder) compileAll(ctx context.Context) error {
 	}
 	command := b.base
 	command.Args = b.compile()
-	log.Add("$ "+shellLine(command.Args), true, false)
+	log.Add("$ "+shell.Line(command.Args...), true, false)
 	var err error
 	if b.options.Accelerate != nil {
 		if command, err = b.options.Accelerate(command); err != nil {
@@ -163,8 +170,8 @@ func (b *builder) runTests(ctx context.Context) error {
 func (b *builder) script(lines [][]string, log *logcap.Log) sandbox.Command {
 	script := "status=0\n"
 	for _, line := range lines {
-		log.Add("$ "+shellLine(line), true, false)
-		script += shellLine(line) + " || { [ $? = 137 ] && exit 137; status=101; }\n"
+		log.Add("$ "+shell.Line(line...), true, false)
+		script += shell.Line(line...) + " || { [ $? = 137 ] && exit 137; status=101; }\n"
 	}
 	command := b.base
 	command.Args = []string{"/bin/sh", "-c", script + "exit $status"}

@@ -67,16 +67,17 @@ type Patch struct {
 
 // The first releases of cargo with each ability.
 const (
-	printsUnitGraph     = "1.45.0"
-	readsLockfileV3     = "1.53.0"
-	ignoresRustVersion  = "1.56.0"
-	takesConfigFlag     = "1.63.0"
-	namesFailedSuites   = "1.65.0"
-	readsSparseIndex    = "1.68.0"
-	marksUnpackedAsJSON = "1.72.0"
-	keepsGoing          = "1.74.0"
-	readsLockfileV4     = "1.78.0"
-	resolvesForOldRust  = "1.84.0"
+	printsUnitGraph      = "1.45.0"
+	readsLockfileV3      = "1.53.0"
+	ignoresRustVersion   = "1.56.0"
+	takesConfigFlag      = "1.63.0"
+	namesFailedSuites    = "1.65.0"
+	readsSparseIndex     = "1.68.0"
+	marksUnpackedAsJSON  = "1.72.0"
+	keepsGoing           = "1.74.0"
+	readsLockfileV4      = "1.78.0"
+	resolvesForOldRust   = "1.84.0"
+	keepsDownloadFolders = "1.85.0"
 )
 
 // compareReleases sorts a nightly before its release, since it may predate that release's features.
@@ -118,19 +119,6 @@ func samePathMounts(paths []string) []sandbox.Mount {
 		mounts[i] = sandbox.Mount{Source: path, Target: path}
 	}
 	return mounts
-}
-
-var plainWord = regexp.MustCompile(`^[\w./=:,@+-]+$`)
-
-// shellLine quotes words for sh.
-func shellLine(words []string) string {
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		if quoted[i] = word; !plainWord.MatchString(word) {
-			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(quoted, " ")
 }
 
 var containerPrefix = regexp.MustCompile(homePath + `/registry/src/[^/\s]+/|(?m:^|\B)` + sourcePath + `/`)

@@ -33,6 +33,11 @@ type LockOptions struct {
 	// OlderReleases lists a crate's earlier compatible releases, newest first. Without it, a freshly chosen
 	// release that a side cannot read stays.
 	OlderReleases func(context.Context, Package) ([]string, error)
+	// Presume lets Lock fetch for one side only where the other is unlikely to need more. See ErrPresumed.
+	Presume bool
+	// Workspace, with Presume, is that of an earlier Locked with the same source and this Lockfile. Lock then
+	// presumes that its downloads are still there, and starts no container.
+	Workspace []byte
 	// Limits are those of a build. Fetching has its own, which these raise where they are higher.
 	Limits sandbox.Limits
 	// Scratch is a folder that lives as long as the Locked.
@@ -60,6 +65,8 @@ type lockedSide struct {
 	toolchain Toolchain
 	lockfile  []byte
 	fetched   answer
+	// presumed means that nothing was fetched for this side, and that no build has shown that to be enough.
+	presumed bool
 	// refusal is set when this side's cargo will not have the project.
 	refusal *results.Failure
 	vendor  *vendored
@@ -128,6 +135,10 @@ func (l *locker) lock(ctx context.Context) error {
 	if _, err := l.readLockfile(); err != nil {
 		return err
 	}
+	if l.presume() {
+		l.start.lockfile, l.end.lockfile = l.Lockfile, l.Lockfile
+		return l.adoptWorkspace()
+	}
 	if err := l.firstTry(ctx); err != nil {
 		return err
 	}
@@ -175,13 +186,20 @@ func (l *locker) firstTry(ctx context.Context) error {
 	if err := json.Unmarshal([]byte(described.stdout), &l.metadata); err != nil {
 		return fmt.Errorf("read the output of cargo metadata: %w", err)
 	}
+	if err := l.adoptWorkspace(); err != nil {
+		return err
+	}
+	_, err = l.readLockfile()
+	return err
+}
+
+func (l *locker) adoptWorkspace() error {
 	if len(l.metadata.Members) == 0 {
 		return rejectManifest("the workspace has no members")
 	}
 	// Cargo has the last word on where the workspace is.
 	l.project.root = path.Join(".", strings.TrimPrefix(l.metadata.Root, sourcePath))
-	_, err = l.readLockfile()
-	return err
+	return nil
 }
 
 func (m Move) args() []string { return []string{"update", "-p", m.Package.spec(), "--precise", m.To} }
@@ -214,8 +232,14 @@ func (l *locker) fetch(ctx context.Context, before []step) error {
 	if err := l.run(ctx, slices.Concat(before, l.fetchSteps(&l.start), l.fetchSteps(&l.end))); err != nil {
 		return err
 	}
-	if lowered, err := l.readLockfile(); err != nil || !lowered {
+	lowered, err := l.readLockfile()
+	// What is to be done about one side's failure depends on the other's answer.
+	doubtful := l.Presumed() && l.eitherSide(func(a answer) bool { return a.failed && !a.says(networkTrouble) })
+	if err != nil || !lowered && !doubtful {
 		return err
+	}
+	if !lowered {
+		l.start.presumed, l.end.presumed = false, false
 	}
 	return l.fetch(ctx, nil)
 }
@@ -223,6 +247,9 @@ func (l *locker) fetch(ctx context.Context, before []step) error {
 // fetchSteps use the side's own cargo, since releases do not find each other's downloads.
 func (l *locker) fetchSteps(side *lockedSide) []step {
 	toolchain := side.toolchain
+	if side.presumed {
+		return nil
+	}
 	if l.vendors(toolchain) {
 		return []step{{cargo: l.resolver, rustc: l.resolver, args: []string{"fetch", "--locked"}, answer: &side.fetched}}
 	}

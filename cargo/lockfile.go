@@ -2,6 +2,8 @@ package cargo
 
 import (
 	"bytes"
+	"cmp"
+	"fmt"
 	"net/url"
 	"regexp"
 	"strings"
@@ -17,6 +19,8 @@ type Package struct {
 	Version string `toml:"version"`
 	// Source is empty for a package in a folder.
 	Source string `toml:"source"`
+	// Checksum is empty unless the package is from a registry.
+	Checksum string `toml:"checksum"`
 }
 
 // FromDefaultRegistry tells whether the package is one that `cargo update --precise` can move to another release.
@@ -31,9 +35,14 @@ func (p Package) spec() string { return p.Name + ":" + p.Version }
 func Packages(lockfile []byte) []Package {
 	var decoded struct {
 		Package []Package `toml:"package"`
+		// The first format of lockfile keeps its checksums apart.
+		Metadata map[string]string `toml:"metadata"`
 	}
 	if tomlguard.Check(string(lockfile)) != nil || toml.Unmarshal(lockfile, &decoded) != nil {
 		return nil
+	}
+	for i, p := range decoded.Package {
+		decoded.Package[i].Checksum = cmp.Or(p.Checksum, decoded.Metadata[fmt.Sprintf("checksum %s %s (%s)", p.Name, p.Version, p.Source)])
 	}
 	return decoded.Package
 }

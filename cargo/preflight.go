@@ -9,6 +9,7 @@ import (
 
 	"cratequake/internal/fault"
 	"cratequake/internal/logcap"
+	"cratequake/internal/shell"
 	"cratequake/sandbox"
 )
 
@@ -28,7 +29,7 @@ func (r *Runner) Preflight(ctx context.Context, mode Mode, toolchains ...Toolcha
 			lines = append(lines, slices.Concat([]string{dir + "/bin/rustdoc"}, toolchain.RustdocFlags, []string{"--version"}))
 		}
 		for _, line := range lines {
-			script += shellLine(line) + "\n"
+			script += shell.Line(line...) + "\n"
 		}
 	}
 	complaints := logcap.New(longestMessage)

@@ -17,6 +17,7 @@ import (
 	"cratequake/internal/atomicfile"
 	"cratequake/internal/fault"
 	"cratequake/internal/logcap"
+	"cratequake/internal/shell"
 	"cratequake/internal/tree"
 	"cratequake/sandbox"
 )
@@ -163,9 +164,9 @@ func (f fetcher) command(work string, steps []step) (sandbox.Command, error) {
 		if err != nil {
 			return sandbox.Command{}, err
 		}
-		line := shellLine(slices.Concat([]string{
+		line := shell.Line(slices.Concat([]string{
 			"env", "CARGO_HOME=" + mountPoint(downloads, true), "RUSTC=" + mountPoint(s.rustc.Dir, false) + "/bin/rustc",
-		}, s.cargo.resolveEnv(), []string{mountPoint(s.cargo.Dir, false) + "/bin/cargo"}, s.args))
+		}, s.cargo.resolveEnv(), []string{mountPoint(s.cargo.Dir, false) + "/bin/cargo"}, s.args)...)
 		out := fmt.Sprintf("%s/out/%d", workPath, i)
 		if s.unstable {
 			line = "RUSTC_BOOTSTRAP=1 " + line + " >/dev/null"
@@ -235,7 +236,7 @@ func (f fetcher) collect(out string, steps []step) (err error) {
 		}
 		code := strings.TrimSpace(string(status))
 		*s.answer = answer{failed: code != "0", stdout: string(stdout), stderr: string(stderr)}
-		f.log.Add(fmt.Sprintf("$ cargo %s  # cargo %s", shellLine(s.args), s.cargo.CargoRelease), true, false)
+		f.log.Add(fmt.Sprintf("$ cargo %s  # cargo %s", shell.Line(s.args...), s.cargo.CargoRelease), true, false)
 		if len(stderr) > 0 {
 			f.log.Add(string(stderr), true, s.answer.failed)
 		}

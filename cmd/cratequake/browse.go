@@ -10,6 +10,7 @@ import (
 
 	"cratequake/internal/experiment"
 	"cratequake/internal/fault"
+	"cratequake/internal/shell"
 	"cratequake/results"
 )
 
@@ -172,7 +173,7 @@ func (a *app) logCommand() *cobra.Command {
 		}
 		record, err := store.Record(a.ctx, args[0], entry.Subject)
 		if errors.Is(err, results.ErrNotFound) {
-			return fault.Input("%s has no result yet; wait for the run, or resume it with `cratequake run %s`", entry.Subject, shellWord(args[0]))
+			return fault.Input("%s has no result yet; wait for the run, or resume it with `cratequake run %s`", entry.Subject, shell.Line(args[0]))
 		} else if err != nil {
 			return err
 		}

@@ -10,6 +10,7 @@ import (
 	"cratequake/internal/experiment"
 	"cratequake/internal/fault"
 	"cratequake/internal/home"
+	"cratequake/internal/shell"
 	"cratequake/results"
 )
 
@@ -51,7 +52,7 @@ func (a *app) mergeCommand() *cobra.Command {
 			return err
 		}
 		if tally.Pending > 0 {
-			a.notice("the shards left " + count(tally.Pending, "subject") + " unfinished; `cratequake run " + shellWord(merged.Name) + "` does the rest")
+			a.notice("the shards left " + count(tally.Pending, "subject") + " unfinished; `cratequake run " + shell.Line(merged.Name) + "` does the rest")
 		}
 		if a.json {
 			for result, err := range store.Results(a.ctx, merged.Name) {

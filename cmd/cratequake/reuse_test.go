@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"cratequake/internal/diskbudget"
+	"cratequake/internal/tree"
 	"cratequake/results"
 )
 
@@ -72,4 +73,43 @@ func TestTightDiskBudgetStillGivesEveryVerdict(t *testing.T) {
 	if before, after := cached("--dry-run"), cached("--all"); before == 0 || after != 0 {
 		t.Errorf("gc --all went from %d to %d bytes", before, after)
 	}
+}
+
+func TestNewEndFetchesOnlyWhatHasGone(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.registry.PublishLibrary("base", "1.0.0", "#[cfg(broken)]\ncompile_error!(\"broken\");\n"+fine)
+	list := w.list(w.crate("app", "pub use base::one;\n", `base = "1"`))
+	run := func(name, endFlag string, status int, verdict results.Verdict) (log string) {
+		t.Helper()
+		w.want(status, comparing("run", name, "--list", list, "--start", newRust, "--end", newRust+"+rustflags="+endFlag)...)
+		w.wantVerdicts(name, map[string]results.Verdict{"app": verdict})
+		return w.want(0, "log", name, "app").stdout
+	}
+	const plan = "--unit-graph"
+	if log := run("first", "--cfg=a", 0, results.Unchanged); strings.Count(log, plan) != 1 {
+		t.Errorf("want one side's fetch to serve both:\n%s", log)
+	}
+	if log := run("second", "--cfg=b", 0, results.Unchanged); strings.Contains(log, plan) {
+		t.Errorf("want no fetch for a known subject:\n%s", log)
+	}
+	for name, want := range map[string]struct {
+		flag    string
+		status  int
+		verdict results.Verdict
+	}{"gone": {"--cfg=c", 0, results.Unchanged}, "gone-and-broken": {"--cfg=broken", exitRegressed, results.Regressed}} {
+		if err := tree.Remove(filepath.Join(w.home, "cache", "dependencies")); err != nil {
+			t.Fatal(err)
+		}
+		wantText(t, run(name, want.flag, want.status, want.verdict), "Downloaded base")
+	}
+}
+
+func TestEndSideGetsADependencyThatOnlyItNeeds(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.registry.PublishLibrary("extra", "1.0.0", fine)
+	app := w.crate("app", "#[cfg(special)]\npub use extra::one;\n", "[target.'cfg(special)'.dependencies]", `extra = "1"`,
+		"[lints.rust]", `unexpected_cfgs = "allow"`)
+	w.check(results.Unchanged, app, "--start", newRust, "--end", newRust+"+rustflags=--cfg=special")
 }

@@ -11,6 +11,7 @@ import (
 	"cratequake/internal/experiment"
 	"cratequake/internal/fault"
 	"cratequake/internal/fleet"
+	"cratequake/internal/shell"
 	"cratequake/internal/triage"
 	"cratequake/results"
 )
@@ -90,7 +91,7 @@ func (a *app) submit(store *results.Store, options experiment.Options, flags *sp
 	})
 	switch {
 	case a.ctx.Err() != nil:
-		a.notice("what was submitted goes on; the same command follows it again, and `cratequake fleet cancel " + shellWord(options.Name) + "` stops it")
+		a.notice("what was submitted goes on; the same command follows it again, and `cratequake fleet cancel " + shell.Line(options.Name) + "` stops it")
 		return a.ctx.Err()
 	case fault.IsInput(err):
 		return err

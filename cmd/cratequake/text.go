@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"cratequake/internal/redact"
+	"cratequake/internal/shell"
 	"cratequake/results"
 )
 
@@ -105,16 +106,9 @@ func resultInFull(result results.Result, experiment string) string {
 		fmt.Fprintf(&text, "\ncause %s: %s\n%s", cause.ID, redact.Line(cause.Title), causeAdvice(cause))
 	}
 	if result.Verdict != results.Skipped {
-		fmt.Fprintf(&text, "log: cratequake log %s %s\n", experiment, shellWord(result.Subject))
+		fmt.Fprintf(&text, "log: cratequake log %s %s\n", experiment, shell.Line(result.Subject))
 	}
 	return text.String()
-}
-
-func shellWord(word string) string {
-	if !strings.ContainsAny(word, " \t'\"\\$`!*?[]#&|;<>(){}~") {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }
 
 // lintCounts sums up by lint, where there are too many messages to see that at a glance.
@@ -214,7 +208,7 @@ func summary(about results.Experiment, tally results.Tally, groups []results.Gro
 	for _, group := range groups[:min(len(groups), mostCauses)] {
 		text += "\n" + groupText(group)
 	}
-	return text + fmt.Sprintf("\nMore: cratequake causes %s; cratequake report %[1]s --out DIR\n", shellWord(about.Name))
+	return text + fmt.Sprintf("\nMore: cratequake causes %s; cratequake report %[1]s --out DIR\n", shell.Line(about.Name))
 }
 
 func reasonsText(reasons map[results.Reason]int) string {

@@ -2,8 +2,10 @@ package check
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"cratequake/cargo"
@@ -28,6 +30,22 @@ type Rebuild struct {
 
 // Compare builds both sides, or reuses their builds, and compares them.
 func (t *Trial) Compare(ctx context.Context) (results.Result, error) {
+	t.presuming = true
+	result, err := t.compare(ctx)
+	t.presuming = false
+	if !errors.Is(err, cargo.ErrPresumed) {
+		return result, err
+	}
+	// Fetching may mend the lockfile, so a side that has been built is built again.
+	t.stages = slices.DeleteFunc(t.stages, func(stage results.Stage) bool { return stage.Side != "" })
+	clear(t.reports)
+	if _, err := t.Locked(ctx); err != nil {
+		return results.Result{}, err
+	}
+	return t.compare(ctx)
+}
+
+func (t *Trial) compare(ctx context.Context) (results.Result, error) {
 	if err := t.settleLockfile(ctx); err != nil {
 		return results.Result{}, err
 	}

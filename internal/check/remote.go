@@ -3,6 +3,7 @@ package check
 import (
 	"context"
 	"errors"
+	"math"
 
 	"cratequake/cargo"
 	"cratequake/internal/toolchain"
@@ -57,6 +58,7 @@ func (c *Checker) UseResolver(resolver *toolchain.Toolchain) {
 // NewSlots makes slots for several checkers to share. With no number of jobs, the limits decide it.
 func (m *Machine) NewSlots(jobs int, limits sandbox.Limits) *Slots {
 	slots := newSlots(jobs, m.Engine, limits)
-	slots.Remaining.Store(int64(slots.Jobs))
+	// A fleet's work has no last subjects.
+	slots.Remaining.Store(math.MaxInt64)
 	return slots
 }

@@ -49,8 +49,8 @@ type lockfileKey struct {
 }
 
 type resolved struct {
-	Lockfile []byte
-	At       time.Time
+	Lockfile, Workspace []byte
+	At                  time.Time
 }
 
 // lockfileLife is how long a choice of dependencies stands. Without it, any new release of any of them would
@@ -67,15 +67,16 @@ func (t *Trial) settleLockfile(ctx context.Context) error {
 	key.OldestRust, key.OldestCargo = cargo.Oldest(t.toolchain(results.StartSide), t.toolchain(results.EndSide))
 	if t.checker.reuses() {
 		if known, found := cache.Get(key); found && time.Since(known.At) < lockfileLife {
-			t.lockfile = known.Lockfile
+			t.lockfile, t.workspace = known.Lockfile, known.Workspace
 			return nil
 		}
 	}
-	if _, err := t.Locked(ctx); err != nil {
+	locked, err := t.Locked(ctx)
+	if err != nil {
 		return err
 	}
 	if t.checker.reuses() {
-		_ = cache.Put(key, resolved{t.lockfile, time.Now()})
+		_ = cache.Put(key, resolved{t.lockfile, locked.Workspace(), time.Now()})
 	}
 	return nil
 }

@@ -53,13 +53,24 @@ func (s *Slots) acquire(ctx context.Context, limits sandbox.Limits) (cpus float6
 	}
 	s.running.Add(1)
 	if cpus = limits.CPUs; cpus == 0 {
-		// Docker refuses less than a hundredth of a core.
-		cpus = max(s.cores/float64(max(min(int64(s.Jobs), s.Remaining.Load()), 1)), 0.01)
+		cpus = s.share()
 	}
 	return cpus, func() {
 		s.running.Add(-1)
 		s.free.Release(1)
 	}, nil
+}
+
+// share gives a run's last subjects twice their part, so that those which finish leave no core idle. The kernel
+// still grants each its part, so the doubled time limit of a second try makes up for any difference between the sides.
+func (s *Slots) share() float64 {
+	jobs, remaining := int64(s.Jobs), max(s.Remaining.Load(), 1)
+	part := s.cores / float64(min(jobs, remaining))
+	if remaining <= 2*jobs {
+		part *= 2
+	}
+	// Docker refuses less than a hundredth of a core.
+	return max(min(part, s.cores), 0.01)
 }
 
 var memAvailable = regexp.MustCompile(`MemAvailable: +(\d+) kB`)

@@ -30,7 +30,10 @@ type Trial struct {
 	lockfile               []byte
 	// locked is nil until a build needs the dependencies.
 	locked *cargo.Locked
-	limits sandbox.Limits
+	// presuming lets the fetch leave out what a build will show to be needless. workspace is from an earlier run.
+	presuming bool
+	workspace []byte
+	limits    sandbox.Limits
 	// release is nil until a build needs a slot.
 	release func()
 	stages  []results.Stage
@@ -156,7 +159,7 @@ func (t *Trial) toolchain(side string) cargo.Toolchain {
 
 // Locked returns the project with its dependencies fetched, which it fetches at the first call.
 func (t *Trial) Locked(ctx context.Context) (*cargo.Locked, error) {
-	if t.locked == nil {
+	if t.locked == nil || t.locked.Presumed() && !t.presuming {
 		locked, err := t.Lock(ctx, "fetch", t.project, t.lockfile, nil)
 		if err != nil {
 			return nil, err
@@ -172,6 +175,7 @@ func (t *Trial) Lock(ctx context.Context, stage string, project *cargo.Project, 
 	options := cargo.LockOptions{
 		Start: t.toolchain(results.StartSide), End: t.toolchain(results.EndSide), Resolver: t.checker.resolver(),
 		Mode: t.checker.Settings.Mode, Lockfile: lockfile, Move: move, OlderReleases: t.olderReleases, Scratch: t.dir, Limits: t.limits,
+		Presume: t.presuming, Workspace: t.workspace,
 	}
 	var locked *cargo.Locked
 	var output []results.Line

@@ -18,12 +18,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/BurntSushi/toml"
 	"github.com/Masterminds/semver/v3"
 
+	"cratequake/cargo"
 	"cratequake/images"
 	"cratequake/internal/atomicfile"
-	"cratequake/internal/tomlguard"
 	"cratequake/internal/unitcache/entry"
 	"cratequake/internal/unitcache/supervisor"
 	"cratequake/internal/unitcache/wrapper"
@@ -128,18 +127,13 @@ func firstPass(plain []string) []string {
 }
 
 func downloaded(lockfile []byte) []supervisor.Package {
-	var decoded struct {
-		Package []supervisor.Package
-		// The first format of lockfile keeps its checksums apart.
-		Metadata map[string]string
+	var packages []supervisor.Package
+	for _, p := range cargo.Packages(lockfile) {
+		if p.Source != "" {
+			packages = append(packages, supervisor.Package(p))
+		}
 	}
-	if tomlguard.Check(string(lockfile)) != nil || toml.Unmarshal(lockfile, &decoded) != nil {
-		return nil
-	}
-	for i, p := range decoded.Package {
-		decoded.Package[i].Checksum = cmp.Or(p.Checksum, decoded.Metadata[fmt.Sprintf("checksum %s %s (%s)", p.Name, p.Version, p.Source)])
-	}
-	return slices.DeleteFunc(decoded.Package, func(p supervisor.Package) bool { return p.Source == "" })
+	return packages
 }
 
 // hasKnownLayout is false for a build from a vendored copy, whose contents no checksum vouches for.

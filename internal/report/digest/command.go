@@ -2,7 +2,8 @@ package digest
 
 import (
 	"cmp"
-	"strings"
+
+	"cratequake/internal/shell"
 )
 
 // Reproduce is the command that builds a source again on the same compilers.
@@ -18,22 +19,4 @@ func (r *Run) Reproduce(source Source) string {
 }
 
 // Command is a cratequake command line for a POSIX shell.
-func Command(arguments ...string) string {
-	var line strings.Builder
-	line.WriteString("cratequake")
-	for _, argument := range arguments {
-		line.WriteByte(' ')
-		line.WriteString(shellQuote(argument))
-	}
-	return line.String()
-}
-
-func shellQuote(word string) string {
-	special := func(r rune) bool {
-		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && !strings.ContainsRune("-_./@+:,", r)
-	}
-	if word != "" && !strings.ContainsFunc(word, special) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-}
+func Command(arguments ...string) string { return "cratequake " + shell.Line(arguments...) }
