@@ -286,6 +286,13 @@ func (p *Project) scope() []string {
 	return nil
 }
 
+func (l *locker) sidesByAge() (older, newer *lockedSide) {
+	if l.start.toolchain.CargoRelease == l.older.CargoRelease {
+		return &l.start, &l.end
+	}
+	return &l.end, &l.start
+}
+
 func (l *locker) eitherSide(test func(answer) bool) bool {
 	return test(l.start.fetched) || test(l.end.fetched)
 }
@@ -319,14 +326,13 @@ func (l *locker) repair(ctx context.Context) error {
 	return l.retreat(ctx)
 }
 
-// retreat steps back from releases that a side cannot read. The resolver picks those when they declare no rust-version.
+// retreat steps back from releases that the older cargo cannot read. The resolver picks those when they declare no
+// rust-version. One that only the newer cargo refuses stays, since that is a regression.
 func (l *locker) retreat(ctx context.Context) error {
 	const mostSteps = 16
+	olderSide, _ := l.sidesByAge()
 	for steps := 0; ; steps++ {
-		culprit, found := l.start.fetched.culprit(l.Lockfile)
-		if !found {
-			culprit, found = l.end.fetched.culprit(l.Lockfile)
-		}
+		culprit, found := olderSide.fetched.culprit(l.Lockfile)
 		if !found || !l.chosen || l.options.OlderReleases == nil || !culprit.FromDefaultRegistry() {
 			return nil
 		}

@@ -47,11 +47,8 @@ func (l *locker) presume() (both bool) {
 		return true
 	}
 	// The older cargo is the one that may be unable to read a dependency.
-	if l.start.toolchain.CargoRelease == l.older.CargoRelease {
-		l.end.presumed = true
-	} else {
-		l.start.presumed = true
-	}
+	_, newer := l.sidesByAge()
+	newer.presumed = true
 	return false
 }
 
