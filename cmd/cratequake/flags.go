@@ -171,6 +171,10 @@ func addSubjectOptions(flags *pflag.FlagSet) *subject.Options {
 
 // typedSubject applies the flags by way of the subject's own syntax, which checks them.
 func typedSubject(text string, options subject.Options) (subject.Subject, error) {
+	// A bracket would end its option and start another.
+	if strings.ContainsAny(options.ManifestPath+strings.Join(options.Features, ""), "[]") {
+		return subject.Subject{}, fault.Input("--features and --manifest-path cannot hold brackets; write a list as in --features std,serde")
+	}
 	if options.ManifestPath != "" {
 		text += "[manifest-path=" + options.ManifestPath + "]"
 	}

@@ -19,6 +19,7 @@ func TestBadInputGetsOneClearLine(t *testing.T) {
 		"check ./app":                        "start Docker",
 		"check app":                          "./app",
 		"check ./absent":                     "there is no folder",
+		"check ./app --features a][target=b": "cannot hold brackets",
 		"check ./app --mode bench":           "use check, build",
 		"check ./app --memory lots":          "--memory",
 		"check ./app --memory 512":           "give it a unit",
