@@ -24,7 +24,7 @@ func (a *app) printTable(rows []string) {
 
 func (a *app) listCommand() *cobra.Command {
 	command := &cobra.Command{Use: "list", Short: "Show the experiments and their progress", Args: takes()}
-	all := command.Flags().Bool("all", false, "include the records of recent `check` commands")
+	all := command.Flags().Bool("all", false, "include the records of recent check commands")
 	command.RunE = a.action(func([]string) error {
 		store, err := a.store()
 		if err != nil {
