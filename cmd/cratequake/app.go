@@ -40,8 +40,11 @@ func newApp(ctx context.Context) *app { return &app{ctx: ctx, screen: newScreen(
 
 // action adapts a command's body to cobra.
 func (a *app) action(body func(args []string) error) func(*cobra.Command, []string) error {
-	return func(_ *cobra.Command, args []string) (err error) {
+	return func(command *cobra.Command, args []string) (err error) {
 		a.started = true
+		if err := a.applyDefaults(command, args); err != nil {
+			return err
+		}
 		if a.dirs, err = home.Find(a.homeFlag); err != nil {
 			return err
 		}

@@ -96,5 +96,6 @@ func (a *app) rootCommand() *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
+	readProjectDefaults(root, "check", "run", "bisect", "reduce", "causes", "merge")
 	return root
 }
