@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"strings"
 	"syscall"
 
@@ -28,9 +29,9 @@ type exitStatus int
 
 func (e exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
 
-func main() { os.Exit(run(os.Args[1:])) }
+func main() { os.Exit(run(filepath.Base(os.Args[0]), os.Args[1:])) }
 
-func run(args []string) int {
+func run(program string, args []string) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	// A second Ctrl-C ends the program at once; the next start clears up after it.
@@ -38,6 +39,9 @@ func run(args []string) int {
 
 	a := newApp(ctx)
 	root := a.rootCommand()
+	if program == cargoProgram {
+		args = a.asCargoSubcommand(root, args)
+	}
 	root.SetArgs(args)
 	command, err := root.ExecuteContextC(ctx)
 	if err != nil && !a.started {
@@ -74,6 +78,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "cratequake",
 		Short:         "Find out what a change of Rust toolchain breaks",
+		Long:          about,
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -96,6 +101,7 @@ func (a *app) rootCommand() *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
+	root.AddCommand(a.manCommand())
 	readProjectDefaults(root, "check", "run", "bisect", "reduce", "causes", "merge")
 	return root
 }
