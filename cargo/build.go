@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"cratequake/internal/logcap"
@@ -33,6 +34,9 @@ type BuildOptions struct {
 	OnlyTests []results.TestRun
 	// Accelerate, if set, may rewrite the compile command into one that gives the same answer sooner.
 	Accelerate func(sandbox.Command) (sandbox.Command, error)
+	// Admit, if set, waits for a turn on the machine's cores. It is called for each container once that has started,
+	// since starting and ending one is mostly waiting. The wait counts towards no time of the build.
+	Admit func(context.Context) (release func(), err error)
 }
 
 // Report is what a build gave.
@@ -54,8 +58,11 @@ type builder struct {
 	runner  *Runner
 	options BuildOptions
 	base    sandbox.Command
-	began   time.Time
 	report  Report
+	// began and stageBegan move forward by each wait for a turn.
+	began, stageBegan time.Time
+	// endTurn may be called more than once.
+	endTurn func()
 }
 
 // Build builds one side from a fresh copy of the source, with no network. Code that does not compile is a
@@ -97,7 +104,8 @@ func refusedBuild(side string, refusal results.Failure) Report {
 	}
 }
 
-func (b *builder) newLog() *logcap.Log {
+func (b *builder) beginStage() *logcap.Log {
+	b.stageBegan = time.Now()
 	if b.mode == Test {
 		return logcap.New(b.options.LogSize / 2)
 	}
@@ -105,11 +113,8 @@ func (b *builder) newLog() *logcap.Log {
 }
 
 func (b *builder) compileAll(ctx context.Context) error {
-	started, log := time.Now(), b.newLog()
+	log := b.beginStage()
 	output := newCompileOutput(b.Locked, b.toolchain.Patches, log)
-	run := func(command sandbox.Command) (sandbox.Exit, error) {
-		return b.run(ctx, command, output.stdout, output.stderr.line)
-	}
 	command := b.base
 	command.Args = b.compile()
 	log.Add("$ "+shell.Line(command.Args...), true, false)
@@ -119,11 +124,17 @@ func (b *builder) compileAll(ctx context.Context) error {
 			return err
 		}
 	}
-	exit, err := run(command)
+	exit, err := b.run(ctx, command, func(line string) {
+		output.stdout(line)
+		// A macro that prints this gains no more than the share of cores that its container is held to.
+		if b.mode != Fix && strings.HasPrefix(line, `{"reason":"`+finishedEvent) {
+			b.endTurn()
+		}
+	}, output.stderr.line)
 	stoppedEarly := exit.Code != 0 && !b.toolchain.cargoSince(keepsGoing)
 	followUp := func(lines [][]string) {
 		if first := exit.Code; err == nil && exit.Limit == "" && len(lines) > 0 {
-			exit, err = run(b.script(lines, log))
+			exit, err = b.run(ctx, b.script(lines, log), output.stdout, output.stderr.line)
 			exit.Code = max(exit.Code, first)
 		}
 	}
@@ -140,7 +151,7 @@ func (b *builder) compileAll(ctx context.Context) error {
 	if err == nil && exit.Code != 0 && exit.Limit == "" {
 		err = output.machineFault(exit.Code, b.options.Dir)
 	}
-	b.record("build", started, exit, err, log)
+	b.record("build", exit, err, log)
 	return err
 }
 
@@ -152,7 +163,7 @@ func (b *builder) runTests(ctx context.Context) error {
 	if len(lines) == 0 {
 		return nil
 	}
-	started, log := time.Now(), b.newLog()
+	log := b.beginStage()
 	output := newTestOutput(b.Locked, log, b.toolchain.cargoSince(namesFailedSuites))
 	command := b.script(lines, log)
 	// Cargo names each suite on one stream and the suite prints on the other, so only one pipe keeps them in order.
@@ -162,7 +173,7 @@ func (b *builder) runTests(ctx context.Context) error {
 	if err == nil && exit.Code != 0 && exit.Limit == "" {
 		err = cmp.Or(statusFault(exit.Code), diskFault(b.options.Dir))
 	}
-	b.record("test", started, exit, err, log)
+	b.record("test", exit, err, log)
 	return err
 }
 
@@ -185,10 +196,26 @@ func (b *builder) run(ctx context.Context, command sandbox.Command, stdout, stde
 	}
 	out, errs := &logcap.Splitter{Longest: 32 << 20, Line: stdout}, &logcap.Splitter{Longest: 1 << 20, Line: stderr}
 	command.Stdout, command.Stderr = out, errs
+	b.endTurn, command.Ready = func() {}, func() error { return b.awaitTurn(ctx) }
 	exit, err := b.runner.Engine.Run(ctx, command)
+	b.endTurn()
 	out.Flush()
 	errs.Flush()
 	return exit, err
+}
+
+func (b *builder) awaitTurn(ctx context.Context) error {
+	if b.options.Admit == nil {
+		return nil
+	}
+	asked := time.Now()
+	release, err := b.options.Admit(ctx)
+	if err != nil {
+		return err
+	}
+	waited := time.Since(asked)
+	b.began, b.stageBegan, b.endTurn = b.began.Add(waited), b.stageBegan.Add(waited), sync.OnceFunc(release)
+	return nil
 }
 
 var limitReasons = map[sandbox.Limit]results.Reason{
@@ -196,9 +223,9 @@ var limitReasons = map[sandbox.Limit]results.Reason{
 	sandbox.Disk: results.ReasonDisk, sandbox.Processes: results.ReasonSandbox,
 }
 
-func (b *builder) record(name string, started time.Time, exit sandbox.Exit, err error, log *logcap.Log) {
+func (b *builder) record(name string, exit sandbox.Exit, err error, log *logcap.Log) {
 	stage := results.Stage{
-		Side: b.options.Side, Name: name, Started: started, Ended: time.Now(), Output: log.Lines(),
+		Side: b.options.Side, Name: name, Started: b.stageBegan, Ended: time.Now(), Output: log.Lines(),
 		Complete: err == nil && exit.Limit == "", Failed: err != nil || exit.Code != 0,
 	}
 	switch {

@@ -56,6 +56,7 @@ const (
 	artifactEvent  = "compiler-artifact"
 	messageEvent   = "compiler-message"
 	scriptRunEvent = "build-script-executed"
+	finishedEvent  = "build-finished"
 )
 
 // parseEvent fails for whatever else is on stdout, where macros and tests may print anything.

@@ -265,6 +265,13 @@ func (p *process) copyOutput(stdout, stderr io.Writer) (err error) {
 	return nil
 }
 
+func (p *process) proceed() error {
+	if _, err := io.WriteString(p.attached.Conn, "\n"); err != nil {
+		return fmt.Errorf("start the container's command: %w", err)
+	}
+	return nil
+}
+
 func (p *process) copyInput(input io.Reader) {
 	_, _ = io.Copy(p.attached.Conn, input)
 	_ = p.attached.CloseWrite()

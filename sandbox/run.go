@@ -14,10 +14,12 @@ const (
 	statusProcesses = 251
 )
 
-// supervisor is the container's first process. Its input closes when cratequake dies, even by SIGKILL, and it
-// then ends the command. It also reads the cgroup's counters (v2, then v1), because Docker reports no hit of
-// the process limit and its memory event can arrive after the exit. It uses builtins only: it may be unable to fork.
+// supervisor is the container's first process. It starts the command at a line on its input. That input closes when
+// cratequake dies, even by SIGKILL, and it then ends the command. It also reads the cgroup's counters (v2, then v1),
+// because Docker reports no hit of the process limit and its memory event can arrive after the exit. It uses builtins
+// only: it may be unable to fork.
 var supervisor = fmt.Sprintf(`
+read -r _ || exit 137
 exec 3<&0 0</dev/null
 (read -r _ <&3; kill -9 -1) >/dev/null 2>&1 &
 "$@" 3<&-
@@ -41,6 +43,14 @@ func (e *Engine) Run(ctx context.Context, command Command) (exit Exit, err error
 		return Exit{}, err
 	}
 	defer func() { err = errors.Join(err, running.remove(ctx)) }()
+	if command.Ready != nil {
+		if err := command.Ready(); err != nil {
+			return Exit{}, err
+		}
+	}
+	if err := running.proceed(); err != nil {
+		return Exit{}, err
+	}
 
 	copied := make(chan error, 1)
 	go func() {

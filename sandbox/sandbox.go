@@ -21,6 +21,8 @@ type Command struct {
 	Limits  Limits
 	// Owner labels the container, so that RemoveOwned can find it after its process died.
 	Owner string
+	// Ready, if set, is called once the container has started. The command and its time limit begin when it returns.
+	Ready func() error
 	// Stdout and Stderr default to discarding.
 	Stdout, Stderr io.Writer
 }

@@ -87,3 +87,27 @@ func TestMissingMountIsAnError(t *testing.T) {
 		t.Error("it ran")
 	}
 }
+
+func TestCommandWaitsForReady(t *testing.T) {
+	engine, command := shell(t, "cat /shared/word")
+	shared := t.TempDir()
+	if err := sandbox.Grant(shared); err != nil {
+		t.Fatal(err)
+	}
+	var stdout strings.Builder
+	command.Stdout, command.Mounts = &stdout, append(command.Mounts, sandbox.Mount{Source: shared, Target: "/shared"})
+	command.Ready = func() error {
+		// A command that did not wait would have failed by now.
+		time.Sleep(500 * time.Millisecond)
+		testenv.WriteFiles(t, shared, map[string]string{"word": "go"})
+		return nil
+	}
+	if exit, err := engine.Run(t.Context(), command); err != nil || exit != (sandbox.Exit{}) || stdout.String() != "go" {
+		t.Errorf("got %+v, %v and %q", exit, err, &stdout)
+	}
+	refusal := errors.New("no turn")
+	command.Ready = func() error { return refusal }
+	if _, err := engine.Run(t.Context(), command); !errors.Is(err, refusal) || stdout.String() != "go" {
+		t.Errorf("got %v and %q", err, &stdout)
+	}
+}

@@ -98,10 +98,9 @@ func (t *Trial) Build(ctx context.Context, side string, how Rebuild) (cargo.Repo
 			return cargo.Report{}, err
 		}
 	}
-	if t.release == nil {
-		if t.limits.CPUs, t.release, err = t.checker.Slots.acquire(ctx, t.limits); err != nil {
-			return cargo.Report{}, err
-		}
+	// A subject keeps its share for all its builds: the sides must get the same, or a time limit would favour one.
+	if t.limits.CPUs == 0 {
+		t.limits.CPUs = t.checker.Slots.share()
 	}
 	report, err := t.buildOnce(ctx, side, how, t.limits)
 	if hit := report.Build.Limit; err == nil && hit != "" {
@@ -150,6 +149,7 @@ func (t *Trial) buildOnce(ctx context.Context, side string, how Rebuild, limits 
 	defer func() { _ = tree.Remove(dir) }()
 	options := t.options(side, dir, limits)
 	options.Source, options.OnlyTests = how.Source, how.OnlyTests
+	options.Admit = func(ctx context.Context) (func(), error) { return t.checker.Slots.acquire(ctx, limits.Memory) }
 	return t.buildWithUnits(ctx, how, options)
 }
 

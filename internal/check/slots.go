@@ -14,9 +14,9 @@ import (
 	"cratequake/sandbox"
 )
 
-// Slots admits subjects to building, and shares the cores between them.
+// Slots admits builds, and shares the cores between them.
 type Slots struct {
-	// Jobs is how many subjects build at once.
+	// Jobs is how many builds run at once.
 	Jobs int
 	// Remaining is how many subjects have yet to finish. The last few get more cores each.
 	Remaining atomic.Int64
@@ -37,25 +37,25 @@ func newSlots(jobs int, engine *sandbox.Engine, limits sandbox.Limits) *Slots {
 	return &Slots{Jobs: jobs, cores: float64(engine.CPUs), free: semaphore.NewWeighted(int64(jobs))}
 }
 
-// acquire waits for a slot and for memory. A subject keeps both, and its share of cores, for all its builds:
-// the sides must get the same, or a time limit would favour one.
-func (s *Slots) acquire(ctx context.Context, limits sandbox.Limits) (cpus float64, release func(), err error) {
+// UnderWay is how many subjects to work on at once. Those beyond Jobs fetch and start their containers, so that a
+// slot waits neither for the network nor for the engine.
+func (s *Slots) UnderWay() int { return s.Jobs + s.Jobs/2 + 1 }
+
+// acquire waits for a slot and for memory.
+func (s *Slots) acquire(ctx context.Context, memory int64) (release func(), err error) {
 	if err := s.free.Acquire(ctx, 1); err != nil {
-		return 0, nil, err
+		return nil, err
 	}
-	for s.running.Load() > 0 && availableMemory() < limits.Memory {
+	for s.running.Load() > 0 && availableMemory() < memory {
 		select {
 		case <-ctx.Done():
 			s.free.Release(1)
-			return 0, nil, ctx.Err()
+			return nil, ctx.Err()
 		case <-time.After(time.Second):
 		}
 	}
 	s.running.Add(1)
-	if cpus = limits.CPUs; cpus == 0 {
-		cpus = s.share()
-	}
-	return cpus, func() {
+	return func() {
 		s.running.Add(-1)
 		s.free.Release(1)
 	}, nil
@@ -64,9 +64,9 @@ func (s *Slots) acquire(ctx context.Context, limits sandbox.Limits) (cpus float6
 // share gives a run's last subjects twice their part, so that those which finish leave no core idle. The kernel
 // still grants each its part, so the doubled time limit of a second try makes up for any difference between the sides.
 func (s *Slots) share() float64 {
-	jobs, remaining := int64(s.Jobs), max(s.Remaining.Load(), 1)
-	part := s.cores / float64(min(jobs, remaining))
-	if remaining <= 2*jobs {
+	remaining := max(s.Remaining.Load(), 1)
+	part := s.cores / float64(min(int64(s.Jobs), remaining))
+	if remaining <= int64(s.UnderWay()+s.Jobs) {
 		part *= 2
 	}
 	// Docker refuses less than a hundredth of a core.

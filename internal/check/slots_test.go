@@ -10,8 +10,8 @@ func TestShareOfCores(t *testing.T) {
 		want      float64
 	}{
 		{cores: 16, jobs: 8, remaining: 100, want: 2},
-		{cores: 16, jobs: 8, remaining: 17, want: 2},
-		{cores: 16, jobs: 8, remaining: 16, want: 4},
+		{cores: 16, jobs: 8, remaining: 22, want: 2},
+		{cores: 16, jobs: 8, remaining: 21, want: 4},
 		{cores: 16, jobs: 8, remaining: 4, want: 8},
 		{cores: 16, jobs: 8, remaining: 1, want: 16},
 		{cores: 16, jobs: 8, remaining: 0, want: 16},

@@ -34,10 +34,8 @@ type Trial struct {
 	presuming bool
 	workspace []byte
 	limits    sandbox.Limits
-	// release is nil until a build needs a slot.
-	release func()
-	stages  []results.Stage
-	reports map[string]cargo.Report
+	stages    []results.Stage
+	reports   map[string]cargo.Report
 }
 
 // NewTrial starts a trial, which the caller opens and then closes.
@@ -48,19 +46,10 @@ func (c *Checker) NewTrial(job Job) *Trial {
 	}
 }
 
-// Close frees the trial's slot and its files. What cannot be removed goes with the process's scratch folder.
+// Close frees the trial's files. What cannot be removed goes with the process's scratch folder.
 func (t *Trial) Close() {
-	t.Yield()
 	if t.dir != "" {
 		_ = tree.Remove(t.dir)
-	}
-}
-
-// Yield frees the trial's slot. Its next build waits for another.
-func (t *Trial) Yield() {
-	if t.release != nil {
-		t.release()
-		t.release = nil
 	}
 }
 

@@ -35,8 +35,7 @@ func (r *Run) Work(ctx context.Context, finished func(results.Result)) error {
 
 	var reporting sync.Mutex
 	workers, working := errgroup.WithContext(ctx)
-	// Workers beyond the build slots fetch ahead, so that a slot never waits for the network.
-	workers.SetLimit(slots.Jobs + (slots.Jobs+1)/2)
+	workers.SetLimit(slots.UnderWay())
 	for entry, err := range r.queue(working) {
 		if err != nil || working.Err() != nil {
 			workers.Go(func() error { return err })

@@ -43,7 +43,7 @@ func (r *Reviewer) Review(ctx context.Context, trial *check.Trial, result result
 	if result.Verdict != results.Regressed && result.Verdict != results.Fixed {
 		return result, nil
 	}
-	claimed, err := r.claim(ctx, trial, result)
+	claimed, err := r.claim(ctx, result)
 	if err != nil || claimed == nil {
 		return result, err
 	}
@@ -69,7 +69,7 @@ func (r *Reviewer) evidenceFor(causes []results.Cause) []*evidence {
 }
 
 // claim returns the causes that this subject is to confirm, or nothing if others have.
-func (r *Reviewer) claim(ctx context.Context, trial *check.Trial, result results.Result) ([]*evidence, error) {
+func (r *Reviewer) claim(ctx context.Context, result results.Result) ([]*evidence, error) {
 	for {
 		r.mutex.Lock()
 		causes, settled := r.evidenceFor(result.Causes()), r.settled
@@ -81,8 +81,6 @@ func (r *Reviewer) claim(ctx context.Context, trial *check.Trial, result results
 		case Stands:
 			return nil, nil
 		}
-		// Those that it waits for may be waiting for its slot.
-		trial.Yield()
 		select {
 		case <-settled:
 		case <-ctx.Done():

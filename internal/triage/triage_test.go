@@ -42,7 +42,7 @@ func TestOneFlakySubjectMakesTheRestStandAlone(t *testing.T) {
 	result := results.Result{Verdict: results.Regressed, Cause: &results.Cause{ID: "c"}, Added: []results.Message{{Level: results.Error}}}
 	for flaky, want := range map[int]bool{0: false, 1: true} {
 		reviewer := NewReviewer([]results.Group{{Cause: *result.Cause, Confirmations: samples, Flaky: flaky}})
-		if claimed, err := reviewer.claim(t.Context(), nil, result); err != nil || (claimed != nil) != want {
+		if claimed, err := reviewer.claim(t.Context(), result); err != nil || (claimed != nil) != want {
 			t.Errorf("with %d flaky: claimed %v, %v", flaky, claimed, err)
 		}
 	}
