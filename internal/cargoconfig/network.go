@@ -85,19 +85,22 @@ func (c *Config) proxies() *httpproxy.Config {
 	}
 }
 
-// LoopbackServer returns the host and port of the default registry's mirror, or else of the proxy, if that is on loopback.
+// LoopbackServer returns the host and port by which cargo reaches the default registry, a proxy's or a mirror's, if that is on loopback.
 func (c *Config) LoopbackServer() string {
 	mirror, _ := c.Replacement()
 	if c.Offline() || mirror.LocalRegistry != "" || mirror.Directory != "" {
 		return ""
 	}
-	for _, address := range []string{mirror.Index, c.proxies().HTTPSProxy} {
-		if !strings.Contains(address, "://") {
-			address = "http://" + address
-		}
-		if u, err := url.Parse(address); err == nil && (u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback()) {
-			return u.Host
-		}
+	// Without a mirror there is no host for no_proxy to exempt.
+	server, err := url.Parse(cmp.Or(strings.TrimPrefix(mirror.Index, "sparse+"), "https://"+defaultName))
+	if err != nil {
+		return ""
+	}
+	if proxy, _ := c.proxies().ProxyFunc()(server); proxy != nil {
+		server = proxy
+	}
+	if server.Hostname() == "localhost" || net.ParseIP(server.Hostname()).IsLoopback() {
+		return server.Host
 	}
 	return ""
 }
