@@ -153,7 +153,6 @@ func (m *Manager) install(ctx context.Context, pinned string, parts []component,
 		return err
 	}
 	for i, part := range parts {
-		m.notice("downloading %s of %s", part, pinned)
 		if err := m.installArchive(ctx, pinned, part, archives[i], dirOf(part)); err != nil {
 			return err
 		}
