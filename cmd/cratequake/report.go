@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -94,11 +95,28 @@ func (a *app) publishCommand() *cobra.Command {
 		}
 		done.URL = cmp.Or(*publicURL, done.URL)
 		if done.Comment, err = a.announce(store, args[0], done.URL, pull); err != nil {
+			if *to != "" {
+				a.notice("the report is published, but its summary is not")
+			}
 			return err
 		}
-		return answer(a, done, "Sent %s; %d unchanged.\n%s\n", count(done.Sent, "file"), done.Unchanged, strings.TrimSpace(done.URL+"\n"+done.Comment))
+		return answer(a, done, "%s", done.text())
 	})
 	return command
+}
+
+func (p publication) text() string {
+	text := ""
+	if p.Sent+p.Unchanged > 0 {
+		text = fmt.Sprintf("Sent %s; %d unchanged.\n", count(p.Sent, "file"), p.Unchanged)
+	}
+	if p.URL != "" {
+		text += "Report: " + p.URL + "\n"
+	}
+	if p.Comment != "" {
+		text += "Comment: " + p.Comment + "\n"
+	}
+	return text
 }
 
 // temporaryFolder is on the home's disk, since /tmp is often too small for a large run.

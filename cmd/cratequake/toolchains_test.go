@@ -34,7 +34,7 @@ func TestPullRequestToPublishedRegression(t *testing.T) {
 	wantText(t, got.stdout, "E0282")
 
 	gitHub.AddTryBuild(pull, parent, githubtest.SHA("later merge"))
-	wantText(t, w.want(exitRegressed, args...).stderr, "try#"+merge)
+	wantText(t, w.want(exitRegressed, args...).stderr, "try#"+merge, "already finished")
 	w.check(results.Regressed, "./app", "--start", "master#"+parent, "--end", merge)
 	wantText(t, w.want(exitBadInput, comparing("check", "./app", "--end", "try#"+githubtest.SHA("expired"))...).stderr, "expired")
 
@@ -43,6 +43,10 @@ func TestPullRequestToPublishedRegression(t *testing.T) {
 	if first.Sent == 0 || second.Sent != 0 || second.Comment != first.Comment {
 		t.Errorf("want the second time to send nothing and keep the comment, got %+v and %+v", first, second)
 	}
+	if got := w.want(0, "publish", "pr", "--comment", pull, "--url", first.URL); got.stdout != "Report: "+first.URL+"\nComment: "+first.Comment+"\n" {
+		t.Errorf("want only the two addresses, got %s", got)
+	}
+	wantText(t, w.want(exitBadInput, "publish", "pr", "--to", "site", "--comment", "rust-lang/rust#1").stderr, "the report is published", "not found")
 	comments := gitHub.Comments(pull)
 	summary, _ := os.ReadFile(filepath.Join(w.dir, "summary.md"))
 	for _, text := range []string{comments[len(comments)-1].Body, string(summary)} {

@@ -19,11 +19,30 @@ import (
 // ordinaryUser has no account, which is also how many CI containers run.
 const ordinaryUser = 54321
 
-// TestAsAnOrdinaryUser runs other tests as a user who is not root, with spaces in the paths of every home,
-// subject and toolchain. CRATEQUAKE_USER_TESTS names other tests than the default, such as TestCases.
+// asOrdinaryUser is set in the test binary that runs as that user.
+const asOrdinaryUser = "CRATEQUAKE_TEST_AS_USER"
+
+// TestAsAnOrdinaryUser starts itself again as a user who is not root, with spaces in the paths of every home,
+// subject and toolchain. CRATEQUAKE_USER_TESTS names other tests to start so, such as TestCases.
 func TestAsAnOrdinaryUser(t *testing.T) {
 	t.Parallel()
 	testenv.Real(t)
+	if os.Getenv(asOrdinaryUser) == "" {
+		runAsOrdinaryUser(t, cmp.Or(os.Getenv("CRATEQUAKE_USER_TESTS"), t.Name()))
+		return
+	}
+	shared := newWorld(t)
+	for _, name := range []string{"sandbox-walls", "config-vendored"} {
+		t.Run(name, func(t *testing.T) {
+			w := shared.in(t)
+			w.dir = t.TempDir()
+			runCase(w, filepath.Join("testdata", "cases", name+".txtar"))
+		})
+	}
+	t.Run("the home stays its owner's to clear", func(t *testing.T) { fillAndClear(shared.in(t)) })
+}
+
+func runAsOrdinaryUser(t *testing.T, tests string) {
 	// The parent of t.TempDir is closed to other users.
 	root, err := os.MkdirTemp("", "an ordinary user ") //nolint:usetesting // see above
 	if err != nil {
@@ -41,10 +60,12 @@ func TestAsAnOrdinaryUser(t *testing.T) {
 		lend(t, testenv.Rust(t, release), filepath.Join(root, "rust", release))
 	}
 
-	tests := cmp.Or(os.Getenv("CRATEQUAKE_USER_TESTS"), "TestAHomeStaysItsOwnersToClear")
 	command := exec.CommandContext(t.Context(), program, "-test.v", "-test.run", "^("+tests+")$")
 	command.Dir = root
-	command.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + root, "TMPDIR=" + root, "CRATEQUAKE_DEV_DIR=" + root, "DOCKER_HOST=" + os.Getenv("DOCKER_HOST")}
+	command.Env = []string{
+		asOrdinaryUser + "=1", "PATH=" + os.Getenv("PATH"), "DOCKER_HOST=" + os.Getenv("DOCKER_HOST"),
+		"HOME=" + root, "TMPDIR=" + root, "CRATEQUAKE_DEV_DIR=" + root,
+	}
 	if os.Geteuid() == 0 {
 		if err := os.Chown(root, ordinaryUser, ordinaryUser); err != nil {
 			t.Fatal(err)
@@ -94,15 +115,13 @@ fn main() {
 }
 `
 
-func TestAHomeStaysItsOwnersToClear(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t)
+func fillAndClear(w *world) {
+	t := w.t
 	w.registry.PublishLibrary("base", "1.0.0", fine)
 	w.write(map[string]string{
 		"my app/Cargo.toml": manifest("app", `base = "1"`), "my app/src/lib.rs": boxedWords,
 		"its twin/Cargo.toml": manifest("twin", `base = "1"`), "its twin/src/lib.rs": fine, "its twin/build.rs": locksItsOutput,
 	})
-	w.want(0, "doctor", "--image", "host")
 	w.check(results.Regressed, "./my app")
 	w.want(0, comparing("run", "x", "--list", w.list("./its twin"))...)
 	w.wantVerdicts("x", map[string]results.Verdict{"its twin": results.Unchanged})
