@@ -42,6 +42,9 @@ type LockOptions struct {
 	Limits sandbox.Limits
 	// Scratch is a folder that lives as long as the Locked.
 	Scratch string
+	// Checksums lists those of all of a crate's releases. With it, cargo is not believed when it misses a release
+	// only because its copy of the index is damaged.
+	Checksums func(ctx context.Context, crate string) ([]string, error)
 }
 
 // Move puts one locked package at another version.

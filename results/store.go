@@ -9,9 +9,11 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/gofrs/flock"
-	_ "modernc.org/sqlite" // the driver
+	"modernc.org/sqlite"
+	codes "modernc.org/sqlite/lib"
 )
 
 // ErrNotFound is wrapped by the error for an experiment or a subject that is not stored.
@@ -42,10 +44,19 @@ func Open(ctx context.Context, path string) (*Store, error) {
 	if err = lock.Lock(); err == nil {
 		err = errors.Join(store.migrate(ctx), lock.Close())
 	}
+	if isOutOfSpace(err) {
+		err = fmt.Errorf("%w; make room, for example with `cratequake gc --all`", syscall.ENOSPC)
+	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("open the database %s: %w", path, err), db.Close())
 	}
 	return store, nil
+}
+
+// isOutOfSpace knows that SQLite calls it an I/O error when the index of its log cannot grow.
+func isOutOfSpace(err error) bool {
+	failure, isSQLite := errors.AsType[*sqlite.Error](err)
+	return errors.Is(err, syscall.ENOSPC) || isSQLite && (failure.Code() == codes.SQLITE_FULL || failure.Code() == codes.SQLITE_IOERR_SHMSIZE)
 }
 
 // Close closes the database.

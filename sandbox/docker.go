@@ -116,6 +116,8 @@ func (e *Engine) RemoveOwned(ctx context.Context, owner string) error {
 
 // ImageID returns the id of an image that the engine has, or nothing.
 func (e *Engine) ImageID(ctx context.Context, reference string) (string, error) {
+	// An engine that is shutting down still answers on old connections, and would be taken for one that is back.
+	_ = e.client.Close()
 	found, err := e.client.ImageInspect(ctx, reference)
 	if errdefs.IsNotFound(err) {
 		return "", nil

@@ -1,10 +1,12 @@
 package main
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
@@ -54,7 +56,10 @@ func (a *app) clearLeftovers() error {
 		return nil //nolint:nilerr // a full disk can be the very reason why Docker is down
 	}
 	store, err := a.store()
-	if err != nil {
+	if errors.Is(err, syscall.ENOSPC) {
+		a.notice("only the caches are cleared: " + err.Error())
+		return nil
+	} else if err != nil {
 		return err
 	}
 	// A running command may have pinned a toolchain that no experiment names yet.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -23,11 +24,16 @@ import (
 const formatUsage = "html, markdown, crater, junit, sarif, csv or stages"
 
 // writeReport returns the file in dir to open first.
-func (a *app) writeReport(store *results.Store, name, format, dir string) (string, error) {
+func (a *app) writeReport(store *results.Store, name, format, dir string) (entry string, err error) {
 	if format == "crater" {
-		return "results.json", crater.Export(a.ctx, store, name, dir)
+		entry, err = "results.json", crater.Export(a.ctx, store, name, dir)
+	} else {
+		entry, err = report.Write(a.ctx, store, name, report.Format(format), dir)
 	}
-	return report.Write(a.ctx, store, name, report.Format(format), dir)
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		err = fmt.Errorf("%w; free some space there and run the command again", err)
+	}
+	return entry, err
 }
 
 func (a *app) reportCommand() *cobra.Command {

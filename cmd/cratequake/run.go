@@ -236,6 +236,9 @@ func (a *app) conclude(store *results.Store, about results.Experiment, accepted 
 	if excused := tally.Verdicts[results.Regressed] - regressions; excused > 0 {
 		a.printf("Accepted: %s with no other cause.\n", count(excused, "regression"))
 	}
+	if unfinished, err := store.Unfinished(a.ctx, about.Name); err == nil && unfinished > 0 && finished {
+		a.notice(count(unfinished, "subject") + " met a fault of the machine or the network; once that is mended, run the same command again")
+	}
 	switch {
 	case regressions > 0:
 		return exitStatus(exitRegressed)

@@ -125,6 +125,9 @@ func (c *Checker) Image() images.Image { return c.runner.Image }
 // Review may rebuild a subject, and revise its result, while its trial is still open.
 type Review func(context.Context, *Trial, results.Result) (results.Result, error)
 
+// ErrReviewUnfinished, from a Review, says that its result stands, and that resuming should review the subject again.
+var ErrReviewUnfinished = errors.New("the review could not finish")
+
 // Check gives a subject its result, whatever is wrong with it. The error means that no subject can be checked.
 func (c *Checker) Check(ctx context.Context, job Job, review Review) (results.Record, error) {
 	if job.Subject.Options.Skip {
@@ -177,7 +180,8 @@ func (c *Checker) attempt(ctx context.Context, job *Job, review Review) (results
 	job.Revision = trial.revision
 
 	record := results.Record{Stages: trial.stages, Lockfile: trial.lockfile}
-	if err == nil {
+	if record.Retry = errors.Is(err, ErrReviewUnfinished); err == nil || record.Retry {
+		err = nil
 		trial.remember(result.Verdict)
 	} else {
 		result, record.Retry = unanswered(err)

@@ -15,6 +15,7 @@ import (
 
 	"cratequake/cargo"
 	"cratequake/gitrepo"
+	"cratequake/internal/fault"
 	"cratequake/internal/subject"
 	"cratequake/internal/tree"
 )
@@ -31,7 +32,9 @@ func (t *Trial) fetchSource(ctx context.Context, log func(string)) (err error) {
 	default:
 		err = t.takeFolder(ctx, options)
 	}
-	if err != nil {
+	if isShortage(err) {
+		return err
+	} else if err != nil {
 		return sourceError{err}
 	}
 	if t.digest, err = tree.Digest(t.Tree()); err == nil && t.job.Subject.Kind == subject.Folder {
@@ -44,7 +47,7 @@ func (t *Trial) pin(revision string) error {
 	if t.revision = revision; t.job.Pinned == nil || revision == t.job.Revision {
 		return nil
 	}
-	return t.job.Pinned(revision)
+	return fault.Transient(t.job.Pinned(revision))
 }
 
 func (t *Trial) exportRepository(ctx context.Context, options tree.Options) error {
@@ -103,6 +106,12 @@ func (m *Machine) copyFolder(ctx context.Context, folder, to string, options tre
 		return "", err
 	}
 	return filepath.Rel(root, folder)
+}
+
+// isShortage tells whether the machine failed, so that the source is not to blame.
+func isShortage(err error) bool {
+	errno, _ := errors.AsType[syscall.Errno](err)
+	return errno == syscall.EMFILE || errno == syscall.ENFILE || errno == syscall.ENOMEM || errno == syscall.EIO || errno == syscall.EROFS
 }
 
 func isDiskFull(err error) bool {

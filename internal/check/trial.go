@@ -166,6 +166,7 @@ func (t *Trial) Lock(ctx context.Context, stage string, project *cargo.Project, 
 		Mode: t.checker.Settings.Mode, Lockfile: lockfile, Move: move, OlderReleases: t.olderReleases, Scratch: t.dir, Limits: t.limits,
 		Presume: t.presuming, Workspace: t.workspace,
 	}
+	options.Checksums = t.checker.Registry.Checksums
 	var locked *cargo.Locked
 	var output []results.Line
 	err := t.checker.budget.Downloading(func() (err error) {

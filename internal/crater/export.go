@@ -147,7 +147,14 @@ func (e *exporter) writeLog(log []byte, folder, verdict, member string) error {
 	if err := e.root.MkdirAll(folder, 0o755); err != nil {
 		return err
 	}
-	if err := e.root.WriteFile(folder+"/"+logFile, log, 0o644); err != nil {
+	// A full disk must not empty the log of an earlier report.
+	file := folder + "/" + logFile
+	err := e.root.WriteFile(file+draftEnding, log, 0o644)
+	if err == nil {
+		err = e.root.Rename(file+draftEnding, file)
+	}
+	if err != nil {
+		_ = e.root.Remove(file + draftEnding)
 		return err
 	}
 	for _, name := range []string{allLogs, verdict} {

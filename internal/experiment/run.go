@@ -97,6 +97,12 @@ func (r *Run) check(ctx context.Context, entry results.Entry, review check.Revie
 		return results.Result{}, err
 	}
 	record.Entry = entry.ID
+	// A difference whose review was cut short is worth more than a further fault.
+	if record.Retry && !record.Result.Verdict.Compared() {
+		if earlier, err := r.store.Record(ctx, r.Experiment.Name, entry.Subject); err == nil && earlier.Result.Verdict.Compared() {
+			return earlier.Result, nil
+		}
+	}
 	// A result that is in hand is stored even after Ctrl-C.
 	if err := r.store.Save(context.WithoutCancel(ctx), record); err != nil {
 		return results.Result{}, fmt.Errorf("a result could not be stored (%w); make room in the home folder and run the same command again", err)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"mime"
 	"net/http"
+	"net/url"
 	"os"
 	"path"
 	"strings"
@@ -80,7 +81,18 @@ func (u *bucketUpload) list(ctx context.Context, r report) error {
 	return nil
 }
 
+// listFolder asks again after an answer that was cut or damaged. The client repeats only requests that got none, or an error.
 func (u *bucketUpload) listFolder(ctx context.Context, options minio.ListObjectsOptions) error {
+	const attempts = 3
+	for attempt := 1; ; attempt++ {
+		err := u.listOnce(ctx, options)
+		if err == nil || ctx.Err() != nil || attempt == attempts || errors.As(err, new(minio.ErrorResponse)) || errors.As(err, new(*url.Error)) {
+			return err
+		}
+	}
+}
+
+func (u *bucketUpload) listOnce(ctx context.Context, options minio.ListObjectsOptions) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	for object := range u.client.ListObjectsIter(ctx, u.to.bucket, options) {

@@ -73,6 +73,16 @@ func (c *Client) Releases(ctx context.Context, name string) ([]Release, error) {
 	return nil, fmt.Errorf("crate %s is %w; check its spelling", name, ErrNotFound)
 }
 
+// Checksums lists those of all releases of a crate.
+func (c *Client) Checksums(ctx context.Context, name string) ([]string, error) {
+	releases, err := c.Releases(ctx, name)
+	checksums := make([]string, len(releases))
+	for i, release := range releases {
+		checksums[i] = release.Checksum
+	}
+	return checksums, err
+}
+
 // spellings lists the ways to write a name with - and _, the likeliest first. Each costs a request, so there are few.
 func spellings(name string) []string {
 	const mostMixed = 3

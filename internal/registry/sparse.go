@@ -145,7 +145,10 @@ func indexFolder(name string) string {
 	return name[:2] + "/" + name[2:4]
 }
 
-// decodeIndex skips a line that it cannot read, as cargo does, unless it can read none.
+var errNoIndex = errors.New("the registry's answer is not an index file")
+
+// decodeIndex skips a line of an unknown form, as cargo does, unless it can read none. A line that is not even JSON
+// was damaged on its way, and skipping it would pin an older release for good.
 func decodeIndex(file io.Reader) ([]Release, error) {
 	var releases []Release
 	unreadable := false
@@ -156,11 +159,13 @@ func decodeIndex(file io.Reader) ([]Release, error) {
 		if json.Unmarshal(lines.Bytes(), &release) == nil {
 			releases = append(releases, release)
 		} else if strings.TrimSpace(lines.Text()) != "" {
-			unreadable = true
+			if unreadable = true; !json.Valid(lines.Bytes()) {
+				return nil, cmp.Or(lines.Err(), errNoIndex)
+			}
 		}
 	}
 	if lines.Err() == nil && unreadable && len(releases) == 0 {
-		return nil, errors.New("the registry's answer is not an index file")
+		return nil, errNoIndex
 	}
 	return releases, lines.Err()
 }

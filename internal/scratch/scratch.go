@@ -7,13 +7,19 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/gofrs/flock"
 
 	"cratequake/internal/tree"
 )
 
-const aliveName = "alive"
+const (
+	aliveName = "alive"
+	// inheritedName lists the dead owners that this process swept. The engine finishes creating a container even
+	// for a client that has died, so one of theirs may appear after the sweep.
+	inheritedName = "inherited"
+)
 
 // Area is one process's folder. The kernel holds its lock for exactly as long as the process lives.
 type Area struct {
@@ -38,7 +44,8 @@ func Open(ctx context.Context, root string, removeContainers RemoveContainers) (
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, guard.Close()) }()
-	if err := sweep(ctx, root, removeContainers); err != nil {
+	swept, err := sweep(ctx, root, removeContainers)
+	if err != nil {
 		return nil, err
 	}
 	area = &Area{Owner: rand.Text()}
@@ -46,14 +53,16 @@ func Open(ctx context.Context, root string, removeContainers RemoveContainers) (
 	if err := os.Mkdir(area.Dir, 0o700); err != nil {
 		return nil, err
 	}
+	// A full disk must not stop gc.
+	_ = os.WriteFile(filepath.Join(area.Dir, inheritedName), []byte(strings.Join(swept, "\n")), 0o600)
 	area.alive = flock.New(filepath.Join(area.Dir, aliveName))
 	return area, area.alive.Lock()
 }
 
-func sweep(ctx context.Context, root string, removeContainers RemoveContainers) error {
+func sweep(ctx context.Context, root string, removeContainers RemoveContainers) (swept []string, err error) {
 	entries, err := os.ReadDir(root)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for _, entry := range entries {
 		dir := filepath.Join(root, entry.Name())
@@ -62,21 +71,28 @@ func sweep(ctx context.Context, root string, removeContainers RemoveContainers) 
 			continue
 		}
 		// What cannot be removed now stays for the next process to try: it is no reason to refuse work.
-		if removeContainers(ctx, entry.Name()) == nil {
-			_ = tree.Remove(dir)
+		if remove(ctx, dir, removeContainers) == nil {
+			swept = append(swept, entry.Name())
 		}
 		_ = alive.Close()
 	}
-	return nil
+	return swept, nil
 }
 
-// Close removes the area. If its containers cannot be removed it stays, as the record of whose they are.
-func (a *Area) Close(ctx context.Context, removeContainers RemoveContainers) error {
-	err := removeContainers(ctx, a.Owner)
-	if err == nil {
-		err = tree.Remove(a.Dir)
+// remove leaves an area whose containers cannot be removed, as the record of whose they are.
+func remove(ctx context.Context, dir string, removeContainers RemoveContainers) error {
+	inherited, _ := os.ReadFile(filepath.Join(dir, inheritedName))
+	for _, owner := range append(strings.Fields(string(inherited)), filepath.Base(dir)) {
+		if err := removeContainers(ctx, owner); err != nil {
+			return err
+		}
 	}
-	return errors.Join(err, a.alive.Close())
+	return tree.Remove(dir)
+}
+
+// Close removes the area. What cannot be removed is left to the next process.
+func (a *Area) Close(ctx context.Context, removeContainers RemoveContainers) error {
+	return errors.Join(remove(ctx, a.Dir, removeContainers), a.alive.Close())
 }
 
 // WhileAlone runs work if no other process has an area, and keeps any from opening one meanwhile.

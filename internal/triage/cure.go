@@ -9,6 +9,8 @@ import (
 	"cratequake/cargo"
 	"cratequake/internal/check"
 	"cratequake/internal/fault"
+	"cratequake/internal/redact"
+	"cratequake/internal/registry"
 	"cratequake/results"
 )
 
@@ -28,7 +30,11 @@ func cure(ctx context.Context, trial *check.Trial, result results.Result) (resul
 		}
 		// A regression that was confirmed stands, whatever becomes of the search.
 		if causes[i].Advice = advice; err != nil {
-			causes[i].Advice = "the search for a release that helps could not finish: " + err.Error()
+			causes[i].Advice = "the search for a release that helps could not finish: " + redact.Secrets(err.Error())
+			if !fault.IsInput(err) && !errors.Is(err, registry.ErrNotFound) {
+				result.Detail = causes[i].Advice
+				return result, check.ErrReviewUnfinished
+			}
 		}
 		if command != "" {
 			commands[i] = command

@@ -33,7 +33,12 @@ type evidence struct {
 func NewReviewer(known []results.Group) *Reviewer {
 	r := &Reviewer{causes: map[string]*evidence{}, settled: make(chan struct{})}
 	for _, group := range known {
-		r.causes[group.ID] = &evidence{confirmed: group.Confirmations, doubted: group.Flaky > 0, cured: group.Remedy != ""}
+		found := &evidence{confirmed: group.Confirmations, doubted: group.Flaky > 0, cured: group.Remedy != ""}
+		// A cure is sought only after a confirmation, so a cause whose every search was cut short needs one more.
+		if group.Verdict == results.Regressed && group.Reason == results.ReasonDependency && group.Advice == "" && !found.cured {
+			found.confirmed = min(found.confirmed, samples-1)
+		}
+		r.causes[group.ID] = found
 	}
 	return r
 }
