@@ -61,7 +61,7 @@ const (
 
 // parseEvent fails for whatever else is on stdout, where macros and tests may print anything.
 func parseEvent(line string) (e event, ok bool) {
-	ok = strings.HasPrefix(line, "{") && json.Unmarshal([]byte(line), &e) == nil && e.Reason != ""
+	ok = strings.HasPrefix(line, "{") && !tooManyValues(line) && json.Unmarshal([]byte(line), &e) == nil && e.Reason != ""
 	return e, ok
 }
 
@@ -220,7 +220,7 @@ func (l locator) suggestions(d diagnostic) []results.Suggestion {
 func clip(text string, size int) string {
 	text = redact.Secrets(shortenPaths(text))
 	if len(text) <= size {
-		return text
+		return strings.Clone(text)
 	}
 	return strings.ToValidUTF8(text[:size/2]+"\n[…]\n"+text[len(text)-size/2:], "")
 }

@@ -1,18 +1,13 @@
 package cargo
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"syscall"
 
 	"cratequake/internal/logcap"
 	"cratequake/results"
-)
-
-// Past these sizes a build's warnings lose their rendering, and then its messages are dropped, to bound our memory.
-const (
-	renderedBudget = 32 << 20
-	messageBudget  = 128 << 20
 )
 
 // compileOutput follows a compile command's two streams.
@@ -25,14 +20,18 @@ type compileOutput struct {
 	// documenting is what the present command's documentation counts as.
 	documenting results.Variant
 
-	built          []results.Unit
-	seen           map[results.Unit]bool
-	diagnostics    []results.Diagnostic
-	compiled, size int
+	built       []results.Unit
+	seen        map[results.Unit]bool
+	diagnostics []results.Diagnostic
+	compiled    int
+	// Each has its own, so that a flood of warnings cannot push out what decides the verdict.
+	forUnits, forErrors, forWarnings budget
 }
 
 func newCompileOutput(locked *Locked, patches []Patch, log *logcap.Log) *compileOutput {
+	log.Advice = logAdvice
 	return &compileOutput{
+		forUnits: budgetFor(log), forErrors: budgetFor(log), forWarnings: budgetFor(log),
 		locked: locked, log: log, patches: patches, patched: map[string]bool{}, seen: map[results.Unit]bool{},
 		stderr: newStderrReader(locked, log), documenting: results.Documentation,
 	}
@@ -57,21 +56,15 @@ func (o *compileOutput) stdout(line string) {
 		if unit.Variant == results.Documentation {
 			unit.Variant = o.documenting
 		}
-		if !o.seen[unit] && o.spend(len(e.PackageID)+len(e.Target.Name)) {
+		if !o.seen[unit] && o.forUnits.spend(len(e.PackageID)+len(e.Target.Name)) {
 			o.seen[unit], o.built = true, append(o.built, unit)
 		}
 	case e.Reason == messageEvent && e.Message != nil:
-		o.message(*e.Message, e.Target.identify(owner), o.locked.locator(dir))
+		o.message(*e.Message, e.Target.identify(owner), o.locked.locator(dir), len(e.PackageID)+len(e.Target.Name))
 	}
 }
 
-func (o *compileOutput) spend(size int) bool {
-	const overhead = 400
-	o.size += size + overhead
-	return o.size <= messageBudget
-}
-
-func (o *compileOutput) message(d diagnostic, target results.Target, paths locator) {
+func (o *compileOutput) message(d diagnostic, target results.Target, paths locator, namesSize int) {
 	level := d.level()
 	isError := level == results.Error || level == results.ICE
 	o.log.Add(shortenPaths(d.Rendered), false, isError)
@@ -83,11 +76,14 @@ func (o *compileOutput) message(d diagnostic, target results.Target, paths locat
 	if level == "" || (!isError && target.Dependency && !within(paths.pkg, sourcePath)) {
 		return
 	}
-	message := paths.message(d, target)
-	if o.size > renderedBudget && !isError {
+	message, room := paths.message(d, target), &o.forWarnings
+	if isError {
+		room = &o.forErrors
+	}
+	if room.halfSpent() {
 		message.Rendered, message.Suggestions = "", nil
 	}
-	if o.spend(len(message.Message) + len(message.Rendered)) {
+	if room.spend(namesSize + sizeOf(message)) {
 		o.diagnostics = append(o.diagnostics, results.Diagnostic{Message: message, Target: target})
 	}
 }
@@ -96,6 +92,9 @@ func (o *compileOutput) message(d diagnostic, target results.Target, paths locat
 func (o *compileOutput) finish(passed bool) results.Build {
 	o.stderr.flush()
 	build := results.Build{Built: o.built, Diagnostics: slices.Concat(o.diagnostics, o.stderr.failedFixes), Compiled: passed}
+	if build.WarningsCut = o.forWarnings.exceeded; build.WarningsCut || o.forErrors.exceeded {
+		o.log.Add("cratequake: there are more messages than can be compared; raise --max-log-size", true, true)
+	}
 	if passed {
 		build.Outcome = results.Pass
 		build.Diagnostics = slices.DeleteFunc(build.Diagnostics, func(d results.Diagnostic) bool { return d.Message.Level != results.Warning })
@@ -140,6 +139,9 @@ func (o *compileOutput) machineFault(status int, dir string) error {
 	}
 	if err := diskFault(dir); err != nil {
 		return err
+	}
+	if o.forUnits.exceeded {
+		return errors.New("the build reported more targets than can be compared; raise --max-log-size")
 	}
 	if o.stderr.outOfSpace {
 		return fmt.Errorf("%w: the build ran out of space", ErrHostDiskFull)

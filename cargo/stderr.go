@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"cratequake/internal/explain"
 	"cratequake/internal/logcap"
@@ -22,8 +23,11 @@ var (
 	starvation = regexp.MustCompile(`\(signal: 9, SIGKILL|Resource temporarily unavailable|Cannot allocate memory|Too many open files in system`)
 )
 
-// mostReports bounds what a build that prints forged failures for ever can make us keep.
-const mostReports = 200
+// These bound what a build that prints forged failures for ever can make us keep.
+const (
+	mostReports    = 200
+	mostPanicLines = 30
+)
 
 // stderrReader finds what cargo reports on stderr only: failed build scripts, crashes and its own refusals.
 type stderrReader struct {
@@ -47,10 +51,14 @@ type stderrReader struct {
 	// lastFailed is the package of the latest "could not compile".
 	lastFailed string
 	fromError  *logcap.Log
+	packages   func() []Package
 }
 
 func newStderrReader(locked *Locked, log *logcap.Log) *stderrReader {
-	return &stderrReader{locked: locked, log: log, failedLibraries: map[string]bool{}}
+	return &stderrReader{
+		locked: locked, log: log, failedLibraries: map[string]bool{},
+		packages: sync.OnceValue(func() []Package { return Packages(locked.Lockfile) }),
+	}
 }
 
 func (r *stderrReader) line(text string) {
@@ -74,7 +82,7 @@ func (r *stderrReader) line(text string) {
 		r.finishScript()
 	}
 	if len(r.failures)+len(r.crashes)+len(r.failedFixes) < mostReports {
-		r.report(text)
+		r.report(logcap.Shorten(text, longestRendered))
 	}
 }
 
@@ -103,8 +111,8 @@ func (r *stderrReader) report(text string) {
 	} else if compilerPanic.MatchString(text) && !r.certain {
 		r.panicked = []string{text}
 	} else if crashNotice.MatchString(text) && !strings.Contains(text, "rust-lang/cargo") {
-		r.panicked, r.certain = append(r.panicked, text), true
-	} else if len(r.panicked) > 0 && len(r.panicked) < 30 {
+		r.panicked, r.certain = append(r.panicked[:min(len(r.panicked), mostPanicLines)], text), true
+	} else if len(r.panicked) > 0 && len(r.panicked) < mostPanicLines {
 		r.panicked = append(r.panicked, text)
 	}
 }
@@ -146,7 +154,7 @@ func (r *stderrReader) targetNamed(name string) results.Target {
 			return results.Target{Package: name, Version: m.Version}
 		}
 	}
-	for _, locked := range Packages(r.locked.Lockfile) {
+	for _, locked := range r.packages() {
 		if locked.Name == name {
 			return results.Target{Package: name, Version: locked.Version, Dependency: true}
 		}

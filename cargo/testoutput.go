@@ -21,10 +21,7 @@ var (
 	docTestName    = regexp.MustCompile(`^(.+?) - (?:(\S+) .*)?\(line \d+\)$`)
 )
 
-const (
-	mostTests         = 500_000
-	longestTestOutput = 4 << 10
-)
+const longestTestOutput = 4 << 10
 
 // testOutput reads what `cargo test` and libtest print, merged into one stream.
 type testOutput struct {
@@ -34,7 +31,8 @@ type testOutput struct {
 	failuresNamed bool
 	executables   map[string]results.Unit
 	suites        []*suiteRun
-	count         int
+	// Running out of room for what tests print costs only that text.
+	forTests, forOutput budget
 }
 
 type suiteRun struct {
@@ -51,12 +49,16 @@ type suiteRun struct {
 }
 
 func newTestOutput(locked *Locked, log *logcap.Log, failuresNamed bool) *testOutput {
-	return &testOutput{locked: locked, log: log, failuresNamed: failuresNamed, executables: map[string]results.Unit{}}
+	log.Advice = logAdvice
+	return &testOutput{
+		locked: locked, log: log, failuresNamed: failuresNamed, executables: map[string]results.Unit{},
+		forTests: budgetFor(log), forOutput: budgetFor(log),
+	}
 }
 
 func (o *testOutput) line(text string) {
 	if e, ok := parseEvent(text); ok && (e.PackageID != "" || e.Reason == "build-finished") {
-		if e.Reason == artifactEvent && e.Executable != "" && len(o.executables) < mostTests {
+		if e.Reason == artifactEvent && e.Executable != "" && o.forTests.spend(len(text)) {
 			owner, _ := o.locked.owner(e)
 			o.executables[path.Base(e.Executable)] = e.unit(owner)
 		} else if e.Message != nil && e.Message.level() == results.Error {
@@ -65,17 +67,20 @@ func (o *testOutput) line(text string) {
 		return
 	}
 	o.log.Add(text, false, strings.HasPrefix(text, "error") || strings.HasSuffix(text, "FAILED") || strings.Contains(text, " panicked at "))
-	if o.count > mostTests {
+	if o.forTests.exceeded {
 		return
 	}
+	text = logcap.Shorten(text, longestTestOutput)
 	if unit, starts := o.suiteStartedBy(text); starts {
-		o.count += 100
+		o.forTests.spend(4 * longestTestOutput)
 		o.suites = append(o.suites, &suiteRun{unit: unit, named: map[string]*results.TestRun{}, tail: logcap.New(longestTestOutput)})
 	} else if len(o.suites) > 0 {
 		suite := o.suites[len(o.suites)-1]
 		before := len(suite.tests)
-		suite.line(text)
-		o.count += len(suite.tests) - before
+		suite.line(text, &o.forOutput)
+		for _, test := range suite.tests[before:] {
+			o.forTests.spend(len(test.Name))
+		}
 	}
 }
 
@@ -97,7 +102,7 @@ func (o *testOutput) suiteStartedBy(text string) (results.Unit, bool) {
 	return results.Unit{}, false
 }
 
-func (s *suiteRun) line(text string) {
+func (s *suiteRun) line(text string, forOutput *budget) {
 	s.tail.Add(text, false, false)
 	if match := capturedOutput.FindStringSubmatch(text); match != nil {
 		s.captured = s.record(match[1], false)
@@ -107,7 +112,7 @@ func (s *suiteRun) line(text string) {
 	case text == "failures:":
 		s.captured, s.listing = nil, true
 	case s.captured != nil:
-		if len(s.captured.Output) < longestTestOutput {
+		if len(s.captured.Output) < longestTestOutput && forOutput.spend(len(text)) {
 			s.captured.Output += text + "\n"
 		}
 	case strings.HasPrefix(text, "test result: "):
@@ -163,6 +168,11 @@ func (s *suiteRun) record(name string, passed bool) *results.TestRun {
 
 func (o *testOutput) finish(allPassed bool) []results.TestRun {
 	var tests []results.TestRun
+	if o.forTests.exceeded && len(o.suites) > 0 {
+		o.log.Add("cratequake: there are more tests than can be compared; raise --max-log-size", true, true)
+		// Its outcome was not read, which is no failure.
+		o.suites[len(o.suites)-1].running = ""
+	}
 	for _, suite := range o.suites {
 		if suite.running != "" && !allPassed {
 			suite.record(suite.running, false).Output = suite.tail.String()
