@@ -42,7 +42,7 @@ func (m Mirrors) Export(ctx context.Context, url, commit, dst string, o ExportOp
 			return err
 		}
 		defer func() { _ = w.Close() }()
-		x := &export{mirrors: m, w: w}
+		x := &export{mirrors: m, w: w, maxFiles: o.MaxFiles}
 		if err := x.repository(ctx, origin, commit, "."); err != nil {
 			return err
 		}
@@ -53,6 +53,7 @@ func (m Mirrors) Export(ctx context.Context, url, commit, dst string, o ExportOp
 type export struct {
 	mirrors    Mirrors
 	w          *tree.Writer
+	maxFiles   int
 	submodules int
 }
 
@@ -70,6 +71,9 @@ func (x *export) repository(ctx context.Context, origin address, commit, at stri
 		return err
 	}
 	declared := parseGitmodules(c.gitmodules)
+	if err := x.admit(c.gitlinks, declared); err != nil {
+		return err
+	}
 	for _, link := range c.gitlinks {
 		if err := x.submodule(ctx, origin, declared[link.name], link.commit, path.Join(at, link.name)); err != nil {
 			return err

@@ -8,10 +8,25 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/format/config"
+
+	"cratequake/internal/tree"
 )
 
-// Each one costs a connection, so the limit on files is no bound on their time.
-const mostSubmodules = 1000
+// A submodule costs a connection, so it counts as many files. A low limit on files does not lower their number.
+const filesPerSubmodule = 500
+
+// admit refuses too many submodules before any of them is fetched.
+func (x *export) admit(links []gitlink, declared map[string]declaration) error {
+	for _, link := range links {
+		if d := declared[link.name]; d.url != "" && !d.disabled {
+			x.submodules++
+		}
+	}
+	if most := max(x.maxFiles, tree.DefaultMaxFiles) / filesPerSubmodule; x.submodules > most {
+		return fmt.Errorf("%w of %d submodules; raise it with --max-source-files, which allows one for each %d files", tree.ErrLimit, most, filesPerSubmodule)
+	}
+	return nil
+}
 
 // declaration is what .gitmodules says about one path.
 type declaration struct {
@@ -46,9 +61,6 @@ func (x *export) submodule(ctx context.Context, parent address, d declaration, c
 	origin, err := parent.submodule(d.url)
 	if err != nil {
 		return leaveEmpty(oneLine(err))
-	}
-	if x.submodules++; x.submodules > mostSubmodules {
-		return fmt.Errorf("the source has more than %d submodules; clone it yourself and name the folder", mostSubmodules)
 	}
 	for _, way := range origin.alternatives() {
 		if err = x.repository(ctx, way, commit.String(), at); !isGone(err) {

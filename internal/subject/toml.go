@@ -20,6 +20,11 @@ import (
 // TOML is decoded whole, at many times its size in memory. Text lists stream, and can carry options too.
 const largestTOML = 16 << 20
 
+// tomlLimit grows with the limit on subjects, so that one flag raises both.
+func (o ListOptions) tomlLimit() int64 {
+	return int64(largestTOML * min(max(float64(o.MaxSubjects)/DefaultMaxSubjects, 1), 1<<20))
+}
+
 // tomlEntry is one [[subject]].
 type tomlEntry struct {
 	text, version, ref string
@@ -27,12 +32,14 @@ type tomlEntry struct {
 }
 
 func (r *listReader) readTOML(text io.Reader) error {
-	source, err := io.ReadAll(io.LimitReader(text, largestTOML+1))
+	limit := r.options.tomlLimit()
+	source, err := io.ReadAll(io.LimitReader(text, limit+1))
 	if err != nil {
 		return r.readFailure(err)
 	}
-	if len(source) > largestTOML {
-		return fault.Input("%s is larger than the limit of 16 MiB on TOML; use a text list, with options as in name[features=a,b]", r.name)
+	if int64(len(source)) > limit {
+		return fault.Input("%s is larger than the limit of %d MiB on TOML; use a text list, or raise --max-subjects, which allows %d MiB for each %d",
+			r.name, limit>>20, largestTOML>>20, DefaultMaxSubjects)
 	}
 	number := 0
 	for text := range strings.Lines(string(source)) {
