@@ -158,7 +158,7 @@ func TestFilesThatAreNoList(t *testing.T) {
 		"[package]\nname = 'a'\n":               "cratequake check",
 		"[server.bot-acl]\n[crates]\na = {}\n":  "--overrides",
 		"[[subject]]\nname = 'a'\nname = 'b'\n": "line 3: not valid TOML",
-		"subjects = " + strings.Repeat("[']', # ]\n", 99):   "nests brackets",
+		"subjects = " + strings.Repeat("[']', # ]\n", 200):  "nests brackets",
 		"subjects = [" + strings.Repeat("'a',", 2000) + "]": "line 1: the line is longer",
 		strings.Repeat("x", 2<<20):                          "line 1: the line is longer",
 	} {
