@@ -21,6 +21,8 @@ type address struct {
 	endpoint transport.Endpoint
 	// bare is the text as typed, less its credentials: the form that git's configuration matches.
 	bare string
+	// anonymous keeps the user's credentials, and all that was fetched with them, away from it.
+	anonymous bool
 }
 
 var defaultPorts = map[string]int{"http": 80, "https": 443, "ssh": 22, "git": 9418, "file": 0}
@@ -80,13 +82,17 @@ func (a address) folderName() string {
 	if a.endpoint.Protocol == "ssh" {
 		identity += "\n" + a.endpoint.User // a relative path starts at that user's home
 	}
+	if a.anonymous {
+		identity += "\nanonymous"
+	}
 	sum := sha256.Sum256([]byte(identity))
 	return fmt.Sprintf("%.40s-%x", label, sum[:10])
 }
 
 // submodule resolves the URL that a repository at a gives for one of its submodules.
 func (a address) submodule(text string) (address, error) {
-	if strings.HasPrefix(text, "./") || strings.HasPrefix(text, "../") {
+	relative := strings.HasPrefix(text, "./") || strings.HasPrefix(text, "../")
+	if relative {
 		if strings.ContainsFunc(text, unicode.IsControl) {
 			return address{}, fmt.Errorf("%q is not a git address", text)
 		}
@@ -102,10 +108,32 @@ func (a address) submodule(text string) (address, error) {
 		text = resolved
 	}
 	child, err := parseAddress(text)
-	if err == nil && child.isLocal() && !a.isLocal() {
+	if err != nil {
+		return address{}, err
+	}
+	if child.isLocal() && !a.isLocal() {
 		return address{}, fmt.Errorf("a remote repository may not name a path on this machine (%q)", text)
 	}
-	return child, err
+	if child.anonymous = !a.vouchesFor(child); child.anonymous && relative {
+		child.endpoint.User, child.endpoint.Password = "", ""
+	}
+	return child, nil
+}
+
+// plainPath admits nothing that a server could read as another path, such as .. or an escape.
+var plainPath = regexp.MustCompile(`^(/+\.?[\w~@+ -][\w.~@+ -]*)+$`)
+
+// vouchesFor tells whether a's submodule may be fetched with the user's credentials. It must have the same owner,
+// or a stranger's repository could name a private one and print its files into a log.
+func (a address) vouchesFor(child address) bool {
+	if a.isLocal() {
+		return true
+	}
+	sameServer := a.host() == child.host() ||
+		a.isHTTP() != child.isHTTP() && strings.EqualFold(a.endpoint.Host, child.endpoint.Host)
+	owner, _ := path.Split(path.Join("/", a.endpoint.Path))
+	place := "/" + child.endpoint.Path
+	return !a.anonymous && sameServer && plainPath.MatchString(place) && strings.HasPrefix(strings.ToLower(path.Clean(place)), strings.ToLower(owner))
 }
 
 var publicForges = []string{"github.com", "gitlab.com", "bitbucket.org", "codeberg.org"}
@@ -117,10 +145,11 @@ func (a address) alternatives() []address {
 		return []address{a}
 	}
 	web, err := parseAddress("https://" + a.host() + "/" + strings.TrimPrefix(a.endpoint.Path, "/"))
+	web.anonymous = a.anonymous
 	switch {
 	case err != nil:
 		return []address{a}
-	case a.endpoint.Protocol == "git":
+	case a.endpoint.Protocol == "git" || a.anonymous:
 		return []address{web}
 	}
 	return []address{web, a}

@@ -30,6 +30,10 @@ const helperTimeout = 20 * time.Second
 // The first is what the address itself holds, so a public repository is sent no secret.
 func (a address) logins(ctx context.Context) iter.Seq[transport.AuthMethod] {
 	return func(yield func(transport.AuthMethod) bool) {
+		if a.anonymous {
+			yield(nil)
+			return
+		}
 		if a.endpoint.Protocol == "ssh" {
 			keys, done := sshKeys(ctx, a)
 			defer done()
@@ -81,10 +85,14 @@ func (a address) askHelper(ctx context.Context) *githttp.BasicAuth {
 // rewritten applies the user's url.BASE.insteadOf settings.
 func (a address) rewritten(ctx context.Context) address {
 	text := strings.TrimSpace(askGit(ctx, "", "ls-remote", "--get-url", "--", a.bare))
-	if other, err := parseAddress(text); err == nil && text != a.bare {
-		return other
+	other, err := parseAddress(text)
+	if err != nil || text == a.bare || a.anonymous && other.endpoint.Protocol == "ssh" {
+		return a
 	}
-	return a
+	if other.anonymous = a.anonymous; other.anonymous {
+		other.endpoint.User, other.endpoint.Password = "", ""
+	}
+	return other
 }
 
 // askGit consults the user's git configuration, with every kind of prompt disabled.

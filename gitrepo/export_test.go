@@ -105,7 +105,8 @@ func TestSubmoduleAddresses(t *testing.T) {
 		{"https://host.invalid/a/b", "../../../../c", "[https://host.invalid/c]"},
 		{"git@host.invalid:a/b.git", "../c.git", "[git@host.invalid:a/c.git]"},
 		{"ssh://git@host.invalid:2222/a/b", "../c", "[ssh://git@host.invalid:2222/a/c]"},
-		{"https://host.invalid/a/b", "git@github.com:a/c.git", "[https://github.com/a/c.git git@github.com:a/c.git]"},
+		{"https://host.invalid/a/b", "git@github.com:a/c.git", "[https://github.com/a/c.git]"},
+		{"https://github.com/a/b", "git@github.com:a/c.git", "[https://github.com/a/c.git git@github.com:a/c.git]"},
 		{"https://host.invalid/a/b", "git://github.com/a/c", "[https://github.com/a/c]"},
 	} {
 		parent, err := parseAddress(c[0])

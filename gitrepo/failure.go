@@ -74,6 +74,8 @@ func explain(a address, err error) error {
 		return gone("%s: %w; push a commit first", a, transport.ErrEmptyRemoteRepository)
 	case a.isLocal() && isDenied(err):
 		return gone("%s is not a git repository; check the path", a)
+	case a.anonymous && isDenied(err):
+		return gone("%s is not public, and a submodule of another owner gets no credentials; clone the subject yourself and name the folder", a)
 	case a.isHTTP() && isDenied(err):
 		return gone("%s does not exist or denies access; check the address, or set GITHUB_TOKEN or a git credential helper", a)
 	case isDenied(err), strings.Contains(text, "unable to authenticate"):

@@ -43,7 +43,9 @@ type exchange struct {
 
 // converse runs talk until it succeeds or fails for good, trying each login and pausing after faults.
 func converse(ctx context.Context, a address, talk func(*exchange) error) error {
-	a = a.rewritten(ctx)
+	if a = a.rewritten(ctx); a.anonymous && a.endpoint.Protocol == "ssh" {
+		return explain(a, transport.ErrAuthenticationRequired)
+	}
 	for attempt, pause := 1, firstPause; ; attempt, pause = attempt+1, pause*3 {
 		var err error
 		for login := range a.logins(ctx) {
