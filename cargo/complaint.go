@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"strings"
 
+	"cratequake/internal/cargotext"
 	"cratequake/internal/fault"
 	"cratequake/internal/redact"
 	"cratequake/results"
@@ -79,19 +80,9 @@ func (a answer) culprit(lockfile []byte) (Package, bool) {
 // failure makes a side's refusal its build's failure.
 func (a answer) failure(lockfile []byte) *results.Failure {
 	text := a.readable()
-	failure := &results.Failure{Reason: results.ReasonCargo, Title: refusalTitle(text), Text: text}
+	failure := &results.Failure{Reason: results.ReasonCargo, Title: cargotext.RefusalTitle(text), Text: text}
 	if culprit, found := a.culprit(lockfile); found {
 		failure.Target = results.Target{Package: culprit.Name, Version: culprit.Version, Dependency: true}
 	}
 	return failure
-}
-
-// refusalTitle takes the last link of cargo's chain of causes, because the first ones only say what it was doing.
-func refusalTitle(text string) string {
-	const link = "Caused by:\n"
-	if at := strings.LastIndex(text, link); at >= 0 {
-		text = text[at+len(link):]
-	}
-	title, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
-	return strings.TrimPrefix(title, "error: ")
 }

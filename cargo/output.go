@@ -6,6 +6,7 @@ import (
 	"slices"
 	"syscall"
 
+	"cratequake/internal/cargotext"
 	"cratequake/internal/logcap"
 	"cratequake/results"
 )
@@ -115,7 +116,7 @@ func (o *compileOutput) finish(passed bool) results.Build {
 	}
 	hasError := slices.ContainsFunc(build.Diagnostics, func(d results.Diagnostic) bool { return d.Message.Level != results.Warning })
 	if text := o.stderr.refusal(); !hasError && len(build.Failures) == 0 && text != "" {
-		build.Failures = []results.Failure{{Reason: results.ReasonCargo, Title: refusalTitle(text), Text: text}}
+		build.Failures = []results.Failure{{Reason: results.ReasonCargo, Title: cargotext.RefusalTitle(text), Text: text}}
 	}
 	return build
 }
@@ -152,7 +153,7 @@ func (o *compileOutput) machineFault(status int, dir string) error {
 	// This same cargo has just fetched all that it needs, so a missing download is our cache's fault.
 	refusal := o.stderr.refusal()
 	if len(o.diagnostics)+len(o.stderr.failures) == 0 && missingDownload.MatchString(refusal) {
-		return fmt.Errorf("a dependency was not fetched, or has gone: %s", refusalTitle(refusal))
+		return fmt.Errorf("a dependency was not fetched, or has gone: %s", cargotext.RefusalTitle(refusal))
 	}
 	if refusal == "" && len(o.diagnostics)+len(o.stderr.crashes) == 0 {
 		return fmt.Errorf("cargo failed with status %d and did not say why", status)

@@ -7,18 +7,17 @@ import (
 	"strings"
 	"sync"
 
-	"cratequake/internal/explain"
+	"cratequake/internal/cargotext"
 	"cratequake/internal/logcap"
 	"cratequake/results"
 )
 
 var (
-	scriptFailed    = regexp.MustCompile("^error: failed to run custom build command for `(\\S+) v([^\\s`]+)(?: \\((.*)\\))?`")
-	couldNotCompile = regexp.MustCompile("^error: could not (?:compile|document) `([^`]+)`")
-	fixFailed       = regexp.MustCompile("^warning: failed to automatically apply fixes suggested by rustc(?: to crate `([^`]+)`)?")
-	compilerPanic   = regexp.MustCompile(`^thread '(?:rustc|main|<unnamed>|coordinator|opt .*|lto .*)'(?: \(\d+\))? (panicked at .*)`)
-	crashNotice     = regexp.MustCompile(`^(?:error|note): (?:the compiler unexpectedly panicked|internal compiler error|we would appreciate a bug report|rustc interrupted by SIG)`)
-	endedBySignal   = regexp.MustCompile("^  process didn't exit successfully: `.*` \\(signal: \\d+, (SIG\\w+)")
+	fixFailed = regexp.MustCompile("^warning: failed to automatically apply fixes suggested by rustc(?: to crate `([^`]+)`)?")
+	// compilerThread tells the compiler's panics from those of the programs that a build runs.
+	compilerThread = regexp.MustCompile(`^thread '(?:rustc|main|<unnamed>|coordinator|opt .*|lto .*)'`)
+	// plainICE is a crash that was not reported as JSON.
+	plainICE = regexp.MustCompile(`^(?:error|note): internal compiler error`)
 	// starvation is what the host's own memory killer, or its shortage of processes, leaves in the output.
 	starvation = regexp.MustCompile(`\(signal: 9, SIGKILL|Resource temporarily unavailable|Cannot allocate memory|Too many open files in system`)
 )
@@ -92,25 +91,25 @@ func (r *stderrReader) noteShortage(text string) {
 }
 
 func (r *stderrReader) report(text string) {
-	if match := scriptFailed.FindStringSubmatch(text); match != nil {
-		isMember := slices.ContainsFunc(r.locked.metadata.Members, func(m member) bool { return m.Name == match[1] && m.dir() == match[3] })
-		script := buildScriptOf(results.Target{Package: match[1], Version: match[2], Dependency: !isMember})
+	if failed, ok := cargotext.FailedScript(text); ok {
+		isMember := slices.ContainsFunc(r.locked.metadata.Members, func(m member) bool { return m.Name == failed.Package && m.dir() == failed.Source })
+		script := buildScriptOf(results.Target{Package: failed.Package, Version: failed.Version, Dependency: !isMember})
 		r.script, r.scriptOutput = &script, logcap.New(2<<20)
 		r.scriptOutput.Add(text, true, true)
-	} else if match := couldNotCompile.FindStringSubmatch(text); match != nil {
-		r.lastFailed = match[1]
+	} else if name, ok := cargotext.NotCompiled(text); ok {
+		r.lastFailed = name
 		r.notCompiled++
-		if strings.HasPrefix(text, "error: could not compile `"+match[1]+"` (lib)") && !r.targetNamed(match[1]).Dependency {
-			r.failedLibraries[match[1]] = true
+		if strings.HasPrefix(text, "error: could not compile `"+name+"` (lib)") && !r.targetNamed(name).Dependency {
+			r.failedLibraries[name] = true
 		}
 		r.finishCrash()
-	} else if match := endedBySignal.FindStringSubmatch(text); match != nil && match[1] != "SIGKILL" && r.lastFailed != "" {
-		r.addCrash("rustc was ended by "+match[1], text)
+	} else if message, ok := cargotext.SignalMessage(text); ok && r.lastFailed != "" {
+		r.addCrash(message, text)
 	} else if match := fixFailed.FindStringSubmatch(text); match != nil {
 		r.addFailedFix(match[1], text)
-	} else if compilerPanic.MatchString(text) && !r.certain {
+	} else if cargotext.IsPanic(text) && compilerThread.MatchString(text) && !r.certain {
 		r.panicked = []string{text}
-	} else if crashNotice.MatchString(text) && !strings.Contains(text, "rust-lang/cargo") {
+	} else if cargotext.IsCrashNotice(text) || plainICE.MatchString(text) {
 		r.panicked, r.certain = append(r.panicked[:min(len(r.panicked), mostPanicLines)], text), true
 	} else if len(r.panicked) > 0 && len(r.panicked) < mostPanicLines {
 		r.panicked = append(r.panicked, text)
@@ -125,24 +124,14 @@ func (r *stderrReader) flush() {
 }
 
 func (r *stderrReader) finishScript() {
-	output := r.scriptOutput.String()
-	failure := results.Failure{Reason: results.ReasonBuildScript, Target: *r.script, Title: "it failed", Text: clip(output, longestRendered)}
-	if finding, found, err := explain.Log(strings.NewReader(output)); err == nil && found {
-		failure.Title, failure.Text = clip(finding.Title, longestMessage), clip(finding.Excerpt, longestRendered)
-	}
+	title, text := cargotext.ScriptError(r.scriptOutput.String())
+	failure := results.Failure{Reason: results.ReasonBuildScript, Target: *r.script, Title: clip(title, longestMessage), Text: clip(text, longestRendered)}
 	r.failures, r.script = append(r.failures, failure), nil
 }
 
 func (r *stderrReader) finishCrash() {
 	if r.certain {
-		message := strings.TrimPrefix(r.panicked[0], "error: ")
-		if match := compilerPanic.FindStringSubmatch(message); match != nil {
-			// From 1.73 the panic's text follows its place, on the next line.
-			if message = match[1]; strings.HasSuffix(message, ":") && len(r.panicked) > 1 {
-				message += " " + r.panicked[1]
-			}
-		}
-		r.addCrash(message, strings.Join(r.panicked, "\n"))
+		r.addCrash(cargotext.CrashMessage(r.panicked), strings.Join(r.panicked, "\n"))
 	}
 	r.panicked, r.certain = nil, false
 }

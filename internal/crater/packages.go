@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"cratequake/internal/cargotext"
 	"cratequake/results"
 )
 
@@ -35,11 +36,10 @@ type packageIndex struct {
 }
 
 var (
-	startedPackage  = regexp.MustCompile(`^ +(?:Compiling|Checking|Documenting|Fresh) (\S+) v(\S+)(?: \((.*)\))?$`)
-	couldNotCompile = regexp.MustCompile("^error: [Cc]ould not (?:compile|document) `([^`]+)`")
-	registryPath    = regexp.MustCompile(`(?:^|/registry/src/[^/]+/)([\w-]+?)-(\d+\.\d+\.\d+[^/]*)/(.*)`)
-	checkoutPath    = regexp.MustCompile(`/git/checkouts/([^/]+)-[0-9a-f]{16}/([0-9a-f]{7,})/(?:.*?/)??(src/.*|[^/]+)$`)
-	generatedPath   = regexp.MustCompile(`/build/([\w-]+)-[0-9a-f]{16}/out/(.*)`)
+	startedPackage = regexp.MustCompile(`^ +(?:Compiling|Checking|Documenting|Fresh) (\S+) v(\S+)(?: \((.*)\))?$`)
+	registryPath   = regexp.MustCompile(`(?:^|/registry/src/[^/]+/)([\w-]+?)-(\d+\.\d+\.\d+[^/]*)/(.*)`)
+	checkoutPath   = regexp.MustCompile(`/git/checkouts/([^/]+)-[0-9a-f]{16}/([0-9a-f]{7,})/(?:.*?/)??(src/.*|[^/]+)$`)
+	generatedPath  = regexp.MustCompile(`/build/([\w-]+)-[0-9a-f]{16}/out/(.*)`)
 )
 
 func packagesIn(lines []results.Line, own results.Target) *packageIndex {
@@ -55,8 +55,8 @@ func packagesIn(lines []results.Line, own results.Target) *packageIndex {
 			if member && (p.root == "" || len(source) < len(p.root)) {
 				p.root = source
 			}
-		} else if match := couldNotCompile.FindStringSubmatch(line.Text); match != nil {
-			failure := p.named(match[1])
+		} else if name, ok := cargotext.NotCompiled(line.Text); ok {
+			failure := p.named(name)
 			failure.at = at
 			p.failures = append(p.failures, failure)
 		}

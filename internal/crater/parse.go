@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"cratequake/internal/cargotext"
 	"cratequake/internal/redact"
 	"cratequake/results"
 )
@@ -67,7 +68,7 @@ func parseLog(lines []results.Line, own results.Target) results.Build {
 			}
 		} else if failure, ok := parseScriptFailure(b); ok {
 			build.Failures = append(build.Failures, failure)
-		} else if title, ok := strings.CutPrefix(b.lines[0], "error: "); ok && (!isSummary(title) || strings.Contains(b.text(), causedBy)) {
+		} else if title, ok := strings.CutPrefix(b.lines[0], "error: "); ok && (!isSummary(title) || strings.Contains(b.text(), cargotext.CausedBy)) {
 			// Crater goes on after some commands that fail, so only the last refusal can have ended the run.
 			refusal = []results.Failure{parseRefusal(b)}
 		}
@@ -96,13 +97,13 @@ func blocksIn(lines []results.Line) []block {
 		case !line.Stderr && isCraterLine(text):
 			clear(open)
 		case (strings.HasPrefix(text, "error") || strings.HasPrefix(text, "warning")) && heading.MatchString(text),
-			line.Stderr && isPanic(text):
+			line.Stderr && cargotext.IsPanic(text):
 			blocks = append(blocks, block{at, line.Stderr, []string{text}})
 			open[line.Stderr] = len(blocks)
 		case current == 0:
 		case line.Stderr && isStatus(text):
 			open[true] = 0
-		case continuation.MatchString(text) || isPanic(blocks[current-1].lines[0]):
+		case continuation.MatchString(text) || cargotext.IsPanic(blocks[current-1].lines[0]):
 			blocks[current-1].lines = append(blocks[current-1].lines, text)
 		default:
 			open[line.Stderr] = 0
