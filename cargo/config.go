@@ -117,11 +117,13 @@ func cfgFlags(owner table, key string) []string {
 	words := append(owner.texts(key), strings.Fields(owner.text(key))...)
 	var flags []string
 	for i, word := range words {
-		if value, joined := strings.CutPrefix(word, "--cfg="); joined {
+		value, isCfg := strings.CutPrefix(word, "--cfg=")
+		if word == "--cfg" && i+1 < len(words) {
+			value, isCfg = words[i+1], true
+		}
+		// rustc reads more arguments from a file named after an @.
+		if isCfg && !strings.HasPrefix(value, "@") {
 			flags = append(flags, "--cfg", value)
-		} else if word == "--cfg" && i+1 < len(words) && !strings.HasPrefix(words[i+1], "@") {
-			// rustc reads more arguments from a file named after an @.
-			flags = append(flags, "--cfg", words[i+1])
 		}
 	}
 	return flags
@@ -151,7 +153,9 @@ func plainVariable(env table, key, dir string) (variable, bool) {
 func (c *carriedConfig) keepVendored(e editor, sources table, key, dir string) bool {
 	entry := sources.table(key)
 	last := key
-	for range len(sources) {
+	// A chain may be a circle.
+	const longestChain = 16
+	for range longestChain {
 		if next := sources.table(last).text("replace-with"); next != "" {
 			last = next
 		}

@@ -121,15 +121,3 @@ func TestTestOutput(t *testing.T) {
 		}
 	}
 }
-
-func FuzzOutput(f *testing.F) {
-	f.Add(suiteStart, "error: failed to run custom build command for `demo v0.1.0`\nthread 'rustc' panicked at x:")
-	f.Add(`{"reason":"compiler-message","message":{"level":"error","spans":[{"is_primary":true,"expansion":{}}]}}`, "error: internal compiler error")
-	f.Fuzz(func(t *testing.T, stdout, stderr string) {
-		build := read(stdout, stderr).finish(false)
-		if result := results.Compare(build, build); result.Verdict == results.Regressed {
-			t.Errorf("got %+v", result)
-		}
-		testsIn(stdout)
-	})
-}

@@ -137,7 +137,10 @@ type testKey struct {
 func testOutcomes(s *survey) map[testKey]bool {
 	passed := make(map[testKey]bool, len(s.Tests))
 	for _, test := range s.Tests {
-		passed[testKey{test.Suite, test.Name}] = test.Passed
+		// A test can be reported twice, and then one failure is enough.
+		key := testKey{test.Suite, test.Name}
+		earlier, repeated := passed[key]
+		passed[key] = test.Passed && (earlier || !repeated)
 	}
 	return passed
 }

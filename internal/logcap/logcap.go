@@ -19,7 +19,7 @@ const longestLine = 16 << 10
 // A line costs memory however short it is, so a log holds only one for each so many bytes of its size.
 const bytesPerLine = 8
 
-// Log collects lines. It masks secrets in those that it keeps.
+// Log collects lines. It masks their secrets.
 type Log struct {
 	// Advice, if set, is a line that follows the first note of a gap.
 	Advice string
@@ -71,7 +71,7 @@ func Shorten(text string, size int) string {
 // Add appends text, which may span lines. Errors are the last to be dropped.
 func (l *Log) Add(text string, stderr, isError bool) {
 	for part := range strings.SplitSeq(strings.TrimSuffix(text, "\n"), "\n") {
-		part = Shorten(part, min(longestLine, max(l.size/5-2*markerSize, markerSize)))
+		part = Shorten(redact.Secrets(part), min(longestLine, max(l.size/5-2*markerSize, markerSize)))
 		l.count++
 		l.add(line{results.Line{Stderr: stderr, Text: part}, l.count, isError})
 	}
@@ -106,7 +106,7 @@ func (l *Log) Lines() []results.Line {
 				}
 			}
 			last = kept.number
-			lines = append(lines, results.Line{Stderr: kept.Stderr, Text: redact.Secrets(kept.Text)})
+			lines = append(lines, kept.Line)
 		}
 	}
 	return lines

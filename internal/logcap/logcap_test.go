@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 )
 
 func TestHeadTailAndErrorsSurvive(t *testing.T) {
@@ -41,4 +42,29 @@ func TestSplitterCutsEndlessLines(t *testing.T) {
 	if splitter.Flush(); !slices.Equal(lines, []string{"ab", "", "endl", "\ufffd"}) {
 		t.Errorf("got %q", lines)
 	}
+}
+
+func FuzzLogAccountsForEveryLine(f *testing.F) {
+	f.Add("a\nerror: b\n\n"+strings.Repeat("é", 300), uint16(0), uint8(40), uint8(3))
+	f.Add("x://a:b@ x://a:b@ x://a:b@ x://a:b@", uint16(9), uint8(200), uint8(0))
+	f.Fuzz(func(t *testing.T, text string, extra uint16, repeats, chunk uint8) {
+		if strings.Contains(text, "[") {
+			return
+		}
+		size, input := 1<<10+int(extra), strings.Repeat(text+"\n", int(repeats)+1)
+		log := New(size)
+		splitter := &Splitter{Longest: 1 << 10, Line: func(line string) { log.Add(line, false, strings.HasPrefix(line, "error")) }}
+		for part := range slices.Chunk([]byte(input), int(chunk)+1) {
+			_, _ = splitter.Write(part)
+		}
+		count, last := 0, ""
+		for _, line := range log.Lines() {
+			leftOut := 1
+			_, _ = fmt.Sscanf(line.Text, "[%d lines left out]", &leftOut)
+			count, last = count+leftOut, line.Text
+		}
+		if kept := log.String(); len(kept) > size || !utf8.ValidString(kept) || count != strings.Count(input, "\n") || strings.HasPrefix(last, "[") {
+			t.Errorf("%d lines are accounted for, in %d bytes of %d:\n%s", count, len(kept), size, kept)
+		}
+	})
 }

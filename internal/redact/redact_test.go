@@ -1,6 +1,11 @@
 package redact
 
-import "testing"
+import (
+	"strings"
+	"testing"
+	"unicode"
+	"unicode/utf8"
+)
 
 func TestSecrets(t *testing.T) {
 	Remember("plain-registry-credential")
@@ -31,4 +36,21 @@ func TestTerminal(t *testing.T) {
 	if got := Line(" one\n\ttwo "); got != "one two" {
 		t.Errorf("Line gave %q", got)
 	}
+}
+
+func FuzzNoSecretAndNoControlGetsThrough(f *testing.F) {
+	f.Add("\x1b[31merror\x1b[0m: \x1b]0;title\a\r\n", "\u202e\x9b")
+	f.Fuzz(func(t *testing.T, before, after string) {
+		const password = "Tr0ub4dor&3"
+		if strings.Contains(before+after, password) {
+			return
+		}
+		shown := Terminal(Secrets(before + " https://me:" + password + "@host/ " + after))
+		if strings.Contains(shown, password) || !utf8.ValidString(shown) || strings.ContainsAny(shown, "\x00\a\b\x1b\r\u009b\u202e") {
+			t.Errorf("got %q", shown)
+		}
+		if line := Line(before + after); strings.ContainsFunc(line, unicode.IsControl) {
+			t.Errorf("got the line %q", line)
+		}
+	})
 }

@@ -18,6 +18,14 @@ import (
 
 // archive makes a tar stream from entries such as "dir/", "file=text", "link->target" and "hard=>file".
 func archive(entries ...string) *bytes.Buffer {
+	stream, err := pack(entries)
+	if err != nil {
+		panic(err)
+	}
+	return stream
+}
+
+func pack(entries []string) (*bytes.Buffer, error) {
 	var stream bytes.Buffer
 	w := tar.NewWriter(&stream)
 	for _, entry := range entries {
@@ -33,12 +41,11 @@ func archive(entries ...string) *bytes.Buffer {
 			header.Mode = 0o4700
 		}
 		if err := w.WriteHeader(header); err != nil {
-			panic(err)
+			return nil, err
 		}
 		_, _ = io.WriteString(w, text)
 	}
-	_ = w.Close()
-	return &stream
+	return &stream, w.Close()
 }
 
 // listing describes the files and links of a tree in the notation of archive.
@@ -170,12 +177,45 @@ func TestNoKeptLinkLeadsOut(t *testing.T) {
 }
 
 func FuzzUntar(f *testing.F) {
-	f.Add(archive("d/", "d/f=1", "d/up->..", "l->d/up/..", "h=>d/f").Bytes())
-	f.Fuzz(func(t *testing.T, stream []byte) {
+	f.Add("d/ d/f=1 d/up->.. l->d/up/.. h=>d/f run.sh=x", []byte(nil))
+	f.Add("a->b/.. b->. a/f=1 ../g=2 /h=>/etc", []byte(nil))
+	f.Add("", archive("d/", "d/f=1", "l->d").Bytes())
+	// Random bytes seldom pass a header's checksum, so most of the search is among well-formed entries.
+	f.Fuzz(func(t *testing.T, entries string, stream []byte) {
+		if entries != "" {
+			packed, err := pack(strings.Fields(entries))
+			if err != nil {
+				return
+			}
+			stream = packed.Bytes()
+		}
 		base := t.TempDir()
-		_ = Untar(t.Context(), bytes.NewReader(stream), filepath.Join(base, "out"), Options{MaxBytes: 1 << 16, MaxFiles: 20})
+		const mostBytes, mostFiles = 1 << 10, 20
+		dst := filepath.Join(base, "out")
+		_ = Untar(t.Context(), bytes.NewReader(stream), dst, Options{MaxBytes: mostBytes, MaxFiles: mostFiles})
 		if entries, _ := os.ReadDir(base); len(entries) != 1 {
 			t.Errorf("wrote beside the folder: %v", entries)
+		}
+		root, err := os.OpenRoot(dst)
+		must(t, err)
+		defer root.Close()
+		var size, files int64
+		must(t, filepath.Walk(dst, func(path string, info fs.FileInfo, err error) error {
+			switch {
+			case err != nil || info.IsDir():
+				return nil //nolint:nilerr // a path can be too long from outside the tree
+			case info.Mode().Type() == fs.ModeSymlink:
+				if _, err := root.Stat(path[len(dst)+1:]); err != nil && strings.Contains(err.Error(), "escapes") {
+					t.Error(err)
+				}
+			case info.Mode()&^0o755 != 0:
+				t.Errorf("%s has the mode %v", path, info.Mode())
+			}
+			size, files = size+info.Size(), files+1
+			return nil
+		}))
+		if size > mostBytes || files > mostFiles {
+			t.Errorf("wrote %d bytes in %d files", size, files)
 		}
 	})
 }
