@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [realcrates]
+  build-tags: [realcrates, packages]
 linters:
   default: standard
   enable: [bodyclose, depguard, errorlint, misspell, nilerr, revive, unconvert]

@@ -4,14 +4,21 @@ export CGO_ENABLED := 0
 DEV_DIR := $(or $(CRATEQUAKE_DEV_DIR),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/cratequake-dev)
 DEMO_RUST := 1.79.0 1.80.1 1.95.0
 TEST_RUST := 1.64.0 1.72.0 1.75.0 1.76.0 $(DEMO_RUST)
+VERSION := $(shell scripts/version.sh)
 
 # The linter's cache is keyed by contents but holds paths, so another checkout's entries would lose their exemptions here.
 export GOLANGCI_LINT_CACHE := $(DEV_DIR)/lint-cache$(CURDIR)
 
-.PHONY: build demo setup test lint regressions bench engine fuzz
+.PHONY: build demo setup test lint regressions bench engine fuzz soak dist test-install promises released-database
 
 build:
-	go build -o bin/cratequake ./cmd/cratequake
+	go build -ldflags '-X main.release=$(VERSION)' -o bin/ ./cmd/...
+
+# A snapshot needs no tag and no remote, and publishes nothing.
+dist: build
+	scripts/setup-tools.sh git goreleaser
+	scripts/package-files.sh bin/cratequake bin/package
+	VERSION='$(VERSION)' "$(DEV_DIR)/goreleaser/bin/goreleaser" release --snapshot --clean --timeout 60m
 
 engine:
 	scripts/setup-tools.sh cc git
@@ -26,16 +33,37 @@ demo: build engine
 
 setup: build engine
 	scripts/setup-rust.sh bin/cratequake $(TEST_RUST)
-	scripts/setup-tools.sh chromium golangci-lint
+	scripts/setup-tools.sh chromium golangci-lint actionlint
 
 test: setup lint
 	go test -count=1 -timeout 40m ./...
 
 lint:
-	scripts/setup-tools.sh golangci-lint
+	scripts/setup-tools.sh golangci-lint actionlint
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "not formatted: $$unformatted"; exit 1; }
-	go vet -tags realcrates ./...
+	go vet -tags realcrates,packages ./...
 	"$(DEV_DIR)/golangci-lint/bin/golangci-lint" run
+	scripts/lint-action.sh
+
+# Packages and `go install` from a clone of the last commit, and the steps of the GitHub Action.
+test-install: build engine
+	scripts/setup-rust.sh bin/cratequake 1.79.0 1.95.0
+	scripts/setup-tools.sh goreleaser
+	go test -count=1 -timeout 60m -tags packages -run '^TestInstall' -v ./cmd/cratequake
+
+# Records new commands, flags, fields and names. It removes none.
+promises:
+	go test -count=1 -run '^TestNoPromiseIsBroken$$' ./cmd/cratequake -args -record
+
+# Adds a database of this release to those that every later one must open.
+released-database: build engine
+	scripts/setup-rust.sh bin/cratequake 1.79.0 1.95.0
+	go test -count=1 -timeout 30m -tags packages -run '^TestMakeReleasedDatabase$$' ./cmd/cratequake
+
+# Every fault at length: 50 kills, and the variants that `make test` leaves out.
+soak: build engine
+	scripts/setup-rust.sh bin/cratequake 1.79.0 1.95.0
+	CRATEQUAKE_SOAK=1 go test -count=1 -timeout 90m -run '^TestFault' -v ./cmd/cratequake
 
 # Historical regressions, on the real registry's crates with the real releases.
 regressions: build engine

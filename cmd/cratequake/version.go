@@ -2,14 +2,21 @@ package main
 
 import (
 	"runtime/debug"
+	"strings"
 
 	"github.com/spf13/cobra"
 )
 
-// version is the module's, which Go takes from the git tag or commit.
+// release is what scripts/version.sh printed, if the linker was given that.
+var release string
+
+// version falls back on the module's, which Go takes from the git tag or commit.
 func version() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
-		return info.Main.Version
+		return strings.TrimPrefix(info.Main.Version, "v")
 	}
 	return "development"
 }
@@ -20,6 +27,10 @@ func (a *app) versionCommand() *cobra.Command {
 	}
 	return &cobra.Command{
 		Use: "version", Short: "Print the version", Args: takes(),
-		RunE: a.action(func([]string) error { return answer(a, versioned{version()}, "cratequake %s\n", version()) }),
+		// It needs no home and no defaults, so it answers where those are broken.
+		RunE: func(*cobra.Command, []string) error {
+			a.started = true
+			return answer(a, versioned{version()}, "cratequake %s\n", version())
+		},
 	}
 }
