@@ -54,7 +54,7 @@ func TestCargoQuake(t *testing.T) {
 		{"other", "quake --manifest-path absent/Cargo.toml", exitBadInput, "there is no manifest"},
 		{"", "quake", exitBadInput, "there is no Cargo.toml in"},
 		{"app", "quake chek", exitBadInput, `unknown command "chek"`},
-		{"app", "quake --strat beta", exitBadInput, "see `cargo quake check --help`"},
+		{"app", "quake --stert beta", exitBadInput, "see `cargo quake check --help`"},
 	} {
 		if got := w.cargo(c.folder, strings.Fields(c.args)...); got.status != c.status || !strings.Contains(got.stdout+got.stderr, c.want) {
 			t.Errorf("cargo %s: want exit status %d and %q, got %s", c.args, c.status, c.want, got)

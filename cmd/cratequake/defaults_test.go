@@ -121,7 +121,7 @@ func wantDefaultsRefused(t *testing.T, parts ...string) string {
 
 func TestBadDefaultsNameTheFileAndTheLine(t *testing.T) {
 	for line, want := range map[string]string{
-		`strat = "stable"`:         "did you mean start?",
+		`stert = "stable"`:         "did you mean start?",
 		`cap_lints = "warn"`:       "did you mean cap-lints?",
 		`"\u001b[2Jcolour" = 1`:    "the keys are start, end",
 		"[check]\nend = 'beta'":    "there is no table [check]",

@@ -32,8 +32,8 @@ fn hang() -> ! { loop { std::thread::park() } }
 fn megabytes(count: usize, mut to: impl Write) { for _ in 0..count { to.write_all(&[b'x'; 1 << 20]).unwrap() } }
 fn lines(count: usize, mut to: impl Write) { for _ in 0..count { writeln!(to, "{}", "x".repeat(1000)).unwrap() } }
 `
-	smallDisk   = `disk = "16m"`
-	smallMemory = `memory = "150m"`
+	littleDisk   = `disk = "16m"`
+	littleMemory = `memory = "150m"`
 )
 
 func TestHostileBuildScriptsAndMacros(t *testing.T) {
@@ -42,18 +42,18 @@ func TestHostileBuildScriptsAndMacros(t *testing.T) {
 		{name: "endless-processes", script: `loop { Command::new("sleep").arg0(MARK).arg("600").spawn().unwrap(); }`, reason: results.ReasonSandbox},
 		{name: "outlives-cargo", script: `Command::new("sleep").arg0(MARK).arg("600").process_group(0).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();`},
 		// Cargo collects a build script's output, and each line of a macro's, in its own memory.
-		{name: "script-endless-stdout", script: `loop { lines(1, stdout()) }`, limits: smallMemory, reason: results.ReasonOOM},
-		{name: "script-endless-line", script: `loop { megabytes(1, stderr()) }`, limits: smallMemory, reason: results.ReasonOOM},
+		{name: "script-endless-stdout", script: `loop { lines(1, stdout()) }`, limits: littleMemory, reason: results.ReasonOOM},
+		{name: "script-endless-line", script: `loop { megabytes(1, stderr()) }`, limits: littleMemory, reason: results.ReasonOOM},
 		{name: "macro-floods-both", macro: `lines(10_000, stdout()); lines(10_000, stderr());`},
 		// It also keeps a macro's stderr in the target folder.
-		{name: "macro-endless-stderr", macro: `loop { lines(1, stderr()) }`, limits: smallDisk, reason: results.ReasonDisk},
-		{name: "empty-files", script: `for n in 0..9_000 { fs::write(format!("/tmp/{n}"), "").unwrap() } hang()`, limits: smallDisk, reason: results.ReasonDisk},
+		{name: "macro-endless-stderr", macro: `loop { lines(1, stderr()) }`, limits: littleDisk, reason: results.ReasonDisk},
+		{name: "empty-files", script: `for n in 0..9_000 { fs::write(format!("/tmp/{n}"), "").unwrap() } hang()`, limits: littleDisk, reason: results.ReasonDisk},
 		{
-			name: "deleted-and-open", limits: smallDisk, reason: results.ReasonDisk,
+			name: "deleted-and-open", limits: littleDisk, reason: results.ReasonDisk,
 			script: `let file = fs::File::create("/tmp/f").unwrap(); fs::remove_file("/tmp/f").unwrap(); megabytes(40, &file); hang()`,
 		},
 		{
-			name: "locked-folder", limits: smallDisk, reason: results.ReasonDisk,
+			name: "locked-folder", limits: littleDisk, reason: results.ReasonDisk,
 			script: `fs::create_dir("/tmp/d").unwrap(); let file = fs::File::create("/tmp/d/f").unwrap();
 				fs::set_permissions("/tmp/d", fs::Permissions::from_mode(0)).unwrap(); megabytes(40, file); hang()`,
 		},

@@ -33,9 +33,9 @@ func toolchainText(t results.Toolchain) string {
 
 func heading(about results.Experiment, total, unfinished int) string {
 	text := fmt.Sprintf("%s -> %s, %s mode, %s", toolchainText(about.Start), toolchainText(about.End), about.Mode, count(total, "subject"))
-	switch {
-	case unfinished == total:
-	case unfinished == 0:
+	switch unfinished {
+	case total:
+	case 0:
 		text += ", already finished (to build again, use a new name)"
 	default:
 		text += fmt.Sprintf(", resuming with %d to go", unfinished)

@@ -125,7 +125,7 @@ func (c *Checker) Image() images.Image { return c.runner.Image }
 // Review may rebuild a subject, and revise its result, while its trial is still open.
 type Review func(context.Context, *Trial, results.Result) (results.Result, error)
 
-// ErrReviewUnfinished, from a Review, says that its result stands, and that resuming should review the subject again.
+// ErrReviewUnfinished is how a Review says that its result stands, and that resuming should review the subject again.
 var ErrReviewUnfinished = errors.New("the review could not finish")
 
 // Check gives a subject its result, whatever is wrong with it. The error means that no subject can be checked.
