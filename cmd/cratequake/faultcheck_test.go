@@ -42,13 +42,22 @@ var whatFaultsMayChange = cmp.Options{
 	cmpopts.IgnoreFields(results.Result{}, "Subject", "Revision"), cmpopts.IgnoreFields(results.Side{}, "Seconds", "Reused"),
 }
 
-// wantNoFalseResult allows a subject to have no answer yet, but no other than the undisturbed one.
+var whatAReviewAdds = cmp.Options{
+	cmpopts.IgnoreFields(results.Result{}, "Detail", "Confirmed"), cmpopts.IgnoreFields(results.Cause{}, "Remedy", "Advice"),
+}
+
+// wantNoFalseResult allows a subject to have no answer yet, or one whose review says that it was cut short,
+// but no other than the undisturbed one.
 func (s *scene) wantNoFalseResult() map[string]results.Result {
 	s.t.Helper()
 	found := s.results(s.experiment)
 	for name, got := range found {
 		unanswered := got.Verdict == results.Inconclusive || got.Verdict == results.Broken
-		if diff := cmp.Diff(undisturbed(s.t)[name], got, whatFaultsMayChange); diff != "" && !unanswered {
+		allowed := cmp.Options{whatFaultsMayChange}
+		if strings.Contains(got.Detail, "could not finish") {
+			allowed = append(allowed, whatAReviewAdds)
+		}
+		if diff := cmp.Diff(undisturbed(s.t)[name], got, allowed); diff != "" && !unanswered {
 			s.t.Fatalf("%s differs from the undisturbed run:\n%s", name, diff)
 		}
 	}

@@ -163,13 +163,14 @@ func (s *scene) play(watch func(*liveRun)) outcome {
 		asked := s.inArea(run, "*/*/work/tmp/question")
 		if run.waiting = len(asked) > 0 && os.Remove(asked[0]) == nil; run.waiting {
 			run.builds++
+			// The fault may leave no room for an answer, or take the build's folder away.
+			_ = os.WriteFile(asked[0]+".reply", []byte("pass"), 0o644)
 		}
 		if watch != nil {
 			watch(run)
 		}
 		if run.waiting {
-			// The fault may have taken the build's folder away.
-			_ = os.WriteFile(filepath.Join(filepath.Dir(asked[0]), "answer"), []byte("pass"), 0o644)
+			_ = os.Rename(asked[0]+".reply", filepath.Join(filepath.Dir(asked[0]), "answer"))
 		}
 	}
 }

@@ -28,6 +28,7 @@ type hostileBuild struct {
 const (
 	hostilePrelude = `#![allow(warnings)]
 use std::{fs, io::{stderr, stdout, Write}, os::unix::fs::PermissionsExt, process::{Command, Stdio}};
+fn sleeper() -> Command { let mut c = Command::new("sleep"); c.arg0(MARK).arg("600").stdout(Stdio::null()).stderr(Stdio::null()); c }
 fn hang() -> ! { loop { std::thread::park() } }
 fn megabytes(count: usize, mut to: impl Write) { for _ in 0..count { to.write_all(&[b'x'; 1 << 20]).unwrap() } }
 fn lines(count: usize, mut to: impl Write) { for _ in 0..count { writeln!(to, "{}", "x".repeat(1000)).unwrap() } }
@@ -39,8 +40,10 @@ fn lines(count: usize, mut to: impl Write) { for _ in 0..count { writeln!(to, "{
 func TestHostileBuildScriptsAndMacros(t *testing.T) {
 	t.Parallel()
 	runHostileBuilds(t, "check", []hostileBuild{
-		{name: "endless-processes", script: `loop { Command::new("sleep").arg0(MARK).arg("600").spawn().unwrap(); }`, reason: results.ReasonSandbox},
-		{name: "outlives-cargo", script: `Command::new("sleep").arg0(MARK).arg("600").process_group(0).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();`},
+		{name: "endless-processes", script: `loop { sleeper().spawn().unwrap(); }`, reason: results.ReasonSandbox},
+		{name: "outlives-cargo", script: `sleeper().process_group(0).spawn().unwrap();`},
+		// Cargo waits for whoever holds a build script's output open.
+		{name: "holds-cargo-up", script: `sleeper().stdout(Stdio::inherit()).spawn().unwrap();`, limits: `timeout = "3s"`, reason: results.ReasonTimeout},
 		// Cargo collects a build script's output, and each line of a macro's, in its own memory.
 		{name: "script-endless-stdout", script: `loop { lines(1, stdout()) }`, limits: littleMemory, reason: results.ReasonOOM},
 		{name: "script-endless-line", script: `loop { megabytes(1, stderr()) }`, limits: littleMemory, reason: results.ReasonOOM},
@@ -178,17 +181,18 @@ func TestHostileArchivesAndGitTrees(t *testing.T) {
 		}
 	}
 	links, _ := w.commit("git-links")
+	// Cargo unpacks a dependency itself, in a container, and passes over such a file.
 	list := w.list("crate-dots", "crate-bomb", "crate-links", w.crate("dependency-dots", fine, `crate-dots = "0.1"`), links,
 		w.nestedRepository("git-dots", ".."), w.nestedRepository("git-bomb", strings.Fields("0 1 2 3 4 5 6 7 8 9")...))
 
 	w.runLeavingNothing(0, comparing("run", "trees", "--list", list, "--max-source-size", "4m"))
 	got := w.wantVerdicts("trees", map[string]results.Verdict{
-		"crate-dots": results.Broken, "crate-bomb": results.Broken, "crate-links": results.Unchanged, "dependency-dots": results.Broken,
+		"crate-dots": results.Broken, "crate-bomb": results.Broken, "crate-links": results.Unchanged, "dependency-dots": results.Unchanged,
 		"git-dots": results.Broken, "git-bomb": results.Broken, "git-links": results.Unchanged,
 	})
 	for name, says := range map[string]string{
 		"crate-dots": "leads out of its folder", "crate-bomb": "--max-source-size", "crate-links": `dropped the link "Cargo.lock"`,
-		"dependency-dots": "failed to unpack", "git-dots": "git itself would refuse", "git-bomb": "--max-source-", "git-links": `dropped the link ".cargo"`,
+		"git-dots": "git itself would refuse", "git-bomb": "--max-source-", "git-links": `dropped the link ".cargo"`,
 	} {
 		wantText(t, w.want(0, "log", "trees", got[name].Subject).stdout, says)
 	}

@@ -207,11 +207,11 @@ func (a *app) importCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		groups, err := store.Causes(a.ctx, args[0])
+		text, err := a.summary(store, results.Experiment{Name: args[0]}, tally)
 		if err != nil {
 			return err
 		}
-		return answer(a, tally, "%s", strings.TrimPrefix(summary(results.Experiment{Name: args[0]}, tally, groups), "\n"))
+		return answer(a, tally, "%s", strings.TrimPrefix(text, "\n"))
 	})
 	return command
 }

@@ -26,7 +26,7 @@ func TestRunOnEveryKindOfSubject(t *testing.T) {
 
 	first := w.want(exitRegressed, comparing("run", "first", "--list", "subjects.toml")...)
 	wantText(t, first.stdout, outer+": regressed (dependency): inner 0.1.0: E0282",
-		"Compared 2 of 5 subjects: 1 regressed, 1 unchanged.", "Not compared: 2 broken (2 source), 1 skipped.")
+		"Compared 2 of 5 subjects: 1 regressed, 1 unchanged.", "Not compared: 2 broken (2 source), 1 skipped.", "\n  no-such-crate: ")
 	wantText(t, first.stderr, "[5/5] ")
 	stored := decodeLines[results.Result](t, w.want(0, "results", "first", "--verdict", "regressed", "--json").stdout)
 	if len(stored) != 1 || stored[0].Revision != pinned || stored[0].Added[0].File != "inner/src/lib.rs" {

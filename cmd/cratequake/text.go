@@ -57,6 +57,10 @@ func gist(result results.Result) string {
 	if result.Cause != nil && result.Verdict != results.Unchanged && (text == "" || result.Verdict == results.Regressed) {
 		text = result.Cause.Title
 	}
+	return oneLine(text, longest)
+}
+
+func oneLine(text string, longest int) string {
 	if runes := []rune(redact.Line(text)); len(runes) > longest {
 		return string(runes[:longest]) + "…"
 	}
@@ -180,48 +184,4 @@ func groupText(group results.Group) string {
 		state += fmt.Sprintf(", %d more flaky", group.Flaky)
 	}
 	return fmt.Sprintf("%s  %d %s%s: %s\n%s", group.ID, group.Count, group.Verdict, state, redact.Line(group.Title), causeAdvice(group.Cause))
-}
-
-// summary says how many subjects were really compared, and why the others were not.
-func summary(about results.Experiment, tally results.Tally, groups []results.Group) string {
-	var compared, others []string
-	for _, verdict := range results.Verdicts() {
-		n := tally.Verdicts[verdict]
-		switch {
-		case n > 0 && verdict.Compared():
-			compared = append(compared, fmt.Sprintf("%d %s", n, verdict))
-		case n > 0:
-			others = append(others, fmt.Sprintf("%d %s%s", n, verdict, reasonsText(tally.Reasons[verdict])))
-		}
-	}
-	if tally.Pending > 0 {
-		others = append(others, fmt.Sprintf("%d not yet run", tally.Pending))
-	}
-	text := strings.TrimSuffix(fmt.Sprintf("\nCompared %d of %s: %s", tally.Compared, count(tally.Total, "subject"), strings.Join(compared, ", ")), ": ") + ".\n"
-	if len(others) > 0 {
-		text += "Not compared: " + strings.Join(others, ", ") + ".\n"
-	}
-	if tally.Verdicts[results.Passed] > 0 {
-		text += "Where the end side passed, the start side was not built, so fixes and changed warnings there are unknown.\n"
-	}
-	if about.Temporary {
-		return text
-	}
-	groups = slices.DeleteFunc(groups, func(g results.Group) bool { return g.Verdict != results.Regressed })
-	const mostCauses = 10
-	for _, group := range groups[:min(len(groups), mostCauses)] {
-		text += "\n" + groupText(group)
-	}
-	return text + fmt.Sprintf("\nMore: cratequake causes %s; cratequake report %[1]s --out DIR\n", shell.Line(about.Name))
-}
-
-func reasonsText(reasons map[results.Reason]int) string {
-	var parts []string
-	for _, reason := range slices.Sorted(maps.Keys(reasons)) {
-		parts = append(parts, fmt.Sprintf("%d %s", reasons[reason], reason))
-	}
-	if len(parts) == 0 {
-		return ""
-	}
-	return " (" + strings.Join(parts, ", ") + ")"
 }

@@ -1,0 +1,125 @@
+package main
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"cratequake/internal/shell"
+	"cratequake/internal/triage"
+	"cratequake/results"
+)
+
+// conclude prints the summary and picks the exit status.
+func (a *app) conclude(store *results.Store, about results.Experiment, accepted triage.Accepted, finished bool) error {
+	tally, err := store.Tally(a.ctx, about.Name)
+	if err != nil {
+		return err
+	}
+	regressions := 0
+	for result, err := range store.Results(a.ctx, about.Name, results.Regressed) {
+		if err != nil {
+			return err
+		}
+		if !accepted.Covers(result) {
+			regressions++
+		}
+	}
+	if !about.Temporary || tally.Total > 1 {
+		text, err := a.summary(store, about, tally)
+		if err != nil {
+			return err
+		}
+		a.printf("%s", text)
+	}
+	if excused := tally.Verdicts[results.Regressed] - regressions; excused > 0 {
+		a.printf("Accepted: %s with no other cause.\n", count(excused, "regression"))
+	}
+	if unfinished, err := store.Unfinished(a.ctx, about.Name); err == nil && unfinished > 0 && finished {
+		a.notice(count(unfinished, "subject") + " met a fault of the machine or the network; once that is mended, run the same command again")
+	}
+	switch {
+	case regressions > 0:
+		return exitStatus(exitRegressed)
+	// Only a shard of a short list has no subjects, and that is no failure.
+	case !finished || tally.Compared == 0 && tally.Total > 0:
+		return exitStatus(exitUnfinished)
+	}
+	return nil
+}
+
+// summary leaves out for `check` what that has printed in full.
+func (a *app) summary(store *results.Store, about results.Experiment, tally results.Tally) (string, error) {
+	text := tallyText(tally)
+	if about.Temporary {
+		return text, nil
+	}
+	unanswered, err := a.unansweredText(store, about.Name)
+	if err != nil {
+		return "", err
+	}
+	groups, err := store.Causes(a.ctx, about.Name)
+	if err != nil {
+		return "", err
+	}
+	text += unanswered
+	groups = slices.DeleteFunc(groups, func(g results.Group) bool { return g.Verdict != results.Regressed })
+	const mostCauses = 10
+	for _, group := range groups[:min(len(groups), mostCauses)] {
+		text += "\n" + groupText(group)
+	}
+	return text + fmt.Sprintf("\nMore: cratequake causes %s; cratequake report %[1]s --out DIR\n", shell.Line(about.Name)), nil
+}
+
+// unansweredText gives the first few details, since those name the limit or the fault and what to do.
+func (a *app) unansweredText(store *results.Store, experiment string) (string, error) {
+	const most, longest = 5, 400
+	text, shown := "", 0
+	for result, err := range store.Results(a.ctx, experiment, results.Broken, results.Inconclusive) {
+		if err != nil {
+			return "", err
+		}
+		if shown++; shown > most {
+			return text + fmt.Sprintf("  the rest: cratequake results %s --verdict broken,inconclusive\n", shell.Line(experiment)), nil
+		}
+		text += fmt.Sprintf("  %s: %s\n", result.Subject, oneLine(result.Detail, longest))
+	}
+	return text, nil
+}
+
+// tallyText says how many subjects were really compared, and why the others were not.
+func tallyText(tally results.Tally) string {
+	var compared, others []string
+	for _, verdict := range results.Verdicts() {
+		n := tally.Verdicts[verdict]
+		switch {
+		case n > 0 && verdict.Compared():
+			compared = append(compared, fmt.Sprintf("%d %s", n, verdict))
+		case n > 0:
+			others = append(others, fmt.Sprintf("%d %s%s", n, verdict, reasonsText(tally.Reasons[verdict])))
+		}
+	}
+	if tally.Pending > 0 {
+		others = append(others, fmt.Sprintf("%d not yet run", tally.Pending))
+	}
+	text := strings.TrimSuffix(fmt.Sprintf("\nCompared %d of %s: %s", tally.Compared, count(tally.Total, "subject"), strings.Join(compared, ", ")), ": ") + ".\n"
+	if tally.Verdicts[results.Passed] > 0 {
+		text += "Where the end side passed, the start side was not built, so fixes and changed warnings there are unknown.\n"
+	}
+	if len(others) > 0 {
+		text += "Not compared: " + strings.Join(others, ", ") + ".\n"
+	}
+	return text
+}
+
+func reasonsText(reasons map[results.Reason]int) string {
+	var parts []string
+	for _, reason := range slices.Sorted(maps.Keys(reasons)) {
+		parts = append(parts, fmt.Sprintf("%d %s", reasons[reason], reason))
+	}
+	if len(parts) == 0 {
+		return ""
+	}
+	return " (" + strings.Join(parts, ", ") + ")"
+}
