@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"testing"
 
 	"cratequake/internal/fault/faulttest"
@@ -74,6 +75,11 @@ func TestFaultRegistryMisleadsOneSide(t *testing.T) {
 func TestFaultGit(t *testing.T) {
 	t.Parallel()
 	s := impatientScene(t)
+	// With one branch, wrong bytes in the list of refs would hit only the server's capabilities, and do no harm.
+	for n := range 10 {
+		s.git("repo", "branch", fmt.Sprint("side-", n))
+		s.git("helper", "branch", fmt.Sprint("side-", n))
+	}
 	for _, request := range []string{"GET /repo", "POST /repo", "GET /helper", "POST /helper"} {
 		for _, fault := range faulttest.All() {
 			// The tests of package gitrepo have all of these for repo, without the pauses.
