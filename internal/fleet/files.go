@@ -29,8 +29,3 @@ func writeFile(path string, data []byte) error { return fillFile(path, atomicfil
 func fillFile(path string, fill func(io.Writer) error) error {
 	return atomicfile.WriteDurably(path, atomicfile.Private, fill)
 }
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}

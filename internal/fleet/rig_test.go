@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"os"
 	"path/filepath"
 	"sync"
 	"testing"
@@ -77,7 +78,7 @@ func (r *rig) credentials(name string) string {
 
 // join connects with a worker's credentials, which it makes if there are none, once the server knows of them.
 func (r *rig) join(name string) (link *Link) {
-	if !exists(r.credentials(name)) {
+	if _, err := os.Stat(r.credentials(name)); err != nil {
 		must(r.tb, RosterOf(r.dirs).Add(name, Worker, r.credentials(name)))
 	}
 	r.await("the new credentials", func() bool {
