@@ -174,8 +174,11 @@ func (o *testOutput) finish(allPassed bool) []results.TestRun {
 		o.suites[len(o.suites)-1].running = ""
 	}
 	for _, suite := range o.suites {
-		if suite.running != "" && !allPassed {
-			suite.record(suite.running, false).Output = suite.tail.String()
+		// A test that ends its process never gets an outcome, so the exit status stands for it.
+		if suite.running != "" {
+			if test := suite.record(suite.running, allPassed); !allPassed {
+				test.Output = suite.tail.String()
+			}
 		}
 		anyFailed := false
 		for _, test := range suite.tests {
