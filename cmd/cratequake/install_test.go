@@ -56,7 +56,8 @@ func wantMainJob(t *testing.T, bin string) {
 	list := w.list(w.crate("app", boxedWords, `steady = "0.1"`), w.crate("calm", fine, `steady = "0.1"`))
 	got := installed(exitRegressed, comparing("run", "job", "--list", list, "--jobs", "1")...)
 	wantText(t, got.stdout, "1 regressed, 1 unchanged", "E0282")
-	if log := installed(0, "log", "job", "calm").stdout; !regexp.MustCompile(`units: .* reused=[1-9]`).MatchString(log) {
+	// Either subject may get the slot first.
+	if log := installed(0, "log", "job", "app").stdout + installed(0, "log", "job", "calm").stdout; !regexp.MustCompile(`units: .* reused=[1-9]`).MatchString(log) {
 		t.Errorf("the dependency store was not used:\n%s\n%s", got.stderr, log)
 	}
 	installed(0, "report", "job", "--out", "report")
