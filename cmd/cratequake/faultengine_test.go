@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -26,8 +25,11 @@ func inOwnMachine(t *testing.T) bool {
 		return true
 	}
 	testenv.Real(t)
+	if os.Geteuid() != 0 {
+		t.Skip("only root can start an engine")
+	}
 	if _, err := exec.LookPath("dockerd"); err != nil {
-		t.Skip("this machine has no dockerd of its own to start")
+		t.Fatal("this test restarts an engine of its own; install dockerd")
 	}
 	executable, err := os.Executable()
 	orFail(t, err)
@@ -36,9 +38,6 @@ func inOwnMachine(t *testing.T) bool {
 	command.Env = append(os.Environ(), variable+"=1", "TMPDIR="+t.TempDir(), "DOCKER_HOST=unix://"+ownSocket)
 	command.SysProcAttr = &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWPID | unix.CLONE_NEWNET, Unshareflags: unix.CLONE_NEWNS}
 	output, err := command.CombinedOutput()
-	if errors.Is(err, fs.ErrPermission) {
-		t.Skip("only root can start an engine")
-	}
 	if t.Logf("%s", output); err != nil || !strings.Contains(string(output), "--- PASS: "+t.Name()) {
 		t.Errorf("the test failed in its own machine: %v", err)
 	}
