@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -94,7 +93,7 @@ func explain(a address, err error) error {
 		return fmt.Errorf("%s belongs to another user; add it to git's safe.directory setting", a)
 	case a.isLocal() && strings.Contains(text, "executable file not found"):
 		return fmt.Errorf("%s is a local repository, which needs the git program; install git", a)
-	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
+	case fault.IsNoSpace(err):
 		return fault.Transient(fmt.Errorf("mirroring %s: %w; free some space, for example with `cratequake gc`", a, err))
 	case errors.As(err, new(*pktline.ErrorLine)):
 		return fmt.Errorf("%s refused: %s", a, text)

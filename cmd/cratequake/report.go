@@ -1,10 +1,8 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"path/filepath"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -23,7 +21,7 @@ func (a *app) writeReport(store *results.Store, name, format, dir string) (entry
 	} else {
 		entry, err = report.Write(a.ctx, store, name, report.Format(format), dir)
 	}
-	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+	if fault.IsNoSpace(err) {
 		err = fmt.Errorf("%w; free some space there and run the command again", err)
 	}
 	return entry, err

@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 
 	"github.com/klauspost/compress/gzip"
 
@@ -32,7 +31,7 @@ func (t *Trial) fetchSource(ctx context.Context, log func(string)) (err error) {
 	default:
 		err = t.takeFolder(ctx, options)
 	}
-	if isShortage(err) {
+	if fault.IsShortage(err) {
 		return err
 	} else if err != nil {
 		return sourceError{err}
@@ -108,13 +107,7 @@ func (m *Machine) copyFolder(ctx context.Context, folder, to string, options tre
 	return filepath.Rel(root, folder)
 }
 
-// isShortage tells whether the machine failed, so that the source is not to blame.
-func isShortage(err error) bool {
-	errno, _ := errors.AsType[syscall.Errno](err)
-	return errno == syscall.EMFILE || errno == syscall.ENFILE || errno == syscall.ENOMEM || errno == syscall.EIO || errno == syscall.EROFS
-}
-
 func isDiskFull(err error) bool {
-	return errors.Is(err, cargo.ErrHostDiskFull) || errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) ||
+	return errors.Is(err, cargo.ErrHostDiskFull) || fault.IsNoSpace(err) ||
 		strings.Contains(strings.ToLower(err.Error()), "no space left on device")
 }

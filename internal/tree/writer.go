@@ -10,7 +10,6 @@ import (
 	"os"
 	"path"
 	"strings"
-	"syscall"
 
 	"github.com/docker/go-units"
 
@@ -245,12 +244,8 @@ func writeError(name string, err error) error {
 
 // machineFault marks the errors that say nothing about the tree.
 func machineFault(err error) error {
-	var errno syscall.Errno
-	if errors.As(err, &errno) {
-		switch errno {
-		case syscall.ENOSPC, syscall.EDQUOT, syscall.EIO, syscall.EROFS, syscall.EMFILE, syscall.ENFILE, syscall.ENOMEM:
-			return fault.Transient(err)
-		}
+	if fault.IsNoSpace(err) || fault.IsShortage(err) {
+		return fault.Transient(err)
 	}
 	return err
 }
