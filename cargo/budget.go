@@ -1,7 +1,7 @@
 package cargo
 
 import (
-	"cratequake/internal/logcap"
+	"cratequake/internal/buildlog/logcap"
 	"cratequake/results"
 )
 

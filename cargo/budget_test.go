@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"cratequake/internal/logcap"
+	"cratequake/internal/buildlog/logcap"
 	"cratequake/results"
 )
 

@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"cratequake/internal/logcap"
-	"cratequake/internal/shell"
+	"cratequake/internal/buildlog/logcap"
+	"cratequake/internal/text/shell"
 	"cratequake/results"
 	"cratequake/sandbox"
 )

@@ -4,9 +4,9 @@ import (
 	"regexp"
 	"strings"
 
-	"cratequake/internal/cargotext"
+	"cratequake/internal/buildlog/cargotext"
 	"cratequake/internal/fault"
-	"cratequake/internal/redact"
+	"cratequake/internal/text/redact"
 	"cratequake/results"
 )
 

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strconv"
 
-	"cratequake/internal/tree"
+	"cratequake/internal/files/tree"
 	"cratequake/sandbox"
 )
 

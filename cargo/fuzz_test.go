@@ -16,7 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"cratequake/internal/logcap"
+	"cratequake/internal/buildlog/logcap"
 	"cratequake/internal/testenv"
 	"cratequake/results"
 )

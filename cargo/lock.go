@@ -14,7 +14,7 @@ import (
 	"slices"
 	"strings"
 
-	"cratequake/internal/logcap"
+	"cratequake/internal/buildlog/logcap"
 	"cratequake/results"
 	"cratequake/sandbox"
 )

@@ -10,7 +10,7 @@ import (
 
 	"github.com/BurntSushi/toml"
 
-	"cratequake/internal/tomlguard"
+	"cratequake/internal/text/tomlguard"
 )
 
 // Package is one entry of a lockfile.

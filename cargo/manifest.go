@@ -9,7 +9,7 @@ import (
 	"github.com/BurntSushi/toml"
 	"github.com/docker/go-units"
 
-	"cratequake/internal/tomlguard"
+	"cratequake/internal/text/tomlguard"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"cratequake/internal/redact"
+	"cratequake/internal/text/redact"
 	"cratequake/results"
 )
 

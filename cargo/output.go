@@ -6,8 +6,8 @@ import (
 	"slices"
 	"syscall"
 
-	"cratequake/internal/cargotext"
-	"cratequake/internal/logcap"
+	"cratequake/internal/buildlog/cargotext"
+	"cratequake/internal/buildlog/logcap"
 	"cratequake/results"
 )
 

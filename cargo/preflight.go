@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
+	"cratequake/internal/buildlog/logcap"
 	"cratequake/internal/fault"
-	"cratequake/internal/logcap"
-	"cratequake/internal/shell"
+	"cratequake/internal/text/shell"
 	"cratequake/sandbox"
 )
 

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"sync"
 
-	"cratequake/internal/cargotext"
-	"cratequake/internal/logcap"
+	"cratequake/internal/buildlog/cargotext"
+	"cratequake/internal/buildlog/logcap"
 	"cratequake/results"
 )
 

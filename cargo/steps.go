@@ -14,11 +14,11 @@ import (
 	"strings"
 	"time"
 
-	"cratequake/internal/atomicfile"
+	"cratequake/internal/buildlog/logcap"
 	"cratequake/internal/fault"
-	"cratequake/internal/logcap"
-	"cratequake/internal/shell"
-	"cratequake/internal/tree"
+	"cratequake/internal/files/atomicfile"
+	"cratequake/internal/files/tree"
+	"cratequake/internal/text/shell"
 	"cratequake/sandbox"
 )
 

@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"strings"
 
-	"cratequake/internal/logcap"
+	"cratequake/internal/buildlog/logcap"
 	"cratequake/results"
 )
 

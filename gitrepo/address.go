@@ -13,7 +13,7 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing/transport"
 
-	"cratequake/internal/redact"
+	"cratequake/internal/text/redact"
 )
 
 // address is where a repository lives. Its String holds no credentials.

@@ -20,7 +20,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
 
-	"cratequake/internal/redact"
+	"cratequake/internal/text/redact"
 )
 
 // A credential helper that takes longer is waiting for a person.

@@ -13,7 +13,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 	"github.com/go-git/go-git/v5/plumbing/object"
 
-	"cratequake/internal/tree"
+	"cratequake/internal/files/tree"
 )
 
 // ExportOptions bounds an export, submodules included.

@@ -13,8 +13,8 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/transport"
 
 	"cratequake/internal/fault"
-	"cratequake/internal/redact"
-	"cratequake/internal/tree"
+	"cratequake/internal/files/tree"
+	"cratequake/internal/text/redact"
 )
 
 // goneError says that a repository or commit is not there for us, and that asking again will not help.

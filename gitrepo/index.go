@@ -14,7 +14,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/format/idxfile"
 	"github.com/go-git/go-git/v5/plumbing/format/packfile"
 
-	"cratequake/internal/tree"
+	"cratequake/internal/files/tree"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing"
 
-	"cratequake/internal/tree"
+	"cratequake/internal/files/tree"
 )
 
 // packBody holds the blob "base" and one delta of it, which must be shorter than 16 bytes.

@@ -14,8 +14,8 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
 	"github.com/go-git/go-git/v5/plumbing/transport"
 
-	"cratequake/internal/atomicfile"
 	"cratequake/internal/fault"
+	"cratequake/internal/files/atomicfile"
 	"cratequake/internal/wait"
 )
 

@@ -9,7 +9,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/format/config"
 
-	"cratequake/internal/tree"
+	"cratequake/internal/files/tree"
 )
 
 // A submodule costs a connection, so it counts as many files. A low limit on files does not lower their number.

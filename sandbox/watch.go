@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"cratequake/internal/tree"
+	"cratequake/internal/files/tree"
 )
 
 // watch returns the limit that only the host can see being hit, or nothing when ctx ends first.

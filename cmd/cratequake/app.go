@@ -9,13 +9,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"cratequake/internal/cargoconfig"
 	"cratequake/internal/check"
 	"cratequake/internal/experiment"
 	"cratequake/internal/fault"
 	"cratequake/internal/home"
-	"cratequake/internal/redact"
 	"cratequake/internal/registry"
+	"cratequake/internal/registry/cargoconfig"
+	"cratequake/internal/text/redact"
 	"cratequake/internal/toolchain"
 	"cratequake/results"
 )

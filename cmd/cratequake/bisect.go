@@ -5,11 +5,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"cratequake/internal/bisect"
 	"cratequake/internal/check"
 	"cratequake/internal/fault"
 	"cratequake/internal/toolchain"
 	"cratequake/internal/triage"
+	"cratequake/internal/triage/bisect"
 )
 
 func (a *app) bisectCommand() *cobra.Command {

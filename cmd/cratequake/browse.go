@@ -10,7 +10,7 @@ import (
 
 	"cratequake/internal/experiment"
 	"cratequake/internal/fault"
-	"cratequake/internal/shell"
+	"cratequake/internal/text/shell"
 	"cratequake/results"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/txtar"
 
-	"cratequake/internal/tree"
+	"cratequake/internal/files/tree"
 	"cratequake/results"
 )
 

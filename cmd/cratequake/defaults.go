@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"cratequake/internal/defaults"
+	"cratequake/internal/config/defaults"
 	"cratequake/internal/fault"
-	"cratequake/internal/redact"
 	"cratequake/internal/subject"
+	"cratequake/internal/text/redact"
 )
 
 const noProjectFlag = "no-project-defaults"

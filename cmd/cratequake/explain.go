@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"cratequake/internal/explain"
+	"cratequake/internal/buildlog/explain"
 	"cratequake/internal/fault"
 )
 

@@ -14,8 +14,8 @@ import (
 	"strings"
 	"testing"
 
-	"cratequake/internal/cargoconfig"
 	"cratequake/internal/registry"
+	"cratequake/internal/registry/cargoconfig"
 	"cratequake/internal/registry/registrytest"
 	"cratequake/results"
 )

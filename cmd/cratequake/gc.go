@@ -11,9 +11,9 @@ import (
 	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
 
-	"cratequake/internal/diskbudget"
+	"cratequake/internal/cache/diskbudget"
 	"cratequake/internal/experiment"
-	"cratequake/internal/tree"
+	"cratequake/internal/files/tree"
 )
 
 func (a *app) gcCommand() *cobra.Command {

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"cratequake/internal/crater"
 	"cratequake/internal/experiment"
+	"cratequake/internal/report/crater"
 	"cratequake/results"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"cratequake/internal/fault"
-	"cratequake/internal/redact"
+	"cratequake/internal/text/redact"
 )
 
 const (

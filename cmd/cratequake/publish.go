@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"cratequake/internal/atomicfile"
 	"cratequake/internal/fault"
+	"cratequake/internal/files/atomicfile"
 	"cratequake/internal/github"
-	"cratequake/internal/publish"
 	"cratequake/internal/report"
+	"cratequake/internal/report/publish"
 	"cratequake/results"
 )
 

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"cratequake/internal/bisect"
 	"cratequake/internal/testenv"
+	"cratequake/internal/triage/bisect"
 	"cratequake/results"
 )
 

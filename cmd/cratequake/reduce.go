@@ -14,9 +14,9 @@ import (
 	"cratequake/internal/check"
 	"cratequake/internal/experiment"
 	"cratequake/internal/fault"
-	"cratequake/internal/reduce"
 	"cratequake/internal/subject"
 	"cratequake/internal/triage"
+	"cratequake/internal/triage/reduce"
 )
 
 func (a *app) reduceCommand() *cobra.Command {

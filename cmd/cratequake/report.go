@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"cratequake/internal/crater"
 	"cratequake/internal/fault"
 	"cratequake/internal/report"
+	"cratequake/internal/report/crater"
 	"cratequake/results"
 )
 

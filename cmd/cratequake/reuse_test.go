@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"cratequake/internal/diskbudget"
-	"cratequake/internal/tree"
+	"cratequake/internal/cache/diskbudget"
+	"cratequake/internal/files/tree"
 	"cratequake/results"
 )
 

@@ -13,8 +13,8 @@ import (
 
 	"cratequake/internal/experiment"
 	"cratequake/internal/fault"
-	"cratequake/internal/redact"
 	"cratequake/internal/subject"
+	"cratequake/internal/text/redact"
 	"cratequake/internal/triage"
 	"cratequake/results"
 )

@@ -10,7 +10,7 @@ import (
 	"github.com/vbauerster/mpb/v8/decor"
 	"golang.org/x/term"
 
-	"cratequake/internal/redact"
+	"cratequake/internal/text/redact"
 )
 
 // screen is the terminal. All text goes through it, so that none from strangers can control the terminal

@@ -14,7 +14,7 @@ import (
 	"github.com/agnivade/levenshtein"
 	"github.com/spf13/pflag"
 
-	"cratequake/internal/defaults"
+	"cratequake/internal/config/defaults"
 	"cratequake/internal/subject"
 	"cratequake/internal/toolchain"
 )

@@ -11,7 +11,7 @@ import (
 	"cratequake/internal/experiment"
 	"cratequake/internal/fault"
 	"cratequake/internal/fleet"
-	"cratequake/internal/shell"
+	"cratequake/internal/text/shell"
 	"cratequake/internal/triage"
 	"cratequake/results"
 )

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"cratequake/internal/shell"
+	"cratequake/internal/text/shell"
 	"cratequake/internal/triage"
 	"cratequake/results"
 )

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"cratequake/internal/redact"
-	"cratequake/internal/shell"
+	"cratequake/internal/text/redact"
+	"cratequake/internal/text/shell"
 	"cratequake/results"
 )
 

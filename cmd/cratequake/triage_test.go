@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"cratequake/internal/bisect"
+	"cratequake/internal/triage/bisect"
 	"cratequake/results"
 )
 

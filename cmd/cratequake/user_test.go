@@ -10,9 +10,9 @@ import (
 	"syscall"
 	"testing"
 
-	"cratequake/internal/diskbudget"
+	"cratequake/internal/cache/diskbudget"
+	"cratequake/internal/files/tree"
 	"cratequake/internal/testenv"
-	"cratequake/internal/tree"
 	"cratequake/results"
 )
 

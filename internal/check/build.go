@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"cratequake/cargo"
-	"cratequake/internal/tree"
+	"cratequake/internal/files/tree"
 	"cratequake/results"
 	"cratequake/sandbox"
 )

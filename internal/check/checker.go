@@ -10,11 +10,11 @@ import (
 
 	"cratequake/cargo"
 	"cratequake/images"
-	"cratequake/internal/buildcache"
+	"cratequake/internal/cache/buildcache"
+	"cratequake/internal/cache/unitcache"
 	"cratequake/internal/fault"
-	"cratequake/internal/redact"
 	"cratequake/internal/subject"
-	"cratequake/internal/unitcache"
+	"cratequake/internal/text/redact"
 	"cratequake/results"
 	"cratequake/sandbox"
 )

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"cratequake/images"
-	"cratequake/internal/buildcache"
+	"cratequake/internal/cache/buildcache"
 	"cratequake/internal/fault"
-	"cratequake/internal/redact"
+	"cratequake/internal/text/redact"
 	"cratequake/sandbox"
 )
 

@@ -10,13 +10,13 @@ import (
 
 	"cratequake/gitrepo"
 	"cratequake/images"
-	"cratequake/internal/buildcache"
-	"cratequake/internal/cargoconfig"
-	"cratequake/internal/diskbudget"
+	"cratequake/internal/cache/buildcache"
+	"cratequake/internal/cache/diskbudget"
 	"cratequake/internal/fault"
 	"cratequake/internal/home"
+	"cratequake/internal/home/scratch"
 	"cratequake/internal/registry"
-	"cratequake/internal/scratch"
+	"cratequake/internal/registry/cargoconfig"
 	"cratequake/internal/toolchain"
 	"cratequake/sandbox"
 )

@@ -6,8 +6,8 @@ import (
 	"math"
 
 	"cratequake/cargo"
+	"cratequake/internal/files/tree"
 	"cratequake/internal/toolchain"
-	"cratequake/internal/tree"
 	"cratequake/sandbox"
 )
 

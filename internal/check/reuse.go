@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"cratequake/cargo"
-	"cratequake/internal/buildcache"
+	"cratequake/internal/cache/buildcache"
 	"cratequake/internal/subject"
 	"cratequake/results"
 	"cratequake/sandbox"

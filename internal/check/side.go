@@ -9,12 +9,12 @@ import (
 
 	"cratequake/cargo"
 	"cratequake/gitrepo"
-	"cratequake/internal/atomicfile"
 	"cratequake/internal/fault"
-	"cratequake/internal/redact"
+	"cratequake/internal/files/atomicfile"
+	"cratequake/internal/files/tree"
 	"cratequake/internal/subject"
+	"cratequake/internal/text/redact"
 	"cratequake/internal/toolchain"
-	"cratequake/internal/tree"
 	"cratequake/results"
 )
 

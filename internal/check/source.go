@@ -15,8 +15,8 @@ import (
 	"cratequake/cargo"
 	"cratequake/gitrepo"
 	"cratequake/internal/fault"
+	"cratequake/internal/files/tree"
 	"cratequake/internal/subject"
-	"cratequake/internal/tree"
 )
 
 // fetchSource puts the subject's files into the trial's tree, and pins its revision.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"cratequake/internal/logcap"
+	"cratequake/internal/buildlog/logcap"
 	"cratequake/results"
 )
 

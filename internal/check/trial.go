@@ -11,10 +11,10 @@ import (
 	"github.com/Masterminds/semver/v3"
 
 	"cratequake/cargo"
-	"cratequake/internal/logcap"
-	"cratequake/internal/redact"
+	"cratequake/internal/buildlog/logcap"
+	"cratequake/internal/files/tree"
 	"cratequake/internal/registry"
-	"cratequake/internal/tree"
+	"cratequake/internal/text/redact"
 	"cratequake/results"
 	"cratequake/sandbox"
 )

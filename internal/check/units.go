@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"cratequake/cargo"
-	"cratequake/internal/buildcache"
-	"cratequake/internal/unitcache"
+	"cratequake/internal/cache/buildcache"
+	"cratequake/internal/cache/unitcache"
 	"cratequake/results"
 	"cratequake/sandbox"
 )

@@ -14,7 +14,7 @@ import (
 	"cratequake/cargo"
 	"cratequake/internal/check"
 	"cratequake/internal/fault"
-	"cratequake/internal/redact"
+	"cratequake/internal/text/redact"
 	"cratequake/sandbox"
 )
 

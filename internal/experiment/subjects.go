@@ -9,9 +9,9 @@ import (
 	"os"
 
 	"cratequake/internal/fault"
-	"cratequake/internal/redact"
 	"cratequake/internal/registry"
 	"cratequake/internal/subject"
+	"cratequake/internal/text/redact"
 	"cratequake/results"
 )
 

@@ -5,7 +5,7 @@ import (
 	"io"
 	"os"
 
-	"cratequake/internal/atomicfile"
+	"cratequake/internal/files/atomicfile"
 )
 
 func readJSON[T any](path string) (value T, err error) {

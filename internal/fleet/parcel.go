@@ -14,11 +14,11 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"cratequake/internal/atomicfile"
 	"cratequake/internal/fault"
+	"cratequake/internal/files/atomicfile"
+	"cratequake/internal/files/tree"
 	"cratequake/internal/home"
 	"cratequake/internal/toolchain"
-	"cratequake/internal/tree"
 )
 
 // parcel is a tree of files that travels by its digest. It is also the name of its object.

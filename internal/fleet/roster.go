@@ -22,7 +22,7 @@ import (
 
 	"cratequake/internal/fault"
 	"cratequake/internal/home"
-	"cratequake/internal/redact"
+	"cratequake/internal/text/redact"
 )
 
 // Role is what credentials allow.

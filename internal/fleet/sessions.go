@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"cratequake/internal/fault"
-	"cratequake/internal/redact"
+	"cratequake/internal/text/redact"
 	"cratequake/results"
 )
 

@@ -15,7 +15,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"cratequake/internal/fault"
-	"cratequake/internal/redact"
+	"cratequake/internal/text/redact"
 	"cratequake/internal/wait"
 	"cratequake/results"
 )

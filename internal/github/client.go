@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"cratequake/internal/fault"
-	"cratequake/internal/redact"
+	"cratequake/internal/text/redact"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"cratequake/internal/fault"
-	"cratequake/internal/redact"
+	"cratequake/internal/text/redact"
 )
 
 // PullRequest names one pull request.

@@ -13,9 +13,9 @@ import (
 	"sync"
 	"time"
 
-	"cratequake/internal/cargoconfig"
 	"cratequake/internal/fault"
-	"cratequake/internal/redact"
+	"cratequake/internal/registry/cargoconfig"
+	"cratequake/internal/text/redact"
 )
 
 // ErrNotFound is wrapped by the errors for a crate or a release that the registry does not have.

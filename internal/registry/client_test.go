@@ -20,8 +20,8 @@ import (
 	"testing"
 	"time"
 
-	"cratequake/internal/cargoconfig"
 	"cratequake/internal/fault"
+	"cratequake/internal/registry/cargoconfig"
 	"cratequake/internal/registry/registrytest"
 	"cratequake/internal/testenv"
 )

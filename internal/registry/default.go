@@ -12,8 +12,8 @@ import (
 	"strings"
 	"time"
 
-	"cratequake/internal/atomicfile"
 	"cratequake/internal/fault"
+	"cratequake/internal/files/atomicfile"
 )
 
 const probeManifest = `[package]

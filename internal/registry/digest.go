@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"cratequake/internal/fault"
-	"cratequake/internal/redact"
+	"cratequake/internal/text/redact"
 )
 
 // The registry makes one dump a day.

@@ -14,8 +14,8 @@ import (
 
 	"github.com/docker/go-units"
 
-	"cratequake/internal/atomicfile"
 	"cratequake/internal/fault"
+	"cratequake/internal/files/atomicfile"
 	"cratequake/internal/subject"
 )
 

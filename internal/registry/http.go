@@ -10,9 +10,9 @@ import (
 	"strconv"
 	"time"
 
-	"cratequake/internal/cargoconfig"
 	"cratequake/internal/fault"
-	"cratequake/internal/redact"
+	"cratequake/internal/registry/cargoconfig"
+	"cratequake/internal/text/redact"
 	"cratequake/internal/wait"
 )
 

@@ -15,7 +15,7 @@ import (
 	"sync"
 
 	"cratequake/internal/fault"
-	"cratequake/internal/redact"
+	"cratequake/internal/text/redact"
 )
 
 const (

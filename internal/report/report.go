@@ -8,8 +8,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"cratequake/internal/atomicfile"
 	"cratequake/internal/fault"
+	"cratequake/internal/files/atomicfile"
 	"cratequake/internal/report/digest"
 	"cratequake/internal/report/markdown"
 	"cratequake/internal/report/site"

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unicode"
 
-	"cratequake/internal/redact"
+	"cratequake/internal/text/redact"
 )
 
 const (

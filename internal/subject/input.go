@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"cratequake/internal/fault"
-	"cratequake/internal/redact"
+	"cratequake/internal/text/redact"
 )
 
 // A list of the most subjects allowed has a few hundred megabytes.

@@ -14,7 +14,7 @@ import (
 	"github.com/BurntSushi/toml"
 
 	"cratequake/internal/fault"
-	"cratequake/internal/tomlguard"
+	"cratequake/internal/text/tomlguard"
 )
 
 // TOML is decoded whole, at many times its size in memory. Text lists stream, and can carry options too.

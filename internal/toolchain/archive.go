@@ -18,7 +18,7 @@ import (
 	"github.com/ulikunitz/xz"
 
 	"cratequake/internal/fault"
-	"cratequake/internal/tree"
+	"cratequake/internal/files/tree"
 )
 
 // archive is a component on a server. Without a checksum, only the compression's own check guards it.

@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"cratequake/internal/fault"
-	"cratequake/internal/redact"
+	"cratequake/internal/text/redact"
 	"cratequake/internal/wait"
 )
 

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"cratequake/internal/atomicfile"
 	"cratequake/internal/fault"
+	"cratequake/internal/files/atomicfile"
 )
 
 func baseComponents() []component {

@@ -14,7 +14,7 @@ import (
 	"github.com/BurntSushi/toml"
 
 	"cratequake/internal/fault"
-	"cratequake/internal/redact"
+	"cratequake/internal/text/redact"
 )
 
 const officialDist = "https://static.rust-lang.org"

@@ -18,8 +18,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
-	"cratequake/internal/atomicfile"
 	"cratequake/internal/fault"
+	"cratequake/internal/files/atomicfile"
 )
 
 // snapshot is the record kept beside a pinned folder.

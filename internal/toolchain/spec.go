@@ -12,7 +12,7 @@ import (
 	"unicode/utf8"
 
 	"cratequake/internal/fault"
-	"cratequake/internal/redact"
+	"cratequake/internal/text/redact"
 )
 
 // Spec is a toolchain as typed. Exactly one of Name, Commit and Folder is set.

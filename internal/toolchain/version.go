@@ -12,7 +12,7 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 
-	"cratequake/internal/redact"
+	"cratequake/internal/text/redact"
 )
 
 // version is what rustc or cargo says about itself.

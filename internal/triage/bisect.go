@@ -7,11 +7,11 @@ import (
 	"slices"
 
 	"cratequake/images"
-	"cratequake/internal/bisect"
 	"cratequake/internal/check"
 	"cratequake/internal/fault"
 	"cratequake/internal/github"
 	"cratequake/internal/toolchain"
+	"cratequake/internal/triage/bisect"
 	"cratequake/results"
 )
 

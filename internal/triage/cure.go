@@ -9,8 +9,8 @@ import (
 	"cratequake/cargo"
 	"cratequake/internal/check"
 	"cratequake/internal/fault"
-	"cratequake/internal/redact"
 	"cratequake/internal/registry"
+	"cratequake/internal/text/redact"
 	"cratequake/results"
 )
 

@@ -13,8 +13,8 @@ import (
 	"cratequake/cargo"
 	"cratequake/internal/check"
 	"cratequake/internal/fault"
-	"cratequake/internal/reduce"
-	"cratequake/internal/tree"
+	"cratequake/internal/files/tree"
+	"cratequake/internal/triage/reduce"
 	"cratequake/results"
 )
 

@@ -3,7 +3,7 @@ package digest
 import (
 	"strings"
 
-	"cratequake/internal/redact"
+	"cratequake/internal/text/redact"
 	"cratequake/results"
 )
 

@@ -3,7 +3,7 @@ package digest
 import (
 	"cmp"
 
-	"cratequake/internal/shell"
+	"cratequake/internal/text/shell"
 )
 
 // Reproduce is the command that builds a source again on the same compilers.

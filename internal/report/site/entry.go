@@ -8,7 +8,7 @@ import (
 	"io/fs"
 	"path/filepath"
 
-	"cratequake/internal/atomicfile"
+	"cratequake/internal/files/atomicfile"
 )
 
 //go:embed assets

@@ -13,7 +13,7 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 
-	"cratequake/internal/atomicfile"
+	"cratequake/internal/files/atomicfile"
 )
 
 const dataFolder = "cratequake-data"

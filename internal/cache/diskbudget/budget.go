@@ -1,0 +1,150 @@
+// Package diskbudget keeps a home's caches within a size, by evicting what was least recently used and is not in use.
+package diskbudget
+
+import (
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"cratequake/internal/cache/buildcache"
+	"cratequake/internal/home"
+)
+
+// Budget watches one home. Goroutines share one Budget; processes each have their own.
+type Budget struct {
+	Dirs home.Dirs
+
+	// downloading lets a waiting eviction in ahead of new downloads, which a file lock alone does not.
+	downloading sync.RWMutex
+	scanning    sync.Mutex
+}
+
+// Usage is one kind of cache, after an eviction.
+type Usage struct {
+	Kind  string `json:"kind"`
+	Bytes int64  `json:"bytes"`
+	Freed int64  `json:"freed"`
+}
+
+func (b *Budget) fileLock() (*flock.Flock, error) {
+	return flock.New(filepath.Join(b.Dirs.Cache, "downloads.lock")), os.MkdirAll(b.Dirs.Cache, 0o755)
+}
+
+// Downloading runs work while no download can be evicted. What must outlast it needs a Lease.
+func (b *Budget) Downloading(work func() error) error {
+	b.downloading.RLock()
+	defer b.downloading.RUnlock()
+	lock, err := b.fileLock()
+	if err == nil {
+		err = lock.RLock()
+	}
+	if err != nil {
+		return err
+	}
+	defer func() { _ = lock.Close() }()
+	return work()
+}
+
+// Shrink evicts until the caches take at most limit bytes, or all that is left is in use.
+func (b *Budget) Shrink(limit int64) ([]Usage, error) {
+	entries := b.entries()
+	return b.evict(entries, totalOf(entries)-limit)
+}
+
+func totalOf(entries []entry) (total int64) {
+	for _, e := range entries {
+		total += e.size
+	}
+	return total
+}
+
+func (b *Budget) evict(entries []entry, excess int64) (usage []Usage, err error) {
+	var leased leases
+	if excess > 0 {
+		b.downloading.Lock()
+		defer b.downloading.Unlock()
+		lock, lockErr := b.fileLock()
+		if lockErr == nil {
+			lockErr = lock.Lock()
+		}
+		if lockErr != nil {
+			return nil, lockErr
+		}
+		defer func() { err = errors.Join(err, lock.Close()) }()
+		leased = b.leases()
+	}
+	byKind := map[string]Usage{}
+	for _, kind := range kinds {
+		byKind[kind] = Usage{Kind: kind}
+	}
+	slices.SortFunc(entries, func(a, b entry) int { return a.used.Compare(b.used) })
+	for _, e := range entries {
+		counted := byKind[e.kind]
+		if excess > 0 && !leased[e.lease] && e.remove() {
+			excess, counted.Freed = excess-e.size, counted.Freed+e.size
+		} else {
+			counted.Bytes += e.size
+		}
+		byKind[e.kind] = counted
+	}
+	for _, kind := range slices.Sorted(maps.Keys(byKind)) {
+		usage = append(usage, byKind[kind])
+	}
+	return usage, nil
+}
+
+// scan is what the last measurement found. It is kept on disk, so that short runs need not each measure.
+type scan struct {
+	At    time.Time
+	Took  time.Duration
+	Total int64
+}
+
+// Keep is Shrink for use during a run. It also yields to a disk that is filling up, and it measures only as often
+// as is cheap: at most a twentieth of the time, and far less while the caches are well within the limit.
+// The last call of a run measures in any case unless they are.
+func (b *Budget) Keep(limit int64, last bool) error {
+	if !b.scanning.TryLock() {
+		return nil
+	}
+	defer b.scanning.Unlock()
+	const key = "cache size"
+	scans := buildcache.Cache[string, scan]{Dir: b.Dirs.Probes()}
+	before, _ := scans.Get(key)
+	pause := 1000 * before.Took
+	if before.Total > b.affordable(limit, before.Total)/2 {
+		if pause = 20 * before.Took; last {
+			pause = 0
+		}
+	}
+	if since := time.Since(before.At); since >= 0 && since < pause {
+		return nil
+	}
+	began := time.Now()
+	entries := b.entries()
+	total, took := totalOf(entries), time.Since(began)
+	_ = scans.Put(key, scan{time.Now(), took, total})
+	if limit = b.affordable(limit, total); total <= limit {
+		return nil
+	}
+	// Going a little further spares the next subject another eviction.
+	_, err := b.evict(entries, total-limit/10*9)
+	return err
+}
+
+// affordable lowers the limit where builds would otherwise find the disk full.
+func (b *Budget) affordable(limit, total int64) int64 {
+	var disk syscall.Statfs_t
+	if syscall.Statfs(b.Dirs.Cache, &disk) != nil || disk.Blocks == 0 {
+		return limit
+	}
+	reserve := min(int64(disk.Blocks)*disk.Bsize/4, 10<<30)
+	return max(min(limit, total+int64(disk.Bavail)*disk.Bsize-reserve), 0)
+}
