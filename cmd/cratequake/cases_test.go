@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -92,19 +93,16 @@ func unpackCase(w *world, file, folder, host string) map[string][]string {
 	for _, f := range archive.Files {
 		w.write(map[string]string{filepath.Join(filepath.Base(folder), f.Name): string(f.Data)})
 	}
-	header := map[string][]string{}
-	for line := range strings.Lines(string(archive.Comment)) {
-		word, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
-		header[word] = append(header[word], rest)
-		switch path, target, _ := strings.Cut(rest, " "); word {
-		case "executable":
-			err = os.Chmod(filepath.Join(folder, path), 0o755)
-		case "symlink":
-			err = os.Symlink(target, filepath.Join(folder, path))
-		}
-		if err != nil {
-			w.t.Fatal(err)
-		}
+	header, err := parseCaseHeader(string(archive.Comment))
+	for _, path := range header["executable"] {
+		err = errors.Join(err, os.Chmod(filepath.Join(folder, path), 0o755))
+	}
+	for _, link := range header["symlink"] {
+		path, target, _ := strings.Cut(link, " ")
+		err = errors.Join(err, os.Symlink(target, filepath.Join(folder, path)))
+	}
+	if err != nil {
+		w.t.Fatal(err)
 	}
 	return header
 }
