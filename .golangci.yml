@@ -9,7 +9,7 @@ linters:
   settings:
     misspell:
       ignore-rules: [cancelled]
-    # Imports point one way: cmd, experiment, triage, check, cargo, sandbox.
+    # Imports point one way: cmd, app, fleet, experiment, triage, check, cargo, sandbox.
     depguard:
       rules:
         results:
@@ -34,14 +34,24 @@ linters:
             - { pkg: cratequake/cargo, desc: "a lower layer" }
             - { pkg: cratequake/results, desc: "a lower layer" }
         below-check:
-          files: ["$all", "!**/cmd/**", "!**/internal/{triage,experiment,fleet}/**", "!$test"]
+          files: ["$all", "!**/cmd/**", "!**/internal/{triage,experiment,fleet,app}/**", "!$test"]
           deny:
             - { pkg: cratequake/internal/check, desc: "a lower layer" }
             - { pkg: cratequake/internal/triage, desc: "a lower layer" }
         below-experiment:
-          files: ["$all", "!**/cmd/**", "!**/internal/fleet/**", "!$test"]
+          files: ["$all", "!**/cmd/**", "!**/internal/{fleet,app}/**", "!$test"]
           deny:
             - { pkg: cratequake/internal/experiment, desc: "a lower layer" }
+        below-app:
+          files: ["$all", "!**/cmd/**", "!**/internal/config/**", "!$test"]
+          deny:
+            - { pkg: cratequake/internal/app, desc: "a lower layer" }
+            - { pkg: cratequake/internal/config, desc: "only a front end gives settings their defaults" }
+        terminal:
+          files: ["$all", "!**/cmd/**", "!**/bench/**"]
+          deny:
+            - { pkg: github.com/spf13, desc: "only cmd knows flags" }
+            - { pkg: github.com/vbauerster/mpb, desc: "only cmd draws on the terminal" }
 formatters:
   enable: [gofmt]
 issues:

@@ -12,7 +12,7 @@ import (
 	"cratequake/internal/triage/bisect"
 )
 
-func (a *app) bisectCommand() *cobra.Command {
+func (a *cli) bisectCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "bisect SUBJECT", Short: "Find the first toolchain that breaks a subject", Args: takes("SUBJECT"),
 		Example: "  cratequake bisect ./app --start 1.75.0 --end stable\n  cratequake bisect ./app --among 1.78.0,1.79.0,1.80.1,1.81.0",
@@ -32,7 +32,7 @@ func (a *app) bisectCommand() *cobra.Command {
 			return err
 		}
 		search := triage.Bisection{Settings: request.Settings(), Tuning: tuning, Job: check.Job{Subject: typed}}
-		if search.Machine, err = a.machine(); err != nil {
+		if search.Machine, err = a.app.Machine(a.ctx); err != nil {
 			return err
 		}
 		if search.Image, err = search.Machine.Image(a.ctx, request.Image); err != nil {

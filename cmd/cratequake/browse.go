@@ -14,7 +14,7 @@ import (
 	"cratequake/results"
 )
 
-func (a *app) printTable(rows []string) {
+func (a *cli) printTable(rows []string) {
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	_, _ = fmt.Fprintln(table, strings.Join(rows, "\n"))
@@ -22,11 +22,11 @@ func (a *app) printTable(rows []string) {
 	a.printf("%s", text.String())
 }
 
-func (a *app) listCommand() *cobra.Command {
+func (a *cli) listCommand() *cobra.Command {
 	command := &cobra.Command{Use: "list", Short: "Show the experiments and their progress", Args: takes()}
 	all := command.Flags().Bool("all", false, "include the records of recent check commands")
 	command.RunE = a.action(func([]string) error {
-		store, err := a.store()
+		store, err := a.app.Store(a.ctx)
 		if err != nil {
 			return err
 		}
@@ -63,7 +63,7 @@ func (a *app) listCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) resultsCommand() *cobra.Command {
+func (a *cli) resultsCommand() *cobra.Command {
 	command := &cobra.Command{Use: "results NAME", Short: "Show one row per subject, also while the run goes on", Args: takes("NAME")}
 	names := command.Flags().StringSlice("verdict", nil, "show only these verdicts")
 	command.RunE = a.action(func(args []string) error {
@@ -71,11 +71,7 @@ func (a *app) resultsCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		store, _, err := a.experiment(args[0])
-		if err != nil {
-			return err
-		}
-		for result, err := range store.Results(a.ctx, args[0], verdicts...) {
+		for result, err := range a.app.Results(a.ctx, args[0], verdicts...) {
 			if err == nil {
 				row := fmt.Sprintf("%-24s %-32s %s", verdictText(result), result.Subject, gist(result))
 				err = answer(a, result, "%s\n", strings.TrimRight(row, " "))
@@ -89,7 +85,7 @@ func (a *app) resultsCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) causesCommand() *cobra.Command {
+func (a *cli) causesCommand() *cobra.Command {
 	command := &cobra.Command{Use: "causes NAME", Short: "Group an experiment's differences by root cause", Args: takes("NAME")}
 	since := command.Flags().String("since", "", "show only the causes that this other experiment does not have")
 	accept := command.Flags().String("accept", "", "a file of accepted causes, which are marked as such")
@@ -98,49 +94,25 @@ func (a *app) causesCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		groups, err := a.causesOf(args[0])
+		groups, err := a.app.Causes(a.ctx, args[0], *since)
 		if err != nil {
 			return err
-		}
-		known := map[string]results.Verdict{}
-		if *since != "" {
-			earlier, err := a.causesOf(*since)
-			if err != nil {
-				return err
-			}
-			for _, group := range earlier {
-				known[group.ID] = group.Verdict
-			}
 		}
 		type marked struct {
 			results.Group
 			Accepted string `json:"accepted,omitempty"`
 		}
-		shown := 0
 		for _, group := range groups {
-			// What was only flaky before is news when it holds.
-			if verdict := known[group.ID]; verdict != "" && (verdict != results.Flaky || group.Verdict == results.Flaky) {
-				continue
-			}
-			shown++
 			if err := answer(a, marked{group, accepted[group.ID]}, "%s%s\n", groupText(group), groupDetails(group, accepted[group.ID])); err != nil {
 				return err
 			}
 		}
-		if shown == 0 {
+		if len(groups) == 0 {
 			a.notice("there are no causes to show")
 		}
 		return nil
 	})
 	return command
-}
-
-func (a *app) causesOf(name string) ([]results.Group, error) {
-	store, _, err := a.experiment(name)
-	if err != nil {
-		return nil, err
-	}
-	return store.Causes(a.ctx, name)
 }
 
 func groupDetails(group results.Group, acceptedBecause string) string {
@@ -155,7 +127,7 @@ func groupDetails(group results.Group, acceptedBecause string) string {
 	return text + "\n"
 }
 
-func (a *app) logCommand() *cobra.Command {
+func (a *cli) logCommand() *cobra.Command {
 	command := &cobra.Command{Use: "log NAME SUBJECT", Short: "Print a subject's log", Args: takes("NAME", "SUBJECT")}
 	side := command.Flags().String("side", "", "start or end (default both)")
 	lockfile := command.Flags().Bool("lockfile", false, "print the Cargo.lock that both sides built instead")
@@ -163,7 +135,7 @@ func (a *app) logCommand() *cobra.Command {
 		if err := checkSide(*side); err != nil {
 			return err
 		}
-		store, err := a.store()
+		store, err := a.app.Store(a.ctx)
 		if err != nil {
 			return err
 		}
@@ -192,15 +164,15 @@ func (a *app) logCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) deleteCommand() *cobra.Command {
+func (a *cli) deleteCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "delete NAME", Short: "Delete an experiment with its results and logs", Args: takes("NAME"),
 		RunE: a.action(func(args []string) error {
-			store, err := a.store()
+			store, err := a.app.Store(a.ctx)
 			if err != nil {
 				return err
 			}
-			return experiment.Delete(a.ctx, store, a.dirs, args[0])
+			return experiment.Delete(a.ctx, store, a.app.Dirs, args[0])
 		}),
 	}
 }

@@ -15,7 +15,7 @@ import (
 const cargoProgram = "cargo-quake"
 
 // asCargoSubcommand turns the commands into those of `cargo quake`, and returns the arguments to run them with.
-func (a *app) asCargoSubcommand(root *cobra.Command, args []string) []string {
+func (a *cli) asCargoSubcommand(root *cobra.Command, args []string) []string {
 	root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "cargo quake"}
 	root.Long = root.Short + ".\n\nWithout a command it runs check on the project of the current folder, and takes check's flags."
 	root.Example = "  cargo quake\n  cargo quake --start 1.79.0 --end stable --all-features"
@@ -55,7 +55,7 @@ func meansCheck(args []string) bool {
 	return true
 }
 
-func (a *app) findProjectAsCargoDoes(check *cobra.Command) {
+func (a *cli) findProjectAsCargoDoes(check *cobra.Command) {
 	compare, manifest := check.RunE, check.Flags().Lookup("manifest-path")
 	check.RunE = func(command *cobra.Command, args []string) error {
 		if len(args) > 0 {

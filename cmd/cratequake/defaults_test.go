@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"cratequake/internal/config"
 	"cratequake/internal/fault"
 	"cratequake/internal/testenv"
 	"cratequake/results"
@@ -30,15 +31,15 @@ func inProject(t *testing.T, files map[string]string) (dir string) {
 	t.Chdir(filepath.Join(dir, "project", "src"))
 	t.Setenv("HOME", dir)
 	t.Setenv("XDG_CONFIG_HOME", filepath.Join(dir, "config"))
-	for _, s := range settings {
-		t.Setenv(s.variable(), "")
+	for _, s := range config.Settings {
+		t.Setenv(s.Variable(), "")
 	}
 	return dir
 }
 
 func withDefaults(t *testing.T, line string) (*cobra.Command, error) {
 	t.Helper()
-	a := newApp(t.Context())
+	a := newCLI(t.Context())
 	a.screen = newScreen(os.Stdout, valueOf(os.Create(filepath.Join(t.TempDir(), "stderr")))(t))
 	command, args, err := a.rootCommand().Find(strings.Fields(line))
 	if err == nil {
@@ -86,13 +87,13 @@ func TestDefaultsComeFromFlagsThenEnvironmentThenProjectThenUser(t *testing.T) {
 }
 
 func TestEverySettingIsAFlagThatTakesItsExample(t *testing.T) {
-	for _, s := range settings {
-		file := map[bool]string{true: projectFile, false: userFile}[s.inProject != nil]
-		inProject(t, map[string]string{file: s.name + " = " + s.example, "project/accepted.txt": ""})
+	for _, s := range config.Settings {
+		file := map[bool]string{true: projectFile, false: userFile}[strings.Contains(s.Name, "features")]
+		inProject(t, map[string]string{file: s.Name + " = " + s.Example, "project/accepted.txt": ""})
 		if command, err := withDefaults(t, "check"); err != nil {
 			t.Error(err)
-		} else if flag := command.Flag(s.name); flag.Value.String() == flag.DefValue {
-			t.Errorf("%s = %s changed nothing", s.name, s.example)
+		} else if flag := command.Flag(s.Name); flag.Value.String() == flag.DefValue {
+			t.Errorf("%s = %s changed nothing", s.Name, s.Example)
 		}
 	}
 }

@@ -19,7 +19,7 @@ type examination struct {
 	Detail string `json:"detail"`
 }
 
-func (a *app) doctorCommand() *cobra.Command {
+func (a *cli) doctorCommand() *cobra.Command {
 	command := &cobra.Command{Use: "doctor", Short: "Check that this machine can run builds, and say what to do if not", Args: takes()}
 	image := command.Flags().String("image", "", "the image to try (default slim, or host where that cannot be built)")
 	command.RunE = a.action(func([]string) error {
@@ -48,23 +48,23 @@ func (a *app) doctorCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) examineHome() (string, error) {
-	if _, err := a.store(); err != nil {
+func (a *cli) examineHome() (string, error) {
+	if _, err := a.app.Store(a.ctx); err != nil {
 		return "", err
 	}
 	var disk syscall.Statfs_t
-	if err := syscall.Statfs(a.dirs.Data, &disk); err != nil {
+	if err := syscall.Statfs(a.app.Dirs.Data, &disk); err != nil {
 		return "", err
 	}
 	free := float64(disk.Bavail) * float64(disk.Bsize)
 	if least := float64(1 << 30); free < least {
-		return "", fmt.Errorf("%s has only %s free; run `cratequake gc`, or choose another --home", a.dirs.Data, units.BytesSize(free))
+		return "", fmt.Errorf("%s has only %s free; run `cratequake gc`, or choose another --home", a.app.Dirs.Data, units.BytesSize(free))
 	}
-	return fmt.Sprintf("%s, %s free", a.dirs.Data, units.BytesSize(free)), nil
+	return fmt.Sprintf("%s, %s free", a.app.Dirs.Data, units.BytesSize(free)), nil
 }
 
-func (a *app) examineToolchains() (string, error) {
-	entries, err := a.toolchains().List(a.ctx)
+func (a *cli) examineToolchains() (string, error) {
+	entries, err := a.app.Toolchains().List(a.ctx)
 	if err != nil {
 		return "", err
 	}
@@ -74,8 +74,8 @@ func (a *app) examineToolchains() (string, error) {
 	return fmt.Sprintf("%d on this machine; others are downloaded when needed", len(entries)), nil
 }
 
-func (a *app) examineDocker() (string, error) {
-	machine, err := a.machine()
+func (a *cli) examineDocker() (string, error) {
+	machine, err := a.app.Machine(a.ctx)
 	if err != nil {
 		return "", err
 	}
@@ -83,15 +83,16 @@ func (a *app) examineDocker() (string, error) {
 	return fmt.Sprintf("%s, %d cores, %s of memory", engine, engine.CPUs, units.BytesSize(float64(engine.Memory))), nil
 }
 
-func (a *app) examineSandbox(name string) (string, error) {
-	if a.openedMachine == nil {
+func (a *cli) examineSandbox(name string) (string, error) {
+	machine, err := a.app.Machine(a.ctx)
+	if err != nil {
 		return "", errors.New("not tried without Docker")
 	}
-	image, err := a.openedMachine.Image(a.ctx, name)
+	image, err := machine.Image(a.ctx, name)
 	if err != nil {
 		return "", err
 	}
-	if err := a.openedMachine.TrySandbox(a.ctx, image); err != nil {
+	if err := machine.TrySandbox(a.ctx, image); err != nil {
 		return "", err
 	}
 	return fmt.Sprintf("limits hold, and the %s image can compile and run a C program in a folder of the home", image.Name), nil

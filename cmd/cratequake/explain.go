@@ -10,7 +10,7 @@ import (
 	"cratequake/internal/fault"
 )
 
-func (a *app) explainCommand() *cobra.Command {
+func (a *cli) explainCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "explain LOGFILE", Short: "Find the first real cause in any build log; - reads stdin", Args: takes("LOGFILE"),
 		RunE: a.action(func(args []string) (err error) {

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"cratequake/internal/fault"
 	"cratequake/internal/fleet"
 )
 
@@ -23,17 +22,7 @@ func addAccessFlags(set *pflag.FlagSet, defaultURL, usage string) *fleet.Access 
 	return access
 }
 
-// dial counts a fleet that does not answer as bad input, since nothing was started.
-func (a *app) dial(access fleet.Access, role fleet.Role) (*fleet.Link, error) {
-	access.Notice = a.notice
-	link, err := fleet.Dial(a.dirs, access, role)
-	if fault.IsTransient(err) {
-		err = fault.Input("%w", err)
-	}
-	return link, err
-}
-
-func (a *app) fleetCommand() *cobra.Command {
+func (a *cli) fleetCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "fleet", Short: "Look after a fleet: its credentials, its status and its experiments", Args: takes(),
 		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
@@ -42,7 +31,7 @@ func (a *app) fleetCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) fleetAddCommand() *cobra.Command {
+func (a *cli) fleetAddCommand() *cobra.Command {
 	command := &cobra.Command{Use: "add NAME", Short: "Make credentials; run it under the coordinator's home", Args: takes("NAME")}
 	role := command.Flags().String("role", string(fleet.Worker), "worker or submitter")
 	out := command.Flags().String("out", "", "the file to write (default NAME.credentials)")
@@ -53,7 +42,7 @@ func (a *app) fleetAddCommand() *cobra.Command {
 			Path string `json:"path"`
 		}
 		path := cmp.Or(*out, args[0]+".credentials")
-		if err := fleet.RosterOf(a.dirs).Add(args[0], fleet.Role(*role), path); err != nil {
+		if err := fleet.RosterOf(a.app.Dirs).Add(args[0], fleet.Role(*role), path); err != nil {
 			return err
 		}
 		return answer(a, made{args[0], *role, path}, "Wrote %s. Copy it to the %s's machine, and name it there with --credentials.\n", path, *role)
@@ -61,14 +50,14 @@ func (a *app) fleetAddCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) fleetRevokeCommand() *cobra.Command {
+func (a *cli) fleetRevokeCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "revoke NAME", Short: "End credentials, also for a worker that is connected", Args: takes("NAME"),
 		RunE: a.action(func(args []string) error {
 			type revoked struct {
 				Revoked string `json:"revoked"`
 			}
-			if err := fleet.RosterOf(a.dirs).Revoke(args[0]); err != nil {
+			if err := fleet.RosterOf(a.app.Dirs).Revoke(args[0]); err != nil {
 				return err
 			}
 			return answer(a, revoked{args[0]}, "Revoked %s.\n", args[0])
@@ -76,11 +65,11 @@ func (a *app) fleetRevokeCommand() *cobra.Command {
 	}
 }
 
-func (a *app) fleetMembersCommand() *cobra.Command {
+func (a *cli) fleetMembersCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "members", Short: "List the credentials that are valid", Args: takes(),
 		RunE: a.action(func([]string) error {
-			members, err := fleet.RosterOf(a.dirs).Members()
+			members, err := fleet.RosterOf(a.app.Dirs).Members()
 			for i := 0; i < len(members) && err == nil; i++ {
 				err = answer(a, members[i], "%-12s %s\n", members[i].Role, members[i].Name)
 			}
@@ -89,14 +78,14 @@ func (a *app) fleetMembersCommand() *cobra.Command {
 	}
 }
 
-func (a *app) fleetConfigCommand() *cobra.Command {
+func (a *cli) fleetConfigCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "nats-config", Short: "Print the members and their rights for an external NATS cluster", Args: takes(),
 		RunE: a.action(func([]string) error {
 			type config struct {
 				Config string `json:"config"`
 			}
-			text, err := fleet.RosterOf(a.dirs).NATSConfig()
+			text, err := fleet.RosterOf(a.app.Dirs).NATSConfig()
 			if err != nil {
 				return err
 			}
@@ -105,11 +94,11 @@ func (a *app) fleetConfigCommand() *cobra.Command {
 	}
 }
 
-func (a *app) fleetStatusCommand() *cobra.Command {
+func (a *cli) fleetStatusCommand() *cobra.Command {
 	command := &cobra.Command{Use: "status", Short: "Show the queue, the experiments and the workers", Args: takes()}
 	access := addAccessFlags(command.Flags(), defaultFleet, "the fleet's address")
 	command.RunE = a.action(func([]string) error {
-		link, err := a.dial(*access, fleet.Submitter)
+		link, err := a.app.Dial(*access, fleet.Submitter)
 		if err != nil {
 			return err
 		}
@@ -142,7 +131,7 @@ func fleetText(status fleet.Status) string {
 	return text.String()
 }
 
-func (a *app) fleetCancelCommand() *cobra.Command {
+func (a *cli) fleetCancelCommand() *cobra.Command {
 	command := &cobra.Command{Use: "cancel NAME", Short: "Stop an experiment; its finished results are kept", Args: takes("NAME")}
 	access := addAccessFlags(command.Flags(), defaultFleet, "the fleet's address")
 	command.RunE = a.action(func(args []string) error {
@@ -150,7 +139,7 @@ func (a *app) fleetCancelCommand() *cobra.Command {
 			Name  string `json:"name"`
 			State string `json:"state"`
 		}
-		link, err := a.dial(*access, fleet.Submitter)
+		link, err := a.app.Dial(*access, fleet.Submitter)
 		if err != nil {
 			return err
 		}

@@ -37,7 +37,7 @@ func run(program string, args []string) int {
 	// A second Ctrl-C ends the program at once; the next start clears up after it.
 	context.AfterFunc(ctx, stop)
 
-	a := newApp(ctx)
+	a := newCLI(ctx)
 	root := a.rootCommand()
 	if program == cargoProgram {
 		args = a.asCargoSubcommand(root, args)
@@ -47,14 +47,15 @@ func run(program string, args []string) int {
 	if err != nil && !a.started {
 		err = fault.Input("%s; see `%s --help`", redact.Line(err.Error()), command.CommandPath())
 	}
-	if closeErr := a.close(); closeErr != nil {
+	a.screen.endBars()
+	if closeErr := a.app.Close(ctx); closeErr != nil {
 		a.notice("could not clear up: " + closeErr.Error())
 	}
 	return a.exitCode(err, ctx.Err() != nil)
 }
 
 // exitCode is the one place where errors become messages and exit codes.
-func (a *app) exitCode(err error, interrupted bool) int {
+func (a *cli) exitCode(err error, interrupted bool) int {
 	if status, said := errors.AsType[exitStatus](err); said {
 		return int(status)
 	}
@@ -74,7 +75,7 @@ func (a *app) exitCode(err error, interrupted bool) int {
 	return exitUnfinished
 }
 
-func (a *app) rootCommand() *cobra.Command {
+func (a *cli) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "cratequake",
 		Short:         "Find out what a change of Rust toolchain breaks",

@@ -17,7 +17,7 @@ The exit code is 0 if nothing regressed, 1 if something did, 2 for bad input, 3 
 be finished, and 130 if it was interrupted.`
 
 // manCommand is for those who make packages.
-func (a *app) manCommand() *cobra.Command {
+func (a *cli) manCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "man DIR", Short: "Write a man page for each command", Args: takes("DIR"), Hidden: true,
 		RunE: func(command *cobra.Command, args []string) error {

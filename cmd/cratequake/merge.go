@@ -3,18 +3,15 @@ package main
 import (
 	"cmp"
 	"errors"
-	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
-	"cratequake/internal/experiment"
-	"cratequake/internal/fault"
-	"cratequake/internal/home"
 	"cratequake/internal/text/shell"
 	"cratequake/results"
 )
 
-func (a *app) mergeCommand() *cobra.Command {
+func (a *cli) mergeCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "merge NAME SHARD...",
 		Short:   "Join the shards of an experiment, each given as its home folder or its database",
@@ -30,53 +27,39 @@ func (a *app) mergeCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		var parts []experiment.Part
-		for _, path := range args[1:] {
-			shard, err := a.openShard(path)
-			if err != nil {
-				return err
-			}
-			defer func() { _ = shard.Close() }()
-			parts = append(parts, experiment.Part{Label: path, Store: shard})
-		}
-		store, err := a.store()
+		outcome, err := a.app.Merge(a.ctx, args[0], cmp.Or(*as, args[0]), args[1:], accepted)
 		if err != nil {
 			return err
 		}
-		merged, err := experiment.Merge(a.ctx, store, args[0], cmp.Or(*as, args[0]), parts)
-		if err != nil {
-			return err
-		}
-		tally, err := store.Tally(a.ctx, merged.Name)
-		if err != nil {
-			return err
-		}
-		if tally.Pending > 0 {
-			a.notice("the shards left " + count(tally.Pending, "subject") + " unfinished; `cratequake run " + shell.Line(merged.Name) + "` does the rest")
+		name := outcome.Experiment.Name
+		if pending := outcome.Tally.Pending; pending > 0 {
+			a.notice("the shards left " + count(pending, "subject") + " unfinished; `cratequake run " + shell.Line(name) + "` does the rest")
 		}
 		if a.json {
-			for result, err := range store.Results(a.ctx, merged.Name) {
+			for result, err := range a.app.Results(a.ctx, name) {
 				if err = errors.Join(err, emit(a, result)); err != nil {
 					return err
 				}
 			}
 		}
-		return a.conclude(store, merged, accepted, tally.Pending == 0)
+		return a.conclude(outcome)
 	})
 	return command
 }
 
-func (a *app) openShard(path string) (*results.Store, error) {
-	file := path
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		file = home.At(path).Database()
-	}
-	if _, err := os.Stat(file); err != nil {
-		return nil, fault.Input("there is no %s; name the --home of a shard, or the cratequake.db in it", file)
-	}
-	store, err := results.Open(a.ctx, file)
-	if err != nil {
-		return nil, fault.Input("%w", err)
-	}
-	return store, nil
+func (a *cli) importCommand() *cobra.Command {
+	command := &cobra.Command{Use: "import NAME RESULTS.json", Short: "Store a run made by crater, to triage it here", Args: takes("NAME", "RESULTS.json")}
+	logs := command.Flags().StringArray("logs", nil, "an archive or a folder of crater's logs; may be repeated")
+	command.RunE = a.action(func(args []string) error {
+		tally, err := a.app.Import(a.ctx, args[0], args[1], *logs)
+		if err != nil {
+			return err
+		}
+		text, err := a.summary(results.Experiment{Name: args[0]}, tally)
+		if err != nil {
+			return err
+		}
+		return answer(a, tally, "%s", strings.TrimPrefix(text, "\n"))
+	})
+	return command
 }

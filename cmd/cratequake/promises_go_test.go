@@ -94,7 +94,7 @@ func exportedNames(p *types.Package) (found []string) {
 
 // printers names the output of the functions that are not called after their command.
 var printers = map[string]string{
-	"work": "check", "printSubjects": "dry-run", "printUsage": "gc", "printReduction": "reduce", "listToolchains": "toolchainList",
+	"follow": "check", "printSubjects": "dry-run", "printUsage": "gc", "printReduction": "reduce", "listToolchains": "toolchainList",
 }
 
 // printedFields follows each call of emit and answer, which are the only ways to stdout under --json.

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"cratequake/internal/config"
+
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 )
@@ -69,11 +71,11 @@ func commandLinePromises(t *testing.T) (found []string) {
 			}
 		}
 	}
-	root := newApp(t.Context()).rootCommand()
+	root := newCLI(t.Context()).rootCommand()
 	root.InitDefaultCompletionCmd()
 	visit(root)
-	for _, s := range settings {
-		found = append(found, "key "+s.name)
+	for _, s := range config.Settings {
+		found = append(found, "key "+s.Name)
 	}
 	for meaning, code := range map[string]int{"regressed": exitRegressed, "bad-input": exitBadInput, "unfinished": exitUnfinished, "interrupted": exitInterrupted} {
 		found = append(found, fmt.Sprint("exit ", meaning, " ", code))

@@ -19,7 +19,7 @@ import (
 	"cratequake/internal/triage/reduce"
 )
 
-func (a *app) reduceCommand() *cobra.Command {
+func (a *cli) reduceCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "reduce SUBJECT --out DIR", Short: "Shrink a regressed subject to a small crate with the same error", Args: takes("SUBJECT"),
 		Example: "  cratequake reduce rustc-serialize@0.3.24 --start 1.75.0 --end 1.76.0 --out small",
@@ -39,7 +39,7 @@ func (a *app) reduceCommand() *cobra.Command {
 		if err := checkReduceFlags(*out, *budget, typed); err != nil {
 			return err
 		}
-		machine, err := a.machine()
+		machine, err := a.app.Machine(a.ctx)
 		if err != nil {
 			return err
 		}
@@ -79,7 +79,7 @@ func checkReduceFlags(out string, budget time.Duration, typed subject.Subject) e
 	return err
 }
 
-func (a *app) printReduction(reduction triage.Reduction, out string) error {
+func (a *cli) printReduction(reduction triage.Reduction, out string) error {
 	type reduced struct {
 		Out         string `json:"out"`
 		Report      string `json:"report"`

@@ -2,15 +2,13 @@ package main
 
 import (
 	"bufio"
-	"context"
-	"crypto/rand"
-	"errors"
 	"fmt"
 	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"cratequake/internal/app"
 	"cratequake/internal/experiment"
 	"cratequake/internal/fault"
 	"cratequake/internal/subject"
@@ -37,7 +35,7 @@ func addComparisonFlags(command *cobra.Command) *comparison {
 	return c
 }
 
-func (a *app) checkCommand() *cobra.Command {
+func (a *cli) checkCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "check [SUBJECT...]",
 		Short:   "Compare two toolchains on a folder, repository or crate, and print the differences",
@@ -56,13 +54,12 @@ func (a *app) checkCommand() *cobra.Command {
 			}
 			subjects.Typed = append(subjects.Typed, typed)
 		}
-		name := "check-" + strings.ToLower(rand.Text()[:6])
-		return a.compare(experiment.Options{Name: name, Subjects: subjects, Temporary: true}, flags)
+		return a.compare(app.Check(subjects), flags)
 	})
 	return command
 }
 
-func (a *app) runCommand() *cobra.Command {
+func (a *cli) runCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "run NAME",
 		Short: "Compare two toolchains on a list, as a stored experiment; the same command again resumes it",
@@ -126,7 +123,7 @@ func readAccepted(path string) (triage.Accepted, error) {
 	return triage.ReadAccepted(path)
 }
 
-func (a *app) compare(options experiment.Options, flags *comparison) (err error) {
+func (a *cli) compare(options experiment.Options, flags *comparison) (err error) {
 	if options.Request, options.Tuning, err = flags.parse(); err != nil {
 		return err
 	}
@@ -140,42 +137,23 @@ func (a *app) compare(options experiment.Options, flags *comparison) (err error)
 	if flags.dryRun {
 		return a.printSubjects(options.Subjects, options.Shard)
 	}
-	store, err := a.store()
-	if err != nil {
-		return err
-	}
 	options.Typed, options.Defaulted = flags.set.Changed, a.defaulted
-	if flags.spread != nil && flags.spread.access.URL != "" {
-		return a.submit(store, options, flags.spread, accepted)
-	}
-	run, err := experiment.Open(a.ctx, experiment.Host{Dirs: a.dirs, Store: store, Registry: a.registry, Machine: a.machine}, options)
-	if err != nil {
-		return err
-	}
-	workErr := errors.Join(a.work(store, run, run.Work), run.Close())
-	if err := a.ctx.Err(); err != nil {
-		return err
-	}
-	if workErr != nil {
-		a.notice(workErr.Error())
-	}
-	return a.conclude(store, run.Experiment, accepted, workErr == nil)
+	return a.follow(app.Comparison{Options: options, Accepted: accepted, Fleet: flags.spread.fleet()})
 }
 
-func (a *app) work(store *results.Store, run *experiment.Run, work func(context.Context, func(results.Result)) error) error {
-	about := run.Experiment
-	tally, err := store.Tally(a.ctx, about.Name)
-	if err != nil {
-		return err
+// follow runs a comparison, and prints each result as it comes and the summary at the end.
+func (a *cli) follow(comparison app.Comparison) error {
+	var progress *progress
+	var about results.Experiment
+	comparison.Started = func(start app.Start) {
+		if start.DroppedCredentials > 0 {
+			a.notice("the credentials in the URLs of " + count(start.DroppedCredentials, "subject") + " stay here; workers fetch with their own")
+		}
+		about = start.Experiment
+		a.screen.remark(heading(about, start.Tally.Total, start.Unfinished))
+		progress = newProgress(a.screen, start.Tally, start.Unfinished)
 	}
-	unfinished, err := run.Unfinished(a.ctx)
-	if err != nil {
-		return err
-	}
-	a.screen.remark(heading(about, tally.Total, unfinished))
-	progress := newProgress(a.screen, tally, unfinished)
-	defer a.screen.endBars()
-	return work(a.ctx, func(result results.Result) {
+	comparison.Finished = func(result results.Result) {
 		progress.finished(result)
 		switch {
 		case a.json:
@@ -185,11 +163,17 @@ func (a *app) work(store *results.Store, run *experiment.Run, work func(context.
 		case result.Verdict == results.Regressed:
 			a.printf("%s\n", resultLine(result))
 		}
-	})
+	}
+	outcome, err := a.app.Compare(a.ctx, comparison)
+	a.screen.endBars()
+	if err != nil {
+		return err
+	}
+	return a.conclude(outcome)
 }
 
-func (a *app) printSubjects(subjects experiment.Subjects, shard experiment.Shard) error {
-	spool, err := subjects.Read(a.ctx, a.registry, a.store)
+func (a *cli) printSubjects(subjects experiment.Subjects, shard experiment.Shard) error {
+	spool, err := subjects.Read(a.ctx, a.app.Registry, func() (*results.Store, error) { return a.app.Store(a.ctx) })
 	if err != nil {
 		return err
 	}

@@ -13,7 +13,7 @@ import (
 	"cratequake/sandbox"
 )
 
-func (a *app) serveCommand() *cobra.Command {
+func (a *cli) serveCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "serve", Short: "Coordinate a fleet of workers", Args: takes(),
 		Example: "  cratequake serve\n  cratequake serve --listen 0.0.0.0:4222\n  cratequake serve --nats tls://n1:4222,tls://n2:4222 --ca ca.pem",
@@ -35,7 +35,7 @@ func (a *app) serveCommand() *cobra.Command {
 		case options.Lease < time.Second:
 			return fault.Input("--lease must be at least 1s")
 		}
-		store, err := a.store()
+		store, err := a.app.Store(a.ctx)
 		if err != nil {
 			return err
 		}
@@ -46,12 +46,12 @@ func (a *app) serveCommand() *cobra.Command {
 			}
 			_ = answer(a, at, "%s", text)
 		}
-		return fleet.Serve(a.ctx, a.dirs, store, options)
+		return fleet.Serve(a.ctx, a.app.Dirs, store, options)
 	})
 	return command
 }
 
-func (a *app) workerCommand() *cobra.Command {
+func (a *cli) workerCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "worker", Short: "Build subjects for a fleet; SIGTERM finishes those in hand and stops", Args: takes(),
 		Example: "  cratequake worker\n  cratequake worker --fleet tls://coordinator:4222 --credentials w1.credentials",
@@ -74,7 +74,7 @@ func (a *app) workerCommand() *cobra.Command {
 			return err
 		}
 		defer link.Close()
-		machine, err := a.machine()
+		machine, err := a.app.Machine(a.ctx)
 		if err != nil {
 			return err
 		}
@@ -90,10 +90,10 @@ func (a *app) workerCommand() *cobra.Command {
 }
 
 // awaitFleet lets a worker start before its coordinator. Stopped meanwhile, it returns neither a link nor an error.
-func (a *app) awaitFleet(access fleet.Access) (*fleet.Link, error) {
+func (a *cli) awaitFleet(access fleet.Access) (*fleet.Link, error) {
 	access.Notice = a.notice
 	for said := false; ; said = true {
-		link, err := fleet.Dial(a.dirs, access, fleet.Worker)
+		link, err := fleet.Dial(a.app.Dirs, access, fleet.Worker)
 		if !fault.IsTransient(err) {
 			return link, err
 		}

@@ -12,7 +12,7 @@ import (
 	"cratequake/sandbox"
 )
 
-func (a *app) shellCommand() *cobra.Command {
+func (a *cli) shellCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "shell NAME SUBJECT [-- COMMAND...]", Short: "Open a shell in a subject's sandbox, on the same commit, lockfile and toolchain",
 		Args: func(command *cobra.Command, args []string) error {
@@ -32,7 +32,7 @@ func (a *app) shellCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		store, about, err := a.experiment(args[0])
+		store, about, err := a.app.Experiment(a.ctx, args[0])
 		if err != nil {
 			return err
 		}
@@ -44,7 +44,7 @@ func (a *app) shellCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		machine, err := a.machine()
+		machine, err := a.app.Machine(a.ctx)
 		if err != nil {
 			return err
 		}
@@ -69,7 +69,7 @@ func (a *app) shellCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) interact(engine *sandbox.Engine, container sandbox.Command, args []string) error {
+func (a *cli) interact(engine *sandbox.Engine, container sandbox.Command, args []string) error {
 	if len(args) == 0 {
 		a.notice("changes here are thrown away; the build was: " + strings.Join(container.Args, " "))
 		args = []string{"/bin/sh", "-c", "command -v bash >/dev/null && exec bash --norc; exec sh"}

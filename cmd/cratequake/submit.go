@@ -1,19 +1,12 @@
 package main
 
 import (
-	"context"
-	"fmt"
-	"sync"
-
 	"github.com/spf13/pflag"
 
-	"cratequake/internal/check"
+	"cratequake/internal/app"
 	"cratequake/internal/experiment"
 	"cratequake/internal/fault"
 	"cratequake/internal/fleet"
-	"cratequake/internal/text/shell"
-	"cratequake/internal/triage"
-	"cratequake/results"
 )
 
 // spreadFlags are those with which `run` uses more than one machine.
@@ -55,48 +48,13 @@ func (f *spreadFlags) parse() (experiment.Shard, error) {
 	return experiment.ParseShard(f.shard)
 }
 
-// submit is compare with a fleet doing the building, so it needs no Docker.
-func (a *app) submit(store *results.Store, options experiment.Options, flags *spreadFlags, accepted triage.Accepted) error {
-	link, err := a.dial(*flags.access, fleet.Submitter)
-	if err != nil {
-		return err
-	}
-	defer link.Close()
-	machine := &check.Machine{Dirs: a.dirs, Toolchains: a.toolchains(), Notice: a.notice}
-	options.Elsewhere = true
-	host := experiment.Host{Dirs: a.dirs, Store: store, Registry: a.registry, Machine: func() (*check.Machine, error) { return machine, nil }}
-	run, err := experiment.Open(a.ctx, host, options)
-	if err != nil {
-		return err
-	}
-	if n := run.DroppedCredentials(); n > 0 {
-		a.notice(fmt.Sprintf("the credentials in the URLs of %s stay here; workers fetch with their own", count(n, "subject")))
-	}
-	known := sync.OnceValue(func() func(string) []string {
-		crates, err := a.registry()
-		if err != nil {
-			return func(string) []string { return nil }
-		}
-		return crates.KnownDependencies(a.ctx, options.Subjects.SelectOptions)
-	})
-	submission := fleet.Submission{
-		Store: store, Experiment: run.Experiment, Machine: machine, Tuning: options.Tuning,
-		Dependencies: func(crate string) []string { return known()(crate) },
-	}
-	if flags.set.Changed("priority") {
-		submission.Priority = &flags.priority
-	}
-	err = a.work(store, run, func(ctx context.Context, finished func(results.Result)) error {
-		return link.Work(ctx, submission, finished)
-	})
+// fleet is nil for a run on this machine.
+func (f *spreadFlags) fleet() *app.Fleet {
 	switch {
-	case a.ctx.Err() != nil:
-		a.notice("what was submitted goes on; the same command follows it again, and `cratequake fleet cancel " + shell.Line(options.Name) + "` stops it")
-		return a.ctx.Err()
-	case fault.IsInput(err):
-		return err
-	case err != nil:
-		a.notice(err.Error())
+	case f == nil || f.access.URL == "":
+		return nil
+	case f.set.Changed("priority"):
+		return &app.Fleet{Access: *f.access, Priority: &f.priority}
 	}
-	return a.conclude(store, run.Experiment, accepted, err == nil)
+	return &app.Fleet{Access: *f.access}
 }

@@ -6,54 +6,47 @@ import (
 	"slices"
 	"strings"
 
+	"cratequake/internal/app"
 	"cratequake/internal/text/shell"
-	"cratequake/internal/triage"
 	"cratequake/results"
 )
 
 // conclude prints the summary and picks the exit status.
-func (a *app) conclude(store *results.Store, about results.Experiment, accepted triage.Accepted, finished bool) error {
-	tally, err := store.Tally(a.ctx, about.Name)
-	if err != nil {
-		return err
+func (a *cli) conclude(outcome app.Outcome) error {
+	if outcome.Stopped != nil {
+		a.notice(outcome.Stopped.Error())
 	}
-	regressions := 0
-	for result, err := range store.Results(a.ctx, about.Name, results.Regressed) {
-		if err != nil {
-			return err
-		}
-		if !accepted.Covers(result) {
-			regressions++
-		}
-	}
-	if !about.Temporary || tally.Total > 1 {
-		text, err := a.summary(store, about, tally)
+	if !outcome.Experiment.Temporary || outcome.Tally.Total > 1 {
+		text, err := a.summary(outcome.Experiment, outcome.Tally)
 		if err != nil {
 			return err
 		}
 		a.printf("%s", text)
 	}
-	if excused := tally.Verdicts[results.Regressed] - regressions; excused > 0 {
-		a.printf("Accepted: %s with no other cause.\n", count(excused, "regression"))
+	if outcome.Accepted > 0 {
+		a.printf("Accepted: %s with no other cause.\n", count(outcome.Accepted, "regression"))
 	}
-	if unfinished, err := store.Unfinished(a.ctx, about.Name); err == nil && unfinished > 0 && finished {
-		a.notice(count(unfinished, "subject") + " met a fault of the machine or the network; once that is mended, run the same command again")
+	if outcome.Faulted > 0 && outcome.Finished() {
+		a.notice(count(outcome.Faulted, "subject") + " met a fault of the machine or the network; once that is mended, run the same command again")
 	}
-	switch {
-	case regressions > 0:
+	switch outcome.Status() {
+	case app.Failed:
 		return exitStatus(exitRegressed)
-	// Only a shard of a short list has no subjects, and that is no failure.
-	case !finished || tally.Compared == 0 && tally.Total > 0:
+	case app.Unfinished:
 		return exitStatus(exitUnfinished)
 	}
 	return nil
 }
 
 // summary leaves out for `check` what that has printed in full.
-func (a *app) summary(store *results.Store, about results.Experiment, tally results.Tally) (string, error) {
+func (a *cli) summary(about results.Experiment, tally results.Tally) (string, error) {
 	text := tallyText(tally)
 	if about.Temporary {
 		return text, nil
+	}
+	store, err := a.app.Store(a.ctx)
+	if err != nil {
+		return "", err
 	}
 	unanswered, err := a.unansweredText(store, about.Name)
 	if err != nil {
@@ -73,7 +66,7 @@ func (a *app) summary(store *results.Store, about results.Experiment, tally resu
 }
 
 // unansweredText gives the first few details, since those name the limit or the fault and what to do.
-func (a *app) unansweredText(store *results.Store, experiment string) (string, error) {
+func (a *cli) unansweredText(store *results.Store, experiment string) (string, error) {
 	const most, longest = 5, 400
 	text, shown := "", 0
 	for result, err := range store.Results(a.ctx, experiment, results.Broken, results.Inconclusive) {

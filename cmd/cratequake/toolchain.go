@@ -12,25 +12,25 @@ import (
 	"cratequake/internal/toolchain"
 )
 
-func (a *app) toolchainCommand() *cobra.Command {
+func (a *cli) toolchainCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "toolchain", Short: "Install, link, list and remove toolchains", Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
 	command.AddCommand(a.toolchainInstallCommand(), &cobra.Command{
 		Use: "link NAME DIR", Short: "Give a name to a folder that holds bin/rustc", Args: takes("NAME", "DIR"),
-		RunE: a.action(func(args []string) error { return a.toolchains().Link(a.ctx, args[0], args[1]) }),
+		RunE: a.action(func(args []string) error { return a.app.Toolchains().Link(a.ctx, args[0], args[1]) }),
 	}, &cobra.Command{
 		Use: "list", Short: "Show the toolchains that need no download", Args: takes(),
 		RunE: a.action(func([]string) error { return a.listToolchains() }),
 	}, &cobra.Command{
 		Use: "remove NAME", Short: "Remove a link or a download", Args: takes("NAME"),
-		RunE: a.action(func(args []string) error { return a.toolchains().Remove(a.ctx, args[0]) }),
+		RunE: a.action(func(args []string) error { return a.app.Toolchains().Remove(a.ctx, args[0]) }),
 	})
 	return command
 }
 
-func (a *app) toolchainInstallCommand() *cobra.Command {
+func (a *cli) toolchainInstallCommand() *cobra.Command {
 	command := &cobra.Command{Use: "install TOOLCHAIN...", Short: "Download releases or CI builds"}
 	modeName := command.Flags().String("mode", string(cargo.Check), "also install the components that this mode needs")
 	command.RunE = a.action(func(args []string) error {
@@ -46,7 +46,7 @@ func (a *app) toolchainInstallCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			installed, err := a.toolchains().Install(a.ctx, spec, check.NeedsOf(mode))
+			installed, err := a.app.Toolchains().Install(a.ctx, spec, check.NeedsOf(mode))
 			if err != nil {
 				return err
 			}
@@ -60,8 +60,8 @@ func (a *app) toolchainInstallCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) listToolchains() error {
-	entries, err := a.toolchains().List(a.ctx)
+func (a *cli) listToolchains() error {
+	entries, err := a.app.Toolchains().List(a.ctx)
 	rows := []string{"NAME\tFROM\tVERSION"}
 	for _, entry := range entries {
 		if err == nil && a.json {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"cratequake/internal/app"
 	"cratequake/internal/github/githubtest"
 	"cratequake/internal/testenv"
 	"cratequake/internal/toolchain/disttest"
@@ -39,7 +40,7 @@ func TestPullRequestToPublishedRegression(t *testing.T) {
 	wantText(t, w.want(exitBadInput, comparing("check", "./app", "--end", "try#"+githubtest.SHA("expired"))...).stderr, "expired")
 
 	publish := []string{"publish", "pr", "--to", "site", "--comment", pull, "--url", "https://example.org/pr/", "--json"}
-	first, second := decodeOne[publication](t, w.want(0, publish...)), decodeOne[publication](t, w.want(0, publish...))
+	first, second := decodeOne[app.Publication](t, w.want(0, publish...)), decodeOne[app.Publication](t, w.want(0, publish...))
 	if first.Sent == 0 || second.Sent != 0 || second.Comment != first.Comment {
 		t.Errorf("want the second time to send nothing and keep the comment, got %+v and %+v", first, second)
 	}

@@ -21,7 +21,7 @@ func version() string {
 	return "development"
 }
 
-func (a *app) versionCommand() *cobra.Command {
+func (a *cli) versionCommand() *cobra.Command {
 	type versioned struct {
 		Version string `json:"version"`
 	}

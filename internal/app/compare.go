@@ -1,0 +1,138 @@
+package app
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"strings"
+	"sync"
+
+	"cratequake/internal/check"
+	"cratequake/internal/experiment"
+	"cratequake/internal/fault"
+	"cratequake/internal/fleet"
+	"cratequake/internal/text/shell"
+	"cratequake/internal/triage"
+	"cratequake/results"
+)
+
+// Comparison is an experiment to create or resume, and to work through.
+type Comparison struct {
+	experiment.Options
+	Accepted triage.Accepted
+	// Fleet, if set, does the building, so that this machine needs no engine.
+	Fleet *Fleet
+	// Started is called once before any subject, and Finished for each stored result, one at a time. Both must be set.
+	Started  func(Start)
+	Finished func(results.Result)
+}
+
+// Fleet says where a comparison is submitted. Without a Priority, it keeps the one that it has.
+type Fleet struct {
+	Access   fleet.Access
+	Priority *int
+}
+
+// Start describes an experiment as work on it begins.
+type Start struct {
+	Experiment results.Experiment
+	Tally      results.Tally
+	Unfinished int
+	// DroppedCredentials counts the subjects whose URLs go to a fleet without the credentials in them.
+	DroppedCredentials int
+}
+
+// Check returns the options of a temporary experiment with a new name.
+func Check(subjects experiment.Subjects) experiment.Options {
+	return experiment.Options{Name: "check-" + strings.ToLower(rand.Text()[:6]), Subjects: subjects, Temporary: true}
+}
+
+// Compare checks every subject that has no final result. It returns an error for bad input, an interruption, and work that could not
+// begin. A fault that ends the work later is in the outcome.
+func (a *App) Compare(ctx context.Context, c Comparison) (Outcome, error) {
+	store, err := a.Store(ctx)
+	if err != nil {
+		return Outcome{}, err
+	}
+	host := experiment.Host{Dirs: a.Dirs, Store: store, Registry: a.Registry}
+	if c.Fleet != nil {
+		return a.submit(ctx, host, c)
+	}
+	host.Machine = func() (*check.Machine, error) { return a.Machine(ctx) }
+	run, err := experiment.Open(ctx, host, c.Options)
+	if err != nil {
+		return Outcome{}, err
+	}
+	err = c.begin(ctx, store, run)
+	if err == nil {
+		err = run.Work(ctx, c.Finished)
+	}
+	err = errors.Join(err, run.Close())
+	if ctx.Err() != nil {
+		return Outcome{}, ctx.Err()
+	}
+	return conclude(ctx, store, run.Experiment, c.Accepted, err)
+}
+
+func (c Comparison) begin(ctx context.Context, store *results.Store, run *experiment.Run) (err error) {
+	start := Start{Experiment: run.Experiment}
+	if c.Fleet != nil {
+		start.DroppedCredentials = run.DroppedCredentials()
+	}
+	if start.Tally, err = store.Tally(ctx, c.Name); err != nil {
+		return err
+	}
+	if start.Unfinished, err = run.Unfinished(ctx); err != nil {
+		return err
+	}
+	c.Started(start)
+	return nil
+}
+
+// Dial connects to a fleet. One that does not answer is bad input, since nothing was started.
+func (a *App) Dial(access fleet.Access, role fleet.Role) (*fleet.Link, error) {
+	access.Notice = a.Notice
+	link, err := fleet.Dial(a.Dirs, access, role)
+	if fault.IsTransient(err) {
+		err = fault.Input("%w", err)
+	}
+	return link, err
+}
+
+func (a *App) submit(ctx context.Context, host experiment.Host, c Comparison) (Outcome, error) {
+	link, err := a.Dial(c.Fleet.Access, fleet.Submitter)
+	if err != nil {
+		return Outcome{}, err
+	}
+	defer link.Close()
+	machine := &check.Machine{Dirs: a.Dirs, Toolchains: a.Toolchains(), Notice: a.Notice}
+	c.Elsewhere = true
+	host.Machine = func() (*check.Machine, error) { return machine, nil }
+	run, err := experiment.Open(ctx, host, c.Options)
+	if err != nil {
+		return Outcome{}, err
+	}
+	known := sync.OnceValue(func() func(string) []string {
+		crates, err := a.Registry()
+		if err != nil {
+			return func(string) []string { return nil }
+		}
+		return crates.KnownDependencies(ctx, c.Subjects.SelectOptions)
+	})
+	submission := fleet.Submission{
+		Store: host.Store, Experiment: run.Experiment, Machine: machine, Tuning: c.Tuning, Priority: c.Fleet.Priority,
+		Dependencies: func(crate string) []string { return known()(crate) },
+	}
+	err = c.begin(ctx, host.Store, run)
+	if err == nil {
+		err = link.Work(ctx, submission, c.Finished)
+	}
+	switch {
+	case ctx.Err() != nil:
+		a.Notice("what was submitted goes on; the same command follows it again, and `cratequake fleet cancel " + shell.Line(c.Name) + "` stops it")
+		return Outcome{}, ctx.Err()
+	case fault.IsInput(err):
+		return Outcome{}, err
+	}
+	return conclude(ctx, host.Store, run.Experiment, c.Accepted, err)
+}

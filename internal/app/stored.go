@@ -1,0 +1,98 @@
+package app
+
+import (
+	"context"
+	"iter"
+	"os"
+	"slices"
+
+	"cratequake/internal/experiment"
+	"cratequake/internal/fault"
+	"cratequake/internal/files/atomicfile"
+	"cratequake/internal/home"
+	"cratequake/internal/report/crater"
+	"cratequake/internal/triage"
+	"cratequake/results"
+)
+
+// Results yields an experiment's results: those with the given verdicts, or all.
+func (a *App) Results(ctx context.Context, name string, verdicts ...results.Verdict) iter.Seq2[results.Result, error] {
+	store, _, err := a.Experiment(ctx, name)
+	if err != nil {
+		return func(yield func(results.Result, error) bool) { yield(results.Result{}, err) }
+	}
+	return store.Results(ctx, name, verdicts...)
+}
+
+// Causes groups an experiment's differences. If since names another experiment, the causes that it has are left out.
+func (a *App) Causes(ctx context.Context, name, since string) ([]results.Group, error) {
+	store, _, err := a.Experiment(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	groups, err := store.Causes(ctx, name)
+	if err != nil || since == "" {
+		return groups, err
+	}
+	earlier, err := a.Causes(ctx, since, "")
+	known := map[string]results.Verdict{}
+	for _, group := range earlier {
+		known[group.ID] = group.Verdict
+	}
+	// What was only flaky before is news when it holds.
+	return slices.DeleteFunc(groups, func(group results.Group) bool {
+		return known[group.ID] != "" && (known[group.ID] != results.Flaky || group.Verdict == results.Flaky)
+	}), err
+}
+
+// Merge joins the shards of an experiment, each given as its home or its database, and stores the whole under the name as.
+func (a *App) Merge(ctx context.Context, name, as string, shards []string, accepted triage.Accepted) (Outcome, error) {
+	var parts []experiment.Part
+	for _, path := range shards {
+		shard, err := openShard(ctx, path)
+		if err != nil {
+			return Outcome{}, err
+		}
+		defer func() { _ = shard.Close() }()
+		parts = append(parts, experiment.Part{Label: path, Store: shard})
+	}
+	store, err := a.Store(ctx)
+	if err != nil {
+		return Outcome{}, err
+	}
+	merged, err := experiment.Merge(ctx, store, name, as, parts)
+	if err != nil {
+		return Outcome{}, err
+	}
+	return conclude(ctx, store, merged, accepted, nil)
+}
+
+func openShard(ctx context.Context, file string) (*results.Store, error) {
+	if info, err := os.Stat(file); err == nil && info.IsDir() {
+		file = home.At(file).Database()
+	}
+	if _, err := os.Stat(file); err != nil {
+		return nil, fault.Input("there is no %s; name the --home of a shard, or the cratequake.db in it", file)
+	}
+	return openStore(ctx, file)
+}
+
+// Import stores crater's results.json, with the archives or folders of its logs, as an experiment.
+func (a *App) Import(ctx context.Context, name, file string, logs []string) (results.Tally, error) {
+	if err := experiment.CheckName(name); err != nil {
+		return results.Tally{}, err
+	}
+	store, err := a.Store(ctx)
+	if err != nil {
+		return results.Tally{}, err
+	}
+	dir, remove, err := atomicfile.TemporaryFolder(a.Dirs.Cache)
+	if err != nil {
+		return results.Tally{}, err
+	}
+	defer remove()
+	if err := crater.Import(ctx, store, name, file, crater.ImportOptions{Logs: logs, Warn: a.Notice, ScratchDir: dir}); err != nil {
+		return results.Tally{}, err
+	}
+	return store.Tally(ctx, name)
+}
