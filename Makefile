@@ -9,7 +9,7 @@ VERSION := $(shell scripts/version.sh)
 # The linter's cache is keyed by contents but holds paths, so another checkout's entries would lose their exemptions here.
 export GOLANGCI_LINT_CACHE := $(DEV_DIR)/lint-cache$(CURDIR)
 
-.PHONY: build demo setup test lint regressions bench engine fuzz soak dist test-install promises released-database
+.PHONY: build demo setup quick test race lint regressions bench engine fuzz soak dist test-install promises released-database
 
 build:
 	go build -ldflags '-X main.release=$(VERSION)' -o bin/ ./cmd/...
@@ -35,8 +35,17 @@ setup: build engine
 	scripts/setup-rust.sh bin/cratequake $(TEST_RUST)
 	scripts/setup-tools.sh chromium golangci-lint actionlint
 
-test: setup lint
+# The tests that need no engine, compiler or browser.
+quick:
+	go test -short ./...
+
+test: setup lint race
 	go test -count=1 -timeout 40m ./...
+
+# The race detector needs cgo. Only the short tests can have it, since the others run this program in containers.
+race:
+	scripts/setup-tools.sh cc git
+	CGO_ENABLED=1 go test -race -short -count=1 -timeout 20m ./...
 
 lint:
 	scripts/setup-tools.sh golangci-lint actionlint

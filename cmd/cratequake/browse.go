@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -13,14 +12,6 @@ import (
 	"cratequake/internal/text/shell"
 	"cratequake/results"
 )
-
-func (a *cli) printTable(rows []string) {
-	var text strings.Builder
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	_, _ = fmt.Fprintln(table, strings.Join(rows, "\n"))
-	_ = table.Flush()
-	a.printf("%s", text.String())
-}
 
 func (a *cli) listCommand() *cobra.Command {
 	command := &cobra.Command{Use: "list", Short: "Show the experiments and their progress", Args: takes()}
@@ -38,27 +29,26 @@ func (a *cli) listCommand() *cobra.Command {
 			results.Experiment
 			results.Tally
 		}
-		rows := []string{"NAME\tSTART\tEND\tMODE\tDONE\tCOMPARED\tREGRESSED"}
+		var rows []listed
 		for _, about := range experiments {
 			if about.Temporary && !*all {
 				continue
 			}
 			tally, err := store.Tally(a.ctx, about.Name)
-			if about.Plan = nil; err == nil && a.json {
-				err = emit(a, listed{about, tally})
-			}
 			if err != nil {
 				return err
 			}
-			rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s\t%d/%d\t%d\t%d", about.Name, about.Start.Name, about.End.Name, about.Mode,
-				tally.Total-tally.Pending, tally.Total, tally.Compared, tally.Verdicts[results.Regressed]))
+			about.Plan = nil
+			rows = append(rows, listed{about, tally})
 		}
-		if len(rows) == 1 {
+		if len(rows) == 0 {
 			a.notice("there are no experiments yet; start one with `cratequake run NAME --list FILE`")
-		} else if !a.json {
-			a.printTable(rows)
+			return nil
 		}
-		return nil
+		return answerTable(a, rows, "NAME\tSTART\tEND\tMODE\tDONE\tCOMPARED\tREGRESSED", func(e listed) string {
+			return fmt.Sprintf("%s\t%s\t%s\t%s\t%d/%d\t%d\t%d",
+				e.Name, e.Start.Name, e.End.Name, e.Mode, e.Total-e.Pending, e.Total, e.Compared, e.Verdicts[results.Regressed])
+		})
 	})
 	return command
 }

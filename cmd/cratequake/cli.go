@@ -3,8 +3,11 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
+	"strings"
+	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -70,4 +73,22 @@ func answer[T any](a *cli, value T, format string, args ...any) error {
 	}
 	a.printf(format, args...)
 	return nil
+}
+
+// answerTable writes each value as JSON or, without --json, as a row of a table. Tabs part the cells.
+func answerTable[T any](a *cli, values []T, header string, row func(T) string) (err error) {
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	_, _ = fmt.Fprintln(table, header)
+	for _, value := range values {
+		_, _ = fmt.Fprintln(table, row(value))
+		if a.json {
+			err = errors.Join(err, emit(a, value))
+		}
+	}
+	if !a.json {
+		err = table.Flush()
+		a.printf("%s", text.String())
+	}
+	return err
 }

@@ -1,8 +1,6 @@
 package main
 
 import (
-	"strings"
-
 	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
 
@@ -23,23 +21,9 @@ func (a *cli) gcCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.printUsage(usage)
+		return answerTable(a, usage, "KIND\tSIZE\tFREED", func(u diskbudget.Usage) string {
+			return u.Kind + "\t" + units.BytesSize(float64(u.Bytes)) + "\t" + units.BytesSize(float64(u.Freed))
+		})
 	})
 	return command
-}
-
-func (a *cli) printUsage(usage []diskbudget.Usage) error {
-	rows := []string{"KIND\tSIZE\tFREED"}
-	for _, kind := range usage {
-		if a.json {
-			if err := emit(a, kind); err != nil {
-				return err
-			}
-		}
-		rows = append(rows, strings.Join([]string{kind.Kind, units.BytesSize(float64(kind.Bytes)), units.BytesSize(float64(kind.Freed))}, "\t"))
-	}
-	if !a.json {
-		a.printTable(rows)
-	}
-	return nil
 }

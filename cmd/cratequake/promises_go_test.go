@@ -94,20 +94,20 @@ func exportedNames(p *types.Package) (found []string) {
 
 // printers names the output of the functions that are not called after their command.
 var printers = map[string]string{
-	"follow": "check", "printSubjects": "dry-run", "printUsage": "gc", "printReduction": "reduce", "listToolchains": "toolchainList",
+	"follow": "check", "printSubjects": "dry-run", "printReduction": "reduce", "listToolchains": "toolchainList",
 }
 
-// printedFields follows each call of emit and answer, which are the only ways to stdout under --json.
+// printedFields follows each call of emit, answer and answerTable, which are the only ways to stdout under --json.
 func printedFields(p *packages.Package) (found []string) {
 	for _, file := range p.Syntax {
 		for _, declaration := range file.Decls {
 			function, ok := declaration.(*ast.FuncDecl)
-			if !ok || function.Name.Name == "answer" {
+			if !ok || strings.HasPrefix(function.Name.Name, "answer") {
 				continue
 			}
 			output := cmp.Or(printers[function.Name.Name], strings.TrimSuffix(function.Name.Name, "Command"))
 			for node := range ast.Preorder(function) {
-				if name, ok := node.(*ast.Ident); ok && (name.Name == "emit" || name.Name == "answer") {
+				if name, ok := node.(*ast.Ident); ok && (name.Name == "emit" || name.Name == "answer" || name.Name == "answerTable") {
 					for printed := range p.TypesInfo.Instances[name].TypeArgs.Types() {
 						found = append(found, jsonFields("json "+output+" ", printed, nil)...)
 					}

@@ -62,15 +62,10 @@ func (a *cli) toolchainInstallCommand() *cobra.Command {
 
 func (a *cli) listToolchains() error {
 	entries, err := a.app.Toolchains().List(a.ctx)
-	rows := []string{"NAME\tFROM\tVERSION"}
-	for _, entry := range entries {
-		if err == nil && a.json {
-			err = emit(a, entry)
-		}
-		rows = append(rows, fmt.Sprintf("%s\t%s\t%s", entry.Name, entry.Origin, cmp.Or(entry.Problem, entry.Version)))
+	if err != nil {
+		return err
 	}
-	if err == nil && !a.json {
-		a.printTable(rows)
-	}
-	return err
+	return answerTable(a, entries, "NAME\tFROM\tVERSION", func(e toolchain.Entry) string {
+		return fmt.Sprintf("%s\t%s\t%s", e.Name, e.Origin, cmp.Or(e.Problem, e.Version))
+	})
 }
