@@ -19,6 +19,8 @@ type Build struct {
 	Diagnostics []Diagnostic `json:"diagnostics,omitempty"`
 	Failures    []Failure    `json:"failures,omitempty"`
 	Tests       []TestRun    `json:"tests,omitempty"`
+	// Uncompared lists what the build was not asked to cover, such as features that are off.
+	Uncompared []Uncompared `json:"uncompared,omitempty"`
 }
 
 // Target is a cargo target of any package, or that package's build script.

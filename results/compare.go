@@ -13,6 +13,11 @@ func Compare(startBuild, endBuild Build) Result {
 	result := Unbuilt(Unchanged, "", "")
 	result.Start, result.End = start.Side, end.Side
 	result.Targets = targetOutcomes(start, end)
+	for _, part := range slices.Concat(start.Uncompared, end.Uncompared) {
+		if !slices.Contains(result.Uncompared, part) {
+			result.Uncompared = append(result.Uncompared, part)
+		}
+	}
 	if start.Limit != "" || end.Limit != "" {
 		result.judgeLimit(start, end)
 		return result

@@ -22,6 +22,7 @@ var caseWords = map[string]bool{
 	"removed":       true,
 	"says":          true,
 	"symlink":       true,
+	"uncompared":    true,
 	"verdict":       false,
 }
 

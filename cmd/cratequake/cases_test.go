@@ -61,6 +61,12 @@ func runCase(w *world, file string) {
 		}
 	}
 	wantText(t, got.stdout, header["says"]...)
+	for _, word := range header["uncompared"] {
+		named := slices.ContainsFunc(result.Uncompared, func(u results.Uncompared) bool { return strings.Contains(u.Kind+" "+u.Name, word) })
+		if word == "none" && len(result.Uncompared) > 0 || word != "none" && !named {
+			t.Errorf("uncompared is %v, want %q", result.Uncompared, word)
+		}
+	}
 	if want := statusFor(result.Verdict); got.status != want {
 		t.Errorf("exit status %d does not fit %s", got.status, result.Verdict)
 	}
