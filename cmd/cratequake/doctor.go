@@ -75,11 +75,10 @@ func (a *cli) examineToolchains() (string, error) {
 }
 
 func (a *cli) examineDocker() (string, error) {
-	machine, err := a.app.Machine(a.ctx)
-	if err != nil {
+	if _, err := a.app.Machine(a.ctx); err != nil {
 		return "", err
 	}
-	engine := machine.Engine
+	engine := a.app.Engine()
 	return fmt.Sprintf("%s, %d cores, %s of memory", engine, engine.CPUs, units.BytesSize(float64(engine.Memory))), nil
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"cratequake/internal/check"
+	"cratequake/internal/check/pin"
 	"cratequake/internal/experiment"
 	"cratequake/internal/fault"
 	"cratequake/internal/subject"
@@ -43,7 +44,7 @@ func (a *cli) reduceCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		checker, err := experiment.NewChecker(a.ctx, machine, request, check.TargetsOf(typed), tuning)
+		checker, err := experiment.NewChecker(a.ctx, machine, request, pin.TargetsOf(typed), tuning)
 		if err != nil {
 			return err
 		}

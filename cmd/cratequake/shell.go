@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"cratequake/internal/check"
 	"cratequake/internal/experiment"
 	"cratequake/results"
 	"cratequake/sandbox"
@@ -48,7 +49,7 @@ func (a *cli) shellCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		checker, err := experiment.Reopen(a.ctx, machine, about, tuning)
+		checker, err := experiment.Reopen(a.ctx, machine, about, check.Setup{Tuning: tuning})
 		if err != nil {
 			return err
 		}
@@ -64,7 +65,7 @@ func (a *cli) shellCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.interact(machine.Engine, container, args[2:])
+		return a.interact(a.app.Engine(), container, args[2:])
 	})
 	return command
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"cratequake/cargo"
-	"cratequake/internal/check"
+	"cratequake/internal/check/pin"
 	"cratequake/internal/fault"
 	"cratequake/internal/toolchain"
 )
@@ -46,11 +46,11 @@ func (a *cli) toolchainInstallCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			installed, err := a.app.Toolchains().Install(a.ctx, spec, check.NeedsOf(mode))
+			installed, err := a.app.Toolchains().Install(a.ctx, spec, pin.NeedsOf(mode))
 			if err != nil {
 				return err
 			}
-			described := check.Side{Toolchain: installed}.Describe()
+			described := pin.Side{Toolchain: installed}.Describe()
 			if err := answer(a, described, "%s: %s\n", described.Name, described.Version); err != nil {
 				return err
 			}

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"cratequake/internal/check"
+	"cratequake/internal/check/pin"
 	"cratequake/internal/experiment"
 	"cratequake/internal/fault"
 	"cratequake/internal/home"
@@ -15,6 +16,7 @@ import (
 	"cratequake/internal/registry/cargoconfig"
 	"cratequake/internal/toolchain"
 	"cratequake/results"
+	"cratequake/sandbox"
 )
 
 // App is one home. It opens the store and the machine at their first use, and is safe for concurrent use.
@@ -27,6 +29,7 @@ type App struct {
 	opening sync.Mutex
 	store   *results.Store
 	machine *check.Machine
+	engine  *sandbox.Engine
 }
 
 // Close releases what was opened. No other call may be under way.
@@ -73,15 +76,22 @@ func (a *App) Toolchains() *toolchain.Manager {
 	return &toolchain.Manager{Dir: a.Dirs.Toolchains(), Notice: a.Notice, Progress: a.Download}
 }
 
+func (a *App) pinner() *pin.Pinner {
+	return &pin.Pinner{Dirs: a.Dirs, Toolchains: a.Toolchains(), Notice: a.Notice}
+}
+
 // Machine connects to the container engine.
 func (a *App) Machine(ctx context.Context) (_ *check.Machine, err error) {
 	a.opening.Lock()
 	defer a.opening.Unlock()
 	if a.machine == nil {
-		a.machine, err = check.OpenMachine(ctx, a.Dirs, a.Toolchains(), a.Notice)
+		a.machine, a.engine, err = check.OpenMachine(ctx, a.pinner())
 	}
 	return a.machine, err
 }
+
+// Engine is the connection to Docker, once Machine has succeeded.
+func (a *App) Engine() *sandbox.Engine { return a.engine }
 
 // Registry returns a client of the registry that the user's cargo is set up for.
 func (a *App) Registry() (*registry.Client, error) {

@@ -54,7 +54,7 @@ func (a *App) Compare(ctx context.Context, c Comparison) (Outcome, error) {
 	if err != nil {
 		return Outcome{}, err
 	}
-	host := experiment.Host{Dirs: a.Dirs, Store: store, Registry: a.Registry}
+	host := experiment.Host{Dirs: a.Dirs, Store: store, Registry: a.Registry, Pinner: a.pinner()}
 	if c.Fleet != nil {
 		return a.submit(ctx, host, c)
 	}
@@ -105,9 +105,7 @@ func (a *App) submit(ctx context.Context, host experiment.Host, c Comparison) (O
 		return Outcome{}, err
 	}
 	defer link.Close()
-	machine := &check.Machine{Dirs: a.Dirs, Toolchains: a.Toolchains(), Notice: a.Notice}
 	c.Elsewhere = true
-	host.Machine = func() (*check.Machine, error) { return machine, nil }
 	run, err := experiment.Open(ctx, host, c.Options)
 	if err != nil {
 		return Outcome{}, err
@@ -120,7 +118,7 @@ func (a *App) submit(ctx context.Context, host experiment.Host, c Comparison) (O
 		return crates.KnownDependencies(ctx, c.Subjects.SelectOptions)
 	})
 	submission := fleet.Submission{
-		Store: host.Store, Experiment: run.Experiment, Machine: machine, Tuning: c.Tuning, Priority: c.Fleet.Priority,
+		Store: host.Store, Experiment: run.Experiment, Pinner: host.Pinner, Tuning: c.Tuning, Priority: c.Fleet.Priority,
 		Dependencies: func(crate string) []string { return known()(crate) },
 	}
 	err = c.begin(ctx, host.Store, run)

@@ -39,7 +39,7 @@ func (t *Trial) Compare(ctx context.Context) (results.Result, error) {
 	// Fetching may mend the lockfile, so a side that has been built is built again.
 	t.stages = slices.DeleteFunc(t.stages, func(stage results.Stage) bool { return stage.Side != "" })
 	clear(t.reports)
-	if _, err := t.Locked(ctx); err != nil {
+	if _, err := t.fetchDependencies(ctx); err != nil {
 		return results.Result{}, err
 	}
 	return t.compare(ctx)
@@ -50,7 +50,7 @@ func (t *Trial) compare(ctx context.Context) (results.Result, error) {
 		return results.Result{}, err
 	}
 	order := []string{results.StartSide, results.EndSide}
-	if t.checker.Settings.RegressionsOnly {
+	if t.checker.setup.Settings.RegressionsOnly {
 		order = []string{results.EndSide, results.StartSide}
 	}
 	t.reports[results.StartSide] = cargo.Report{Build: results.Build{Side: results.Side{Outcome: results.NotRun}}}
@@ -60,14 +60,14 @@ func (t *Trial) compare(ctx context.Context) (results.Result, error) {
 			return results.Result{}, err
 		}
 		t.reports[side] = report
-		if t.checker.Settings.RegressionsOnly && report.Build.Outcome == results.Pass {
+		if t.checker.setup.Settings.RegressionsOnly && report.Build.Outcome == results.Pass {
 			break
 		}
 	}
 	return Judge(t.reports[results.StartSide], t.reports[results.EndSide]), nil
 }
 
-// Report is what a side gave in Compare.
+// Report is what a side gave in Compare. It is empty in a trial that compared nothing.
 func (t *Trial) Report(side string) cargo.Report { return t.reports[side] }
 
 // Judge compares two builds. A subject that ignored a patch was not tested, however well it built.
@@ -94,13 +94,14 @@ func Judge(start, end cargo.Report) results.Result {
 func (t *Trial) Build(ctx context.Context, side string, how Rebuild) (cargo.Report, error) {
 	var err error
 	if how.Locked == nil {
-		if how.Locked, err = t.Locked(ctx); err != nil {
+		how.Locked, err = t.fetchDependencies(ctx)
+		if err != nil {
 			return cargo.Report{}, err
 		}
 	}
 	// A subject keeps its share for all its builds: the sides must get the same, or a time limit would favour one.
 	if t.limits.CPUs == 0 {
-		t.limits.CPUs = t.checker.Slots.share()
+		t.limits.CPUs = t.checker.Slots().share()
 	}
 	report, err := t.buildOnce(ctx, side, how, t.limits)
 	if hit := report.Build.Limit; err == nil && hit != "" {
@@ -133,11 +134,13 @@ func doubled(limits sandbox.Limits, hit results.Reason) sandbox.Limits {
 	return limits
 }
 
-func (t *Trial) options(side, dir string, limits sandbox.Limits) cargo.BuildOptions {
-	settings := t.checker.Settings
-	return cargo.BuildOptions{
-		Side: side, Mode: settings.Mode, CapLints: settings.CapLints, Limits: limits, Dir: dir,
-		LogSize: t.checker.buildLogSize(), SkipTests: t.job.Subject.Options.SkipTests,
+func (t *Trial) request(side, dir string, how Rebuild, limits sandbox.Limits) BuildRequest {
+	return BuildRequest{
+		BuildOptions: cargo.BuildOptions{
+			Side: side, Mode: t.checker.setup.Settings.Mode, CapLints: t.recipe.CapLints, Limits: limits, Dir: dir,
+			LogSize: t.checker.buildLogSize(), SkipTests: t.recipe.Options.SkipTests, Source: how.Source, OnlyTests: how.OnlyTests,
+		},
+		Image: t.image, Toolchain: t.side(side).Toolchain, Locked: how.Locked, Clean: how.Clean || t.checker.setup.Tuning.NoCache,
 	}
 }
 
@@ -147,15 +150,14 @@ func (t *Trial) buildOnce(ctx context.Context, side string, how Rebuild, limits 
 		return cargo.Report{}, err
 	}
 	defer func() { _ = tree.Remove(dir) }()
-	options := t.options(side, dir, limits)
-	options.Source, options.OnlyTests = how.Source, how.OnlyTests
-	options.Admit = func(ctx context.Context) (func(), error) { return t.checker.Slots.acquire(ctx, limits.Memory) }
-	return t.buildWithUnits(ctx, how, options)
+	request := t.request(side, dir, how, limits)
+	request.Admit = func(ctx context.Context) (func(), error) { return t.checker.Slots().acquire(ctx, limits.Memory) }
+	return t.checker.Backend.Build(ctx, request)
 }
 
 // Sandbox lays out a side as Build would, and returns its container without running it.
 func (t *Trial) Sandbox(ctx context.Context, side string) (sandbox.Command, error) {
-	locked, err := t.Locked(ctx)
+	locked, err := t.fetchDependencies(ctx)
 	if err != nil {
 		return sandbox.Command{}, err
 	}
@@ -163,5 +165,5 @@ func (t *Trial) Sandbox(ctx context.Context, side string) (sandbox.Command, erro
 	if err != nil {
 		return sandbox.Command{}, err
 	}
-	return t.checker.runner.Sandbox(ctx, locked, t.options(side, dir, t.limits))
+	return t.checker.Backend.Sandbox(ctx, t.request(side, dir, Rebuild{Locked: locked}, t.limits))
 }

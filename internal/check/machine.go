@@ -8,59 +8,75 @@ import (
 	"sync"
 	"time"
 
-	"cratequake/gitrepo"
+	"cratequake/cargo"
 	"cratequake/images"
-	"cratequake/internal/cache/buildcache"
 	"cratequake/internal/cache/diskbudget"
-	"cratequake/internal/fault"
-	"cratequake/internal/home"
+	"cratequake/internal/check/pin"
 	"cratequake/internal/home/scratch"
-	"cratequake/internal/registry"
 	"cratequake/internal/registry/cargoconfig"
 	"cratequake/internal/toolchain"
+	"cratequake/internal/wait"
+	"cratequake/results"
 	"cratequake/sandbox"
 )
 
+// Backend runs cargo: in Docker or, in tests of the rules, by a script. It is safe for concurrent use.
+// Code that does not compile is a report. An error is a *cargo.Rejection or a fault of the machine.
+type Backend interface {
+	// Capacity is the size of the machine that builds.
+	Capacity() (cpus int, memory int64)
+	// Image returns the named image, once it is known that builds can run in it. No name means the default.
+	Image(ctx context.Context, name string) (images.Image, error)
+	// ImageID is empty for an image that the engine lacks, and fails if the engine does not answer.
+	ImageID(ctx context.Context, name string) (string, error)
+	// TrySandbox tests afresh that builds can run in an image.
+	TrySandbox(ctx context.Context, image images.Image) error
+	// Preflight, Lock, Build and Sandbox are those of cargo.Runner.
+	Preflight(ctx context.Context, image images.Image, mode cargo.Mode, start, end cargo.Toolchain) error
+	Lock(ctx context.Context, image images.Image, project *cargo.Project, options cargo.LockOptions) (*cargo.Locked, []results.Line, error)
+	Build(ctx context.Context, request BuildRequest) (cargo.Report, error)
+	Sandbox(ctx context.Context, request BuildRequest) (sandbox.Command, error)
+	// Close removes what the process left: its containers and its scratch folder.
+	Close(ctx context.Context) error
+}
+
+// BuildRequest is one build of one side.
+type BuildRequest struct {
+	cargo.BuildOptions
+	Image     images.Image
+	Toolchain toolchain.Toolchain
+	Locked    *cargo.Locked
+	// Clean reuses no compiled dependency.
+	Clean bool
+}
+
 // Machine is what all checks of one process share.
 type Machine struct {
-	Dirs       home.Dirs
-	Engine     *sandbox.Engine
-	Toolchains *toolchain.Manager
-	Registry   *registry.Client
-	// Notice gets one-line remarks for the user.
-	Notice func(string)
+	*pin.Pinner
+	Backend
 
 	config *cargoconfig.Config
 	area   *scratch.Area
 	budget *diskbudget.Budget
-	said   sync.Map
+	// noticeOnce drops a remark that has been made before.
+	noticeOnce func(string)
 }
 
-// OpenMachine connects to Docker, and clears away what dead processes of this home left.
-func OpenMachine(ctx context.Context, dirs home.Dirs, toolchains *toolchain.Manager, notice func(string)) (*Machine, error) {
-	config, err := cargoconfig.Load()
-	if err != nil {
-		return nil, err
-	}
-	engine, err := sandbox.Connect(ctx)
-	if err != nil {
-		return nil, fault.Input("%w", err)
-	}
-	area, err := scratch.Open(ctx, dirs.Scratch(), engine.RemoveOwned)
-	if err != nil {
-		return nil, errors.Join(fault.Input("the home folder cannot be used (%w); choose another with --home", err), engine.Close())
-	}
+// NewMachine puts a machine together around any backend. OpenMachine does so around Docker.
+func NewMachine(pinner *pin.Pinner, backend Backend, config *cargoconfig.Config, area *scratch.Area) *Machine {
 	return &Machine{
-		Dirs: dirs, Engine: engine, Toolchains: toolchains, Registry: registry.New(config, dirs.Registry()),
-		Notice: notice, config: config, area: area, budget: &diskbudget.Budget{Dirs: dirs},
-	}, nil
+		Pinner: pinner, Backend: backend, config: config, area: area,
+		budget: &diskbudget.Budget{Dirs: pinner.Dirs}, noticeOnce: withoutRepeats(pinner.Notice),
+	}
 }
 
-// Close removes the process's containers and its scratch folder.
-func (m *Machine) Close(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
-	defer cancel()
-	return errors.Join(m.area.Close(ctx, m.Engine.RemoveOwned), m.Engine.Close())
+func withoutRepeats(notice func(string)) func(string) {
+	var said sync.Map
+	return func(text string) {
+		if _, repeated := said.LoadOrStore(text, true); !repeated {
+			notice(text)
+		}
+	}
 }
 
 // ScratchDir is a folder that is removed when the process ends, however it ends.
@@ -71,53 +87,10 @@ func (m *Machine) WhileAlone(work func() error) (alone bool, err error) {
 	return m.area.WhileAlone(work)
 }
 
-func (m *Machine) noticeOnce(text string) {
-	if _, said := m.said.LoadOrStore(text, true); !said {
-		m.Notice(text)
-	}
-}
-
-func (m *Machine) mirrors(maxBytes int64) gitrepo.Mirrors {
-	return gitrepo.Mirrors{Dir: m.Dirs.Mirrors(), MaxBytes: maxBytes}
-}
-
-// Image returns the named image, once it is known that builds can run in it on this machine.
-func (m *Machine) Image(ctx context.Context, name string) (images.Image, error) {
-	image, err := m.obtainImage(ctx, name)
-	if err != nil {
-		return image, err
-	}
-	return image, m.verifyOnce(ctx, image)
-}
-
-// obtainImage takes no name to mean slim or, where that cannot be built, host.
-func (m *Machine) obtainImage(ctx context.Context, name string) (images.Image, error) {
-	if name != "" {
-		image, err := images.Ensure(ctx, m.Engine, name, m.Notice)
-		if err != nil && ctx.Err() == nil {
-			err = fault.Input("%w; check the name and the network, or use --image host", err)
-		}
-		return image, err
-	}
-	// Failing to reach an image registry can take long, so it is not tried at every start.
-	const retryAfter = time.Hour
-	failures := buildcache.Cache[string, time.Time]{Dir: m.Dirs.Probes()}
-	if failed, known := failures.Get(images.Slim); !known || time.Since(failed) > retryAfter {
-		image, err := images.Ensure(ctx, m.Engine, images.Slim, m.Notice)
-		if err == nil || ctx.Err() != nil {
-			return image, err
-		}
-		_ = failures.Put(images.Slim, time.Now())
-	}
-	m.Notice("using the host image, which borrows this machine's /usr, because slim cannot be built; --image slim says why")
-	return images.Ensure(ctx, m.Engine, images.Host, m.Notice)
-}
-
-// awaitEngine rides out a restart of Docker. Its error means that no further subject can be checked.
+// awaitEngine waits up to a minute for Docker to restart. Its error means that no further subject can be checked.
 func (m *Machine) awaitEngine(ctx context.Context, image string) error {
-	const patience = time.Minute
-	for deadline := time.Now().Add(patience); ; {
-		id, err := m.Engine.ImageID(ctx, image)
+	for deadline := time.Now().Add(time.Minute); ; {
+		id, err := m.ImageID(ctx, image)
 		switch {
 		case err == nil && id == "":
 			return errors.New("the build image has been removed; run the same command again to resume")
@@ -125,11 +98,8 @@ func (m *Machine) awaitEngine(ctx context.Context, image string) error {
 			return nil
 		case time.Now().After(deadline):
 			return fmt.Errorf("the Docker engine stopped answering (%w); start it and run the same command again to resume", err)
-		}
-		select {
-		case <-ctx.Done():
+		case !wait.For(ctx, time.Second):
 			return ctx.Err()
-		case <-time.After(time.Second):
 		}
 	}
 }

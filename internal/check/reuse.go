@@ -12,7 +12,6 @@ import (
 
 	"cratequake/cargo"
 	"cratequake/internal/cache/buildcache"
-	"cratequake/internal/subject"
 	"cratequake/results"
 	"cratequake/sandbox"
 )
@@ -31,7 +30,7 @@ var ownVersion = sync.OnceValue(func() string {
 	return fmt.Sprintf("%x", sum.Sum(nil))
 })
 
-func (c *Checker) reuses() bool { return !c.tuning.NoCache && ownVersion() != "" }
+func (c *Checker) reuses() bool { return !c.setup.Tuning.NoCache && ownVersion() != "" }
 
 // sourceKey is what both a lockfile and a build depend on.
 type sourceKey struct {
@@ -71,7 +70,7 @@ func (t *Trial) settleLockfile(ctx context.Context) error {
 			return nil
 		}
 	}
-	locked, err := t.Locked(ctx)
+	locked, err := t.fetchDependencies(ctx)
 	if err != nil {
 		return err
 	}
@@ -88,17 +87,16 @@ type buildKey struct {
 	Toolchain cargo.Toolchain
 	Image     string
 	Mode      cargo.Mode
-	CapLints  string
-	Options   subject.Options
+	Recipe    recipe
 	Limits    sandbox.Limits
 	LogSize   int
 }
 
 func (t *Trial) buildKey(side string) buildKey {
-	c, options := t.checker, t.job.Subject.Options
+	c := t.checker
 	return buildKey{
-		t.sourceKey(), sha256.Sum256(t.lockfile), t.toolchain(side), c.runner.Image.Contents,
-		c.Settings.Mode, c.Settings.CapLints, options, c.limitsFor(options), c.buildLogSize(),
+		Source: t.sourceKey(), Lockfile: sha256.Sum256(t.lockfile), Toolchain: t.toolchain(side), Image: t.image.Contents,
+		Mode: c.setup.Settings.Mode, Recipe: t.recipe, Limits: c.limitsFor(t.recipe.Options), LogSize: c.buildLogSize(),
 	}
 }
 
@@ -146,6 +144,7 @@ func repeatable(build results.Build) bool {
 	crashed := slices.ContainsFunc(build.Diagnostics, func(d results.Diagnostic) bool {
 		return d.Message.Level == results.ICE || (d.Message.Level == results.Error && d.Message.File == "")
 	})
-	testFailed := build.Outcome == results.Fail && (build.Compiled || slices.ContainsFunc(build.Tests, func(t results.TestRun) bool { return !t.Passed }))
+	failed := func(test results.TestRun) bool { return !test.Passed }
+	testFailed := build.Outcome == results.Fail && (build.Compiled || slices.ContainsFunc(build.Tests, failed))
 	return build.Outcome != results.NotRun && build.Limit == "" && len(build.Failures) == 0 && !crashed && !testFailed
 }

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"cratequake/internal/wait"
 	"cratequake/sandbox"
 )
 
@@ -18,7 +19,7 @@ import (
 type Slots struct {
 	// Jobs is how many builds run at once.
 	Jobs int
-	// Remaining is how many subjects have yet to finish. The last few get more cores each.
+	// Remaining is how many subjects have yet to finish, if the run knows. The last few get more cores each.
 	Remaining atomic.Int64
 
 	cores   float64
@@ -26,15 +27,19 @@ type Slots struct {
 	running atomic.Int64
 }
 
-func newSlots(jobs int, engine *sandbox.Engine, limits sandbox.Limits) *Slots {
+// NewSlots makes slots that several checkers may share. With no number of jobs, the limits decide it.
+func (m *Machine) NewSlots(jobs int, limits sandbox.Limits) *Slots {
+	cpus, memory := m.Capacity()
 	if jobs <= 0 {
-		jobs = int(float64(engine.CPUs) / max(limits.CPUs, 1))
+		jobs = int(float64(cpus) / max(limits.CPUs, 1))
 		if limits.Memory > 0 {
-			jobs = min(jobs, int(min(engine.Memory, availableMemory())/limits.Memory))
+			jobs = min(jobs, int(min(memory, availableMemory())/limits.Memory))
 		}
 		jobs = max(jobs, 1)
 	}
-	return &Slots{Jobs: jobs, cores: float64(engine.CPUs), free: semaphore.NewWeighted(int64(jobs))}
+	slots := &Slots{Jobs: jobs, cores: float64(cpus), free: semaphore.NewWeighted(int64(jobs))}
+	slots.Remaining.Store(math.MaxInt64)
+	return slots
 }
 
 // UnderWay is how many subjects to work on at once. Those beyond Jobs fetch and start their containers, so that a
@@ -47,11 +52,9 @@ func (s *Slots) acquire(ctx context.Context, memory int64) (release func(), err 
 		return nil, err
 	}
 	for s.running.Load() > 0 && availableMemory() < memory {
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, time.Second) {
 			s.free.Release(1)
 			return nil, ctx.Err()
-		case <-time.After(time.Second):
 		}
 	}
 	s.running.Add(1)

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/klauspost/compress/gzip"
@@ -22,7 +21,7 @@ import (
 // fetchSource puts the subject's files into the trial's tree, and pins its revision.
 func (t *Trial) fetchSource(ctx context.Context, log func(string)) (err error) {
 	c := t.checker
-	options := tree.Options{MaxBytes: c.tuning.SourceBytes, MaxFiles: c.tuning.SourceFiles, Log: log}
+	options := tree.Options{MaxBytes: c.setup.Tuning.SourceBytes, MaxFiles: c.setup.Tuning.SourceFiles, Log: log}
 	switch t.job.Subject.Kind {
 	case subject.Repository:
 		err = t.exportRepository(ctx, options)
@@ -36,41 +35,56 @@ func (t *Trial) fetchSource(ctx context.Context, log func(string)) (err error) {
 	} else if err != nil {
 		return sourceError{err}
 	}
-	if t.digest, err = tree.Digest(t.Tree()); err == nil && t.job.Subject.Kind == subject.Folder {
+	t.digest, err = tree.Digest(t.tree())
+	if err == nil && t.job.Subject.Kind == subject.Folder {
 		t.revision = t.digest[:16]
 	}
 	return err
 }
 
-func (t *Trial) pin(revision string) error {
-	if t.revision = revision; t.job.Pinned == nil || revision == t.job.Revision {
+func (t *Trial) takeFolder(ctx context.Context, options tree.Options) (err error) {
+	switch copied := t.job.Copy; {
+	case copied == nil:
+		t.base, err = t.checker.CopyFolder(ctx, t.job.Subject.Path, t.tree(), options)
+		return err
+	case copied.Problem != "":
+		return errors.New(copied.Problem)
+	default:
+		t.base = copied.Base
+		return tree.Clone(ctx, copied.Dir, t.tree())
+	}
+}
+
+func (t *Trial) pinRevision(revision string) error {
+	t.revision = revision
+	if t.job.Pinned == nil || revision == t.job.Revision {
 		return nil
 	}
 	return fault.Transient(t.job.Pinned(revision))
 }
 
 func (t *Trial) exportRepository(ctx context.Context, options tree.Options) error {
-	repository, mirrors := t.job.Subject, t.checker.mirrors(options.MaxBytes)
+	repository, mirrors := t.job.Subject, gitrepo.Mirrors{Dir: t.checker.Dirs.Mirrors(), MaxBytes: options.MaxBytes}
 	if t.revision == "" {
 		commit, err := mirrors.Pin(ctx, repository.URL, repository.Ref)
 		if err != nil {
 			return err
 		}
-		if err := t.pin(commit); err != nil {
+		if err := t.pinRevision(commit); err != nil {
 			return err
 		}
 	}
-	return mirrors.Export(ctx, repository.URL, t.revision, t.Tree(),
+	return mirrors.Export(ctx, repository.URL, t.revision, t.tree(),
 		gitrepo.ExportOptions{MaxBytes: options.MaxBytes, MaxFiles: options.MaxFiles, Log: options.Log})
 }
 
 func (t *Trial) unpackCrate(ctx context.Context, options tree.Options) error {
-	crates := t.checker.Registry
+	crates := t.checker.registry
 	release, err := crates.Resolve(ctx, t.job.Subject.Name, cmp.Or(t.revision, t.job.Subject.Version))
 	if err != nil {
 		return err
 	}
-	if err := t.pin(release.Version); err != nil {
+	if err := t.pinRevision(release.Version); err != nil {
 		return err
 	}
 	path, err := crates.Download(ctx, release)
@@ -87,24 +101,7 @@ func (t *Trial) unpackCrate(ctx context.Context, options tree.Options) error {
 		return fmt.Errorf("the crate's archive is damaged: %w", err)
 	}
 	options.Strip = 1
-	return tree.Untar(ctx, unpacked, t.Tree(), options)
-}
-
-// copyFolder copies a folder or, if it is a member of one, its whole workspace. It returns the folder's place in the copy.
-func (m *Machine) copyFolder(ctx context.Context, folder, to string, options tree.Options) (string, error) {
-	folder, err := filepath.EvalSymlinks(folder)
-	if err != nil {
-		return "", fmt.Errorf("the folder cannot be read: %w", err)
-	}
-	root := cargo.WorkspaceOf(folder)
-	if root != folder && options.Log != nil {
-		options.Log("the folder is built within the workspace at " + root)
-	}
-	options.Exclude = []string{m.Dirs.Data, m.Dirs.Cache}
-	if err := tree.CopyFolder(ctx, root, to, options); err != nil {
-		return "", err
-	}
-	return filepath.Rel(root, folder)
+	return tree.Untar(ctx, unpacked, t.tree(), options)
 }
 
 func isDiskFull(err error) bool {

@@ -10,7 +10,9 @@ import (
 )
 
 // buildLogSize leaves a tenth of a side's log for fetching and for builds that are repeated.
-func (c *Checker) buildLogSize() int { return cmp.Or(c.tuning.LogSize, logcap.DefaultSize) / 10 * 9 }
+func (c *Checker) buildLogSize() int {
+	return cmp.Or(c.setup.Tuning.LogSize, logcap.DefaultSize) / 10 * 9
+}
 
 func (t *Trial) record(stages []results.Stage, how Rebuild) {
 	if how.Unrecorded {

@@ -1,19 +1,19 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
-	"github.com/Masterminds/semver/v3"
-
 	"cratequake/cargo"
+	"cratequake/images"
 	"cratequake/internal/buildlog/logcap"
+	"cratequake/internal/check/pin"
 	"cratequake/internal/files/tree"
-	"cratequake/internal/registry"
+	"cratequake/internal/subject"
 	"cratequake/internal/text/redact"
 	"cratequake/results"
 	"cratequake/sandbox"
@@ -23,7 +23,10 @@ import (
 type Trial struct {
 	checker *Checker
 	job     Job
-	dir     string
+	// recipe and image begin as the checker's and the list's. Changing them affects no other subject.
+	recipe recipe
+	image  images.Image
+	dir    string
 	// base is the subject's own folder within its tree, and digest that of the tree before any edit.
 	base, digest, revision string
 	project                *cargo.Project
@@ -38,10 +41,18 @@ type Trial struct {
 	reports   map[string]cargo.Report
 }
 
+// recipe is how both sides build one subject. All of it is in the build cache's key.
+type recipe struct {
+	CapLints string
+	// Options hold the target and the features.
+	Options subject.Options
+}
+
 // NewTrial starts a trial, which the caller opens and then closes.
 func (c *Checker) NewTrial(job Job) *Trial {
 	return &Trial{
-		checker: c, job: job, revision: job.Revision, lockfile: job.Lockfile,
+		checker: c, job: job, revision: job.Revision, lockfile: job.Lockfile, image: c.setup.Image,
+		recipe: recipe{CapLints: cmp.Or(job.CapLints, c.setup.Settings.CapLints), Options: job.Subject.Options},
 		limits: c.limitsFor(job.Subject.Options), reports: map[string]cargo.Report{},
 	}
 }
@@ -53,36 +64,26 @@ func (t *Trial) Close() {
 	}
 }
 
-// Tree is the folder of the prepared source.
-func (t *Trial) Tree() string { return filepath.Join(t.dir, "source") }
+// tree is the folder of the prepared source.
+func (t *Trial) tree() string { return filepath.Join(t.dir, "source") }
 
-// Base is the subject's own folder, relative to Tree.
+// Base is the subject's own folder, relative to its tree.
 func (t *Trial) Base() string { return filepath.Join(".", t.base) }
 
 // Project is the prepared source, once the trial is open.
 func (t *Trial) Project() *cargo.Project { return t.project }
 
-// Patches tells whether either side patches the named crate.
-func (t *Trial) Patches(name string) bool {
-	settings := t.checker.Settings
-	return slices.ContainsFunc(slices.Concat(settings.Start.Patches, settings.End.Patches), func(p Patch) bool { return p.Name == name })
-}
-
 // Revision is known once the trial is open.
 func (t *Trial) Revision() string { return t.revision }
 
-// Lockfile is what both sides build. It is known after Compare.
-func (t *Trial) Lockfile() []byte { return t.lockfile }
-
-// Checker is the checker that the trial belongs to.
-func (t *Trial) Checker() *Checker { return t.checker }
-
 // Open fetches the source and prepares it.
 func (t *Trial) Open(ctx context.Context) (err error) {
-	if t.dir, err = os.MkdirTemp(t.checker.area.Dir, "subject-"); err != nil {
+	t.dir, err = os.MkdirTemp(t.checker.area.Dir, "subject-")
+	if err != nil {
 		return err
 	}
-	if err := t.noteStage("source", func(log func(string)) error { return t.fetchSource(ctx, log) }); err != nil {
+	err = t.noteStage("source", func(log func(string)) error { return t.fetchSource(ctx, log) })
+	if err != nil {
 		return err
 	}
 	t.stages[len(t.stages)-1].Message = t.revision
@@ -90,26 +91,30 @@ func (t *Trial) Open(ctx context.Context) (err error) {
 		if err := t.checkTarget(); err != nil {
 			return err
 		}
-		t.project, err = t.Prepare(t.Tree(), log)
+		t.project, err = t.prepare(t.tree(), log)
 		return err
 	})
 }
 
-// Prepare readies a throwaway tree with this subject's options.
-func (t *Trial) Prepare(dir string, log func(string)) (*cargo.Project, error) {
-	options := t.job.Subject.Options
+// prepare readies a throwaway tree with this subject's options.
+func (t *Trial) prepare(dir string, log func(string)) (*cargo.Project, error) {
+	options := t.recipe.Options
 	return cargo.Prepare(dir, cargo.PrepareOptions{
-		Base: t.base, ManifestPath: options.ManifestPath, ManifestSize: t.checker.tuning.ManifestSize, Log: log,
+		Base: t.base, ManifestPath: options.ManifestPath, ManifestSize: t.checker.setup.Tuning.ManifestSize, Log: log,
 		Features: options.Features, AllFeatures: options.AllFeatures, NoDefaultFeatures: options.NoDefaultFeatures,
 	})
 }
 
 // checkTarget keeps a standard library that only one side has from looking like a regression.
 func (t *Trial) checkTarget() error {
-	target := t.job.Subject.Options.Target
-	for _, side := range []Side{t.checker.Settings.Start, t.checker.Settings.End} {
-		if _, err := os.Stat(filepath.Join(side.Toolchain.Dir, "lib", "rustlib", target, "lib")); target != "" && err != nil {
-			return fmt.Errorf("%w: %s has no standard library for %s", errUnfit, side.Toolchain.Name, target)
+	target := t.recipe.Options.Target
+	if target == "" {
+		return nil
+	}
+	for _, side := range []string{results.StartSide, results.EndSide} {
+		toolchain := t.side(side).Toolchain
+		if _, err := os.Stat(filepath.Join(toolchain.Dir, "lib", "rustlib", target, "lib")); err != nil {
+			return fmt.Errorf("%w: %s has no standard library for %s", errUnfit, toolchain.Name, target)
 		}
 	}
 	return nil
@@ -131,81 +136,15 @@ func (t *Trial) addStage(name string, started time.Time, output []results.Line, 
 	t.stages = append(t.stages, stage)
 }
 
-func (t *Trial) side(name string) Side {
+func (t *Trial) side(name string) pin.Side {
 	if name == results.StartSide {
-		return t.checker.Settings.Start
+		return t.checker.setup.Settings.Start
 	}
-	return t.checker.Settings.End
+	return t.checker.setup.Settings.End
 }
 
 func (t *Trial) toolchain(side string) cargo.Toolchain {
-	converted := t.checker.forCargo(t.side(side))
-	if target := t.job.Subject.Options.Target; target != "" {
-		converted.Target = target
-	}
+	converted := t.checker.ForCargo(t.side(side))
+	converted.Target = cmp.Or(t.recipe.Options.Target, converted.Target)
 	return converted
-}
-
-// Locked returns the project with its dependencies fetched, which it fetches at the first call.
-func (t *Trial) Locked(ctx context.Context) (*cargo.Locked, error) {
-	if t.locked == nil || t.locked.Presumed() && !t.presuming {
-		locked, err := t.Lock(ctx, "fetch", t.project, t.lockfile, nil)
-		if err != nil {
-			return nil, err
-		}
-		t.locked, t.lockfile = locked, locked.Lockfile
-	}
-	return t.locked, nil
-}
-
-// Lock locks a project for this trial's toolchains, as a stage of the given name. With no name it is not recorded.
-func (t *Trial) Lock(ctx context.Context, stage string, project *cargo.Project, lockfile []byte, move *cargo.Move) (*cargo.Locked, error) {
-	started := time.Now()
-	options := cargo.LockOptions{
-		Start: t.toolchain(results.StartSide), End: t.toolchain(results.EndSide), Resolver: t.checker.resolver(),
-		Mode: t.checker.Settings.Mode, Lockfile: lockfile, Move: move, OlderReleases: t.olderReleases, Scratch: t.dir, Limits: t.limits,
-		Presume: t.presuming, Workspace: t.workspace,
-	}
-	options.Checksums = t.checker.Registry.Checksums
-	var locked *cargo.Locked
-	var output []results.Line
-	err := t.checker.budget.Downloading(func() (err error) {
-		if locked, output, err = t.checker.runner.Lock(ctx, project, options); err != nil {
-			return err
-		}
-		return t.checker.budget.Lease(t.dir, slices.Concat(locked.Downloads(results.StartSide), locked.Downloads(results.EndSide)))
-	})
-	if stage != "" {
-		t.addStage(stage, started, output, err)
-	}
-	return locked, err
-}
-
-func (t *Trial) olderReleases(ctx context.Context, locked cargo.Package) ([]string, error) {
-	older, _, err := t.checker.CompatibleReleases(ctx, locked)
-	slices.Reverse(older)
-	return older, err
-}
-
-// CompatibleReleases lists, in ascending order, the releases to which `cargo update` could move a locked package.
-func (m *Machine) CompatibleReleases(ctx context.Context, locked cargo.Package) (older, newer []string, err error) {
-	releases, err := m.Registry.Releases(ctx, locked.Name)
-	passed := false
-	for _, release := range releases {
-		switch {
-		case release.Version == locked.Version:
-			passed = true
-		case release.Yanked || isPrerelease(release.Version) || !registry.Compatible(release.Version, locked.Version):
-		case passed:
-			newer = append(newer, release.Version)
-		default:
-			older = append(older, release.Version)
-		}
-	}
-	return older, newer, err
-}
-
-func isPrerelease(version string) bool {
-	parsed, err := semver.NewVersion(version)
-	return err != nil || parsed.Prerelease() != ""
 }

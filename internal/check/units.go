@@ -5,59 +5,62 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"cratequake/cargo"
+	"cratequake/images"
 	"cratequake/internal/cache/buildcache"
 	"cratequake/internal/cache/unitcache"
 	"cratequake/results"
 	"cratequake/sandbox"
 )
 
-// openUnits returns the dependency store or, saying why, nil where it cannot work.
-func (c *Checker) openUnits(ctx context.Context) *unitcache.Store {
-	if c.tuning.NoCache {
-		return nil
-	}
-	for _, side := range []Side{c.Settings.Start, c.Settings.End} {
-		if err := unitcache.Supports(side.Toolchain.CargoRelease); err != nil {
-			c.noticeOnce(err.Error() + "; that side builds without it")
+// Build goes through the dependency store if it may, and ends the log with what was compiled.
+func (d *docker) Build(ctx context.Context, request BuildRequest) (cargo.Report, error) {
+	options, scratch := request.BuildOptions, filepath.Join(request.Dir, "units")
+	if !request.Clean && len(request.Locked.Downloads(request.Side)) > 0 && d.storeWorks(ctx, request.Image) {
+		if err := unitcache.Supports(request.Toolchain.CargoRelease); err != nil {
+			d.noticeOnce(err.Error() + "; that side builds without it")
+		}
+		store := &unitcache.Store{Dir: d.dirs.Units()}
+		options.Accelerate = func(command sandbox.Command) (sandbox.Command, error) {
+			return store.Accelerate(command, unitcache.Inputs{
+				ToolchainID: request.Toolchain.ID, CargoRelease: request.Toolchain.CargoRelease, ImageContents: request.Image.Contents,
+				Lockfile: request.Locked.LockfileOf(request.Side), Scratch: scratch,
+			})
 		}
 	}
-	type setting struct{ Version, Engine, Kernel, Image string }
-	store, works := &unitcache.Store{Dir: c.Dirs.Units()}, buildcache.Cache[setting, bool]{Dir: c.Dirs.Probes()}
-	key := setting{ownVersion(), c.Engine.Version, c.Engine.Kernel, c.runner.Image.ID}
-	if _, known := works.Get(key); known {
-		return store
-	}
-	if err := store.Check(ctx, c.Engine, c.runner.Image, c.area.Owner); err != nil {
-		if ctx.Err() == nil {
-			c.noticeOnce(err.Error() + "; building without it")
-		}
-		return nil
-	}
-	_ = works.Put(key, true)
-	return store
-}
-
-// buildWithUnits builds through the dependency store if it may, and ends the log with what was compiled.
-func (t *Trial) buildWithUnits(ctx context.Context, how Rebuild, options cargo.BuildOptions) (cargo.Report, error) {
-	scratch, toolchain := filepath.Join(options.Dir, "units"), t.side(options.Side).Toolchain
-	if !how.Clean && len(how.Locked.Downloads(options.Side)) > 0 {
-		if store := t.checker.units(); store != nil {
-			options.Accelerate = func(command sandbox.Command) (sandbox.Command, error) {
-				return store.Accelerate(command, unitcache.Inputs{
-					ToolchainID: toolchain.ID, CargoRelease: toolchain.CargoRelease, ImageContents: t.checker.runner.Image.Contents,
-					Lockfile: how.Locked.LockfileOf(options.Side), Scratch: scratch,
-				})
-			}
-		}
-	}
-	report, err := t.checker.runner.Build(ctx, how.Locked, options)
+	report, err := d.runner(request.Image).Build(ctx, request.Locked, options)
 	if len(report.Stages) > 0 {
 		counts := results.Line{Stderr: true, Text: unitCounts(unitcache.ReadStats(scratch), report.CompilerRuns)}
 		report.Stages[0].Output = append(report.Stages[0].Output, counts)
 	}
 	return report, err
+}
+
+// storeWorks tells whether the dependency store works in an image. It tries each image once, and says why it does not.
+func (d *docker) storeWorks(ctx context.Context, image images.Image) bool {
+	try := sync.OnceValue(func() bool {
+		type setting struct{ Version, Engine, Kernel, Image string }
+		works := buildcache.Cache[setting, bool]{Dir: d.dirs.Probes()}
+		key := setting{ownVersion(), d.engine.Version, d.engine.Kernel, image.ID}
+		if _, known := works.Get(key); known {
+			return true
+		}
+		err := (&unitcache.Store{Dir: d.dirs.Units()}).Check(ctx, d.engine, image, d.area.Owner)
+		switch {
+		case err == nil:
+			_ = works.Put(key, true)
+		case ctx.Err() == nil:
+			d.noticeOnce(err.Error() + "; building without it")
+		default:
+			// A cancelled try says nothing about the image.
+			d.storeTries.Delete(image.ID)
+		}
+		return err == nil
+	})
+	first, _ := d.storeTries.LoadOrStore(image.ID, try)
+	return first.(func() bool)()
 }
 
 // unitCounts is a line of the log that the benchmark reads. The keys show whether any unit was compiled twice.

@@ -13,6 +13,7 @@ import (
 
 	"cratequake/images"
 	"cratequake/internal/check"
+	"cratequake/internal/check/pin"
 	"cratequake/internal/fault"
 	"cratequake/internal/github"
 	"cratequake/internal/home"
@@ -44,6 +45,7 @@ type Host struct {
 	Dirs     home.Dirs
 	Store    *results.Store
 	Registry func() (*registry.Client, error)
+	Pinner   *pin.Pinner
 	Machine  func() (*check.Machine, error)
 }
 
@@ -106,11 +108,14 @@ func (r *Run) create(ctx context.Context, host Host, options Options) (err error
 		return err
 	}
 	defer func() { err = errors.Join(err, spool.Close()) }()
-	machine, err := host.Machine()
-	if err != nil {
-		return err
+	// A missing engine is reported before any toolchain is downloaded.
+	var machine *check.Machine
+	if !options.Elsewhere {
+		if machine, err = host.Machine(); err != nil {
+			return err
+		}
 	}
-	settings, err := pinSides(ctx, machine, options.Request, spool.targets)
+	settings, err := pinSides(ctx, host.Pinner, options.Request, spool.targets)
 	if err != nil {
 		return err
 	}
@@ -158,29 +163,29 @@ func (r Request) Toolchains(ctx context.Context, notice func(string)) (start, en
 
 // NewChecker pins a request's toolchains and image.
 func NewChecker(ctx context.Context, machine *check.Machine, request Request, targets []string, tuning check.Tuning) (*check.Checker, error) {
-	settings, err := pinSides(ctx, machine, request, targets)
+	settings, err := pinSides(ctx, machine.Pinner, request, targets)
 	if err != nil {
 		return nil, err
 	}
 	return checkerFor(ctx, machine, settings, request.Image, tuning)
 }
 
-func pinSides(ctx context.Context, machine *check.Machine, request Request, targets []string) (check.Settings, error) {
-	start, end, err := request.Toolchains(ctx, machine.Notice)
+func pinSides(ctx context.Context, pinner *pin.Pinner, request Request, targets []string) (check.Settings, error) {
+	start, end, err := request.Toolchains(ctx, pinner.Notice)
 	if err != nil {
 		return check.Settings{}, err
 	}
 	settings := request.Settings()
 	for _, side := range []struct {
 		name   string
-		pinned *check.Side
+		pinned *pin.Side
 	}{{start, &settings.Start}, {end, &settings.End}} {
 		spec, err := toolchain.Parse(side.name)
 		if err != nil {
 			return check.Settings{}, err
 		}
 		// Without a server to ask, a mistyped name cannot be told from a missing one.
-		if *side.pinned, err = machine.PinSide(ctx, spec, request.Mode, targets); fault.IsTransient(err) {
+		if *side.pinned, err = pinner.PinSide(ctx, spec, request.Mode, targets); fault.IsTransient(err) {
 			return check.Settings{}, fault.Input("%w", err)
 		} else if err != nil {
 			return check.Settings{}, err
@@ -194,7 +199,7 @@ func checkerFor(ctx context.Context, machine *check.Machine, settings check.Sett
 	if err != nil {
 		return nil, err
 	}
-	return machine.NewChecker(ctx, settings, image, tuning)
+	return machine.NewChecker(ctx, check.Setup{Settings: settings, Image: image, Tuning: tuning})
 }
 
 func (r *Run) resume(ctx context.Context, host Host, options Options) error {
@@ -228,7 +233,7 @@ func (r *Run) resume(ctx context.Context, host Host, options Options) error {
 		return err
 	}
 	r.retryOf = stored.Subjects.RetryOf
-	r.Checker, err = Reopen(ctx, machine, r.Experiment, options.Tuning)
+	r.Checker, err = Reopen(ctx, machine, r.Experiment, check.Setup{Tuning: options.Tuning})
 	return err
 }
 
@@ -249,8 +254,8 @@ func (r *Run) compareSubjects(ctx context.Context, host Host, subjects Subjects,
 	return nil, spool.Close()
 }
 
-// Reopen makes a checker with the toolchains, the image and the limits that an experiment began with.
-func Reopen(ctx context.Context, machine *check.Machine, stored results.Experiment, tuning check.Tuning) (*check.Checker, error) {
+// Reopen completes a setup with the toolchains, the image and the limits that an experiment began with, and makes its checker.
+func Reopen(ctx context.Context, machine *check.Machine, stored results.Experiment, setup check.Setup) (*check.Checker, error) {
 	p, err := planOf(stored)
 	if err != nil {
 		return nil, err
@@ -264,7 +269,7 @@ func Reopen(ctx context.Context, machine *check.Machine, stored results.Experime
 	}
 	// A tag can move, so the recorded id comes first. The host image is made anew, for its mounts.
 	name := stored.Image
-	if id, err := machine.Engine.ImageID(ctx, stored.ImageID); err == nil && id != "" && name != images.Host {
+	if id, err := machine.ImageID(ctx, stored.ImageID); err == nil && id != "" && name != images.Host {
 		name = id
 	}
 	image, err := machine.Image(ctx, name)
@@ -274,5 +279,6 @@ func Reopen(ctx context.Context, machine *check.Machine, stored results.Experime
 	if image.Name = stored.Image; stored.ImageID != "" && image.ID != stored.ImageID && name != images.Host {
 		machine.Notice("the image that the experiment began with is gone; the rest is built in the present " + stored.Image)
 	}
-	return machine.NewChecker(ctx, settings, image, tuning)
+	setup.Settings, setup.Image = settings, image
+	return machine.NewChecker(ctx, setup)
 }

@@ -30,7 +30,7 @@ func (r *Run) Work(ctx context.Context, finished func(results.Result)) error {
 	if err != nil {
 		return err
 	}
-	reviewer, slots := triage.NewReviewer(known), r.Checker.Slots
+	reviewer, slots := triage.NewReviewer(known), r.Checker.Slots()
 	slots.Remaining.Store(int64(remaining))
 
 	var reporting sync.Mutex

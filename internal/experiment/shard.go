@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"strings"
 
-	"cratequake/internal/check"
+	"cratequake/internal/check/pin"
 	"cratequake/internal/fault"
 	"cratequake/results"
 )
@@ -152,7 +152,7 @@ func (p plan) shardDifferences(first plan) []string {
 }
 
 // essence is the same for sides that build alike. A release is the same whether rustup or cratequake fetched it.
-func essence(side check.Side) string {
+func essence(side pin.Side) string {
 	t := side.Toolchain
 	compiler := t.Pinned
 	if filepath.IsAbs(compiler) {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"cratequake/internal/check"
+	"cratequake/internal/check/pin"
 	"cratequake/internal/fault"
 	"cratequake/internal/home"
 	"cratequake/internal/subject"
@@ -130,7 +130,7 @@ func Pinned(ctx context.Context, store *results.Store) (toolchains, patches []st
 		if err != nil {
 			return nil, nil, err
 		}
-		for _, side := range []check.Side{p.Settings.Start, p.Settings.End} {
+		for _, side := range []pin.Side{p.Settings.Start, p.Settings.End} {
 			toolchains = append(toolchains, side.Toolchain.ID)
 			for _, patch := range side.Patches {
 				patches = append(patches, patch.Digest)

@@ -89,11 +89,12 @@ func (b *builder) build(ctx context.Context, given *assignment) (results.Record,
 			}
 		}
 	}
-	var review check.Review
+	var record results.Record
 	if given.First != nil {
-		review = triage.Confirmation(*given.First, given.Cure)
+		record, err = checker.Recheck(ctx, job, *given.First, triage.Confirmation(given.Cure))
+	} else {
+		record, err = checker.Check(ctx, job, nil)
 	}
-	record, err := checker.Check(ctx, job, review)
 	if ctx.Err() == nil && (err != nil || record.Retry && record.Result.Reason == results.ReasonSandbox) {
 		image := checker.Image()
 		b.mutex.Lock()
@@ -141,19 +142,15 @@ func (b *builder) prepare(run string) (*check.Checker, error) {
 	told.Tuning.Jobs, told.Tuning.CacheSize = b.Slots.Jobs, b.CacheSize
 	b.reopening.Lock()
 	defer b.reopening.Unlock()
-	checker, err := experiment.Reopen(ctx, b.Machine, told.Experiment, told.Tuning)
-	if err != nil {
-		return nil, err
-	}
-	checker.Slots = b.Slots
-	if checker.UseResolver(nil); told.Resolver != nil {
+	setup := check.Setup{Tuning: told.Tuning, Slots: b.Slots, FixedResolver: true}
+	if told.Resolver != nil {
 		resolver, err := b.Machine.Toolchains.Reopen(ctx, *told.Resolver, told.Resolver.Needs)
 		if err != nil {
 			return nil, err
 		}
-		checker.UseResolver(&resolver)
+		setup.Resolver = &resolver
 	}
-	return checker, nil
+	return experiment.Reopen(ctx, b.Machine, told.Experiment, setup)
 }
 
 // obtain returns a parcel's folder, which it fetches unless this home has it.
@@ -205,7 +202,7 @@ func (b *builder) health(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	if _, err := b.Machine.Engine.ImageID(ctx, "cratequake-probe"); err != nil {
+	if _, err := b.Machine.ImageID(ctx, "cratequake-probe"); err != nil {
 		return fmt.Errorf("the Docker engine does not answer (%w); start it", err)
 	}
 	b.mutex.Lock()
@@ -215,7 +212,7 @@ func (b *builder) health(ctx context.Context) error {
 		return nil
 	}
 	// An image that was removed is no sickness: the next build finds that out, and gets it again.
-	if id, _ := b.Machine.Engine.ImageID(ctx, doubted.ID); id != "" {
+	if id, _ := b.Machine.ImageID(ctx, doubted.ID); id != "" {
 		if err := b.Machine.TrySandbox(ctx, *doubted); err != nil {
 			return fmt.Errorf("the Docker engine cannot run a container: %w", err)
 		}

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"cratequake/internal/check"
+	"cratequake/internal/check/pin"
 	"cratequake/internal/home"
 	"cratequake/internal/subject"
 	"cratequake/results"
@@ -143,7 +143,7 @@ func (r *rig) create(name string, n int) Submission {
 			}
 		}
 	}))
-	return Submission{Store: r.store, Experiment: about, Machine: &check.Machine{Dirs: r.dirs}}
+	return Submission{Store: r.store, Experiment: about, Pinner: &pin.Pinner{Dirs: r.dirs}}
 }
 
 // submit returns a function that waits for the results, and fails the test if one comes twice.

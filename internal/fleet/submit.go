@@ -17,8 +17,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"cratequake/internal/check"
+	"cratequake/internal/check/pin"
 	"cratequake/internal/experiment"
 	"cratequake/internal/fault"
+	"cratequake/internal/files/tree"
 	"cratequake/internal/subject"
 	"cratequake/internal/text/redact"
 	"cratequake/internal/toolchain"
@@ -31,8 +33,8 @@ type Submission struct {
 	Store      *results.Store
 	Experiment results.Experiment
 	// Machine needs no engine.
-	Machine *check.Machine
-	Tuning  check.Tuning
+	Pinner *pin.Pinner
+	Tuning check.Tuning
 	// Priority is nil to keep an earlier one, or else zero. Higher goes first.
 	Priority *int
 	// Dependencies names what a registry crate uses, as far as that is known. It may be nil.
@@ -90,8 +92,8 @@ func briefOf(ctx context.Context, s Submission) (brief, error) {
 			b.Parcels = append(b.Parcels, parcelOf(toolchainParcel, t.ID))
 		}
 	}
-	for _, side := range []*check.Side{&settings.Start, &settings.End} {
-		if *side, err = s.Machine.ReopenSide(ctx, *side); err != nil {
+	for _, side := range []*pin.Side{&settings.Start, &settings.End} {
+		if *side, err = s.Pinner.ReopenSide(ctx, *side); err != nil {
 			return b, err
 		}
 		ship(side.Toolchain)
@@ -99,9 +101,9 @@ func briefOf(ctx context.Context, s Submission) (brief, error) {
 			b.Parcels = append(b.Parcels, parcelOf(patchParcel, patch.Digest))
 		}
 	}
-	if resolver, found := s.Machine.Resolver(ctx, settings); found {
-		b.Resolver = &resolver
-		ship(resolver)
+	b.Resolver = s.Pinner.Resolver(ctx, settings.Start, settings.End)
+	if b.Resolver != nil {
+		ship(*b.Resolver)
 	}
 	slices.Sort(b.Parcels)
 	b.Parcels = slices.Compact(b.Parcels)
@@ -224,7 +226,7 @@ func (w *orderWriter) complete(ctx context.Context, entry results.Entry, o *orde
 	o.Folder = new(folder)
 	var copyErr error
 	o.Folder.Digest, err = keepTree(w.shelf.folders(), func(dir string) error {
-		o.Folder.Base, copyErr = w.Machine.CopyFolder(ctx, job.Subject.Path, dir, w.Tuning)
+		o.Folder.Base, copyErr = w.Pinner.CopyFolder(ctx, job.Subject.Path, dir, tree.Options{MaxBytes: w.Tuning.SourceBytes, MaxFiles: w.Tuning.SourceFiles})
 		return copyErr
 	})
 	if copyErr != nil && !fault.IsTransient(copyErr) && ctx.Err() == nil {

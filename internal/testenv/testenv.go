@@ -2,8 +2,10 @@
 package testenv
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"syscall"
 	"testing"
 )
 
@@ -32,6 +34,27 @@ func Rust(tb testing.TB, release string) string {
 	dir, err := filepath.EvalSymlinks(filepath.Join(devDir, "rust", release))
 	if err != nil {
 		tb.Fatalf("Rust %s is missing; run `make setup`: %v", release, err)
+	}
+	return dir
+}
+
+// StandInRust makes a toolchain folder whose programs only tell their version. It has the libraries of host and of wasm32.
+func StandInRust(tb testing.TB, release, host string) string {
+	tb.Helper()
+	dir := tb.TempDir()
+	WriteFiles(tb, dir, map[string]string{
+		"lib/rustlib/" + host + "/lib/libcore-1.rlib":           release,
+		"lib/rustlib/wasm32-unknown-unknown/lib/libcore-2.rlib": release,
+	})
+	for _, name := range []string{"rustc", "cargo", "rustdoc", "cargo-clippy", "clippy-driver"} {
+		script := fmt.Sprintf("#!/bin/sh\nprintf '%s %s (0123abc 2024-01-01)\\nhost: %s\\nrelease: %[2]s\\n'\n", name, release, host)
+		// A process that is forked while the file is open for writing would make it impossible to run.
+		syscall.ForkLock.RLock()
+		WriteFiles(tb, dir, map[string]string{"bin/" + name: script})
+		syscall.ForkLock.RUnlock()
+		if err := os.Chmod(filepath.Join(dir, "bin", name), 0o700); err != nil {
+			tb.Fatal(err)
+		}
 	}
 	return dir
 }

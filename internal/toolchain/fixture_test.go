@@ -1,7 +1,6 @@
 package toolchain
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -85,19 +84,5 @@ func symlink(t *testing.T, target, name string) {
 
 // tiny makes a toolchain that can only tell its version, for tests of look-up and transport.
 func tiny(t *testing.T, release string) string {
-	t.Helper()
-	dir := t.TempDir()
-	files := map[string]string{
-		"lib/rustlib/" + HostTriple() + "/lib/libcore-1.rlib":   release,
-		"lib/rustlib/wasm32-unknown-unknown/lib/libcore-2.rlib": release,
-	}
-	programs := []string{"rustc", "cargo", "rustdoc", "cargo-clippy", "clippy-driver"}
-	for _, name := range programs {
-		files["bin/"+name] = fmt.Sprintf("#!/bin/sh\nprintf '%s %s (0123abc 2024-01-01)\\nhost: %s\\nrelease: %[2]s\\n'\n", name, release, HostTriple())
-	}
-	testenv.WriteFiles(t, dir, files)
-	for _, name := range programs {
-		must(t, os.Chmod(filepath.Join(dir, "bin", name), 0o700))
-	}
-	return dir
+	return testenv.StandInRust(t, release, HostTriple())
 }

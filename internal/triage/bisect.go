@@ -8,6 +8,7 @@ import (
 
 	"cratequake/images"
 	"cratequake/internal/check"
+	"cratequake/internal/check/pin"
 	"cratequake/internal/fault"
 	"cratequake/internal/github"
 	"cratequake/internal/toolchain"
@@ -31,12 +32,12 @@ type Bisection struct {
 // errMissing wraps the reason why a toolchain cannot be tried.
 var errMissing = errors.New("skipped")
 
-func (b *Bisection) pin(ctx context.Context, name string) (check.Side, error) {
+func (b *Bisection) pin(ctx context.Context, name string) (pin.Side, error) {
 	spec, err := toolchain.Parse(name)
 	if err != nil {
-		return check.Side{}, err
+		return pin.Side{}, err
 	}
-	side, err := b.Machine.PinSide(ctx, spec, b.Settings.Mode, check.TargetsOf(b.Job.Subject))
+	side, err := b.Machine.PinSide(ctx, spec, b.Settings.Mode, pin.TargetsOf(b.Job.Subject))
 	if fault.IsInput(err) || fault.IsTransient(err) {
 		return side, fmt.Errorf("%s %w: %w", name, errMissing, err)
 	}
@@ -44,10 +45,10 @@ func (b *Bisection) pin(ctx context.Context, name string) (check.Side, error) {
 }
 
 // compare builds the revision and lockfile of the first comparison, so that only the toolchain varies.
-func (b *Bisection) compare(ctx context.Context, start, end check.Side, review check.Review) (results.Record, error) {
+func (b *Bisection) compare(ctx context.Context, start, end pin.Side, review check.Review) (results.Record, error) {
 	settings := b.Settings
 	settings.Start, settings.End = start, end
-	checker, err := b.Machine.NewChecker(ctx, settings, b.Image, b.Tuning)
+	checker, err := b.Machine.NewChecker(ctx, check.Setup{Settings: settings, Image: b.Image, Tuning: b.Tuning})
 	if fault.IsInput(err) {
 		return results.Record{}, fmt.Errorf("%s %w: %w", end.Toolchain.Name, errMissing, err)
 	} else if err != nil {
@@ -57,9 +58,22 @@ func (b *Bisection) compare(ctx context.Context, start, end check.Side, review c
 }
 
 // establish finds the regression to follow. It is confirmed first, since a search after a flaky one ends anywhere.
-func (b *Bisection) establish(ctx context.Context, good, bad check.Side) (bool, error) {
-	record, err := b.compare(ctx, good, bad, b.review)
-	if b.Followed = record.Result; err != nil || record.Result.Verdict != results.Regressed {
+func (b *Bisection) establish(ctx context.Context, good, bad pin.Side) (bool, error) {
+	hidden := false
+	record, err := b.compare(ctx, good, bad, func(ctx context.Context, trial check.Rebuilder, result results.Result) (results.Result, error) {
+		hidden = lintsHideError(trial.Report(results.StartSide), result)
+		if errors, _ := differences(result); result.Verdict != results.Regressed || len(errors) > 0 {
+			return result, nil
+		}
+		return Confirmation(false)(ctx, trial, result)
+	})
+	if err == nil && hidden && b.Job.CapLints == "" {
+		b.Machine.Notice(cappingLints)
+		b.Job.CapLints = "warn"
+		return b.establish(ctx, good, bad)
+	}
+	b.Followed = record.Result
+	if err != nil || record.Result.Verdict != results.Regressed {
 		return false, err
 	}
 	b.Settings.Start, b.Job.Revision, b.Job.Lockfile = good, record.Result.Revision, record.Lockfile
@@ -67,18 +81,7 @@ func (b *Bisection) establish(ctx context.Context, good, bad check.Side) (bool, 
 	return true, nil
 }
 
-func (b *Bisection) review(ctx context.Context, trial *check.Trial, result results.Result) (_ results.Result, err error) {
-	if result, err = lookPastLints(ctx, trial, result); err != nil {
-		return result, err
-	}
-	b.Settings.CapLints = trial.Checker().Settings.CapLints
-	if errors, _ := differences(result); result.Verdict != results.Regressed || len(errors) > 0 {
-		return result, nil
-	}
-	return confirm(ctx, trial, result)
-}
-
-func (b *Bisection) nothingToFollow(good, bad check.Side) error {
+func (b *Bisection) nothingToFollow(good, bad pin.Side) error {
 	return fmt.Errorf("there is no regression to follow from %s to %s (%s); choose a toolchain that builds the subject and a later one that does not",
 		good.Toolchain.Name, bad.Toolchain.Name, describe(b.Followed))
 }
@@ -129,7 +132,7 @@ func (b *Bisection) Between(ctx context.Context, start, end string) (bisect.Answ
 // that cannot build the subject at all, are skipped like any other.
 func (b *Bisection) Among(ctx context.Context, names []string) (bisect.Answer, error) {
 	var skipped []string
-	take := func(index func() int) (check.Side, error) {
+	take := func(index func() int) (pin.Side, error) {
 		for len(names) >= 2 {
 			side, err := b.pin(ctx, names[index()])
 			if !errors.Is(err, errMissing) {
@@ -139,11 +142,11 @@ func (b *Bisection) Among(ctx context.Context, names []string) (bisect.Answer, e
 			skipped = append(skipped, names[index()])
 			names = slices.Delete(slices.Clone(names), index(), index()+1)
 		}
-		return check.Side{}, fault.Input("fewer than two of the toolchains can be used; install them, or name others with --among")
+		return pin.Side{}, fault.Input("fewer than two of the toolchains can be used; install them, or name others with --among")
 	}
 	bad, err := take(func() int { return len(names) - 1 })
 	for err == nil {
-		var good check.Side
+		var good pin.Side
 		var found bool
 		if good, err = take(func() int { return 0 }); err != nil {
 			break

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"cratequake/cargo"
 	"cratequake/internal/check"
 	"cratequake/results"
 )
@@ -28,34 +29,45 @@ func differences(result results.Result) (errors []results.Message, tests []strin
 	return slices.DeleteFunc(slices.Clone(messages), func(m results.Message) bool { return m.Level == results.Warning }), tests
 }
 
+// Confirmation is the review that builds a difference again and, if asked, seeks the cure of a regression that repeats.
+func Confirmation(seekCure bool) check.Review {
+	return func(ctx context.Context, trial check.Rebuilder, first results.Result) (results.Result, error) {
+		c := &confirmation{trial: trial, start: trial.Report(results.StartSide), end: trial.Report(results.EndSide)}
+		result, err := c.confirm(ctx, first)
+		if err != nil || !seekCure || result.Verdict != results.Regressed {
+			return result, err
+		}
+		return cure(ctx, trial, c.start, result)
+	}
+}
+
+// confirmation holds a full build of each side: the comparison's or, where another machine compared, the first round's.
+type confirmation struct {
+	trial      check.Rebuilder
+	start, end cargo.Report
+}
+
 // confirm builds both sides again from a clean state. What does not repeat is flaky.
-func confirm(ctx context.Context, trial *check.Trial, result results.Result) (results.Result, error) {
+func (c *confirmation) confirm(ctx context.Context, result results.Result) (results.Result, error) {
 	errors, tests := differences(result)
-	rounds, overLimit := 1, trial.Report(results.EndSide).Build.Limit != ""
+	limits := []results.Reason{results.ReasonOOM, results.ReasonTimeout, results.ReasonDisk, results.ReasonSandbox}
+	rounds, overLimit := 1, slices.Contains(limits, result.Reason)
 	// A limit is no more certain, but a round of time-outs takes most of an hour.
 	if len(errors) == 0 && !overLimit {
 		rounds = chanceRounds
 	}
 	for range rounds {
-		how := check.Rebuild{Purpose: "confirm", Clean: true, OnlyTests: testRuns(trial, tests)}
-		start, err := trial.Build(ctx, results.StartSide, how)
-		if err != nil {
+		again, limited, err := c.round(ctx, tests)
+		switch {
+		case err != nil:
 			return result, err
-		}
-		end, err := trial.Build(ctx, results.EndSide, how)
-		if err != nil {
-			return result, err
-		}
-		again := check.Judge(start, end)
-		if limited := start.Build.Limit != "" || end.Build.Limit != ""; limited && !overLimit {
+		case limited && !overLimit:
 			// Without the dependency store a build needs more time and memory. That says nothing against the first.
 			result.Detail = "not confirmed: built again from a clean state, " + again.Detail
 			return result, nil
-		}
-		if again.Verdict == results.Inconclusive {
+		case again.Verdict == results.Inconclusive:
 			return again, nil
-		}
-		if again.Verdict != result.Verdict {
+		case again.Verdict != result.Verdict:
 			result.Detail = fmt.Sprintf("%s at first, but %s when built again from a clean state", result.Verdict, again.Verdict)
 			result.Verdict = results.Flaky
 			return result, nil
@@ -66,15 +78,26 @@ func confirm(ctx context.Context, trial *check.Trial, result results.Result) (re
 	return result, nil
 }
 
-// testRuns finds the suites of the named tests. It is nil, which runs all, if there are none.
-func testRuns(trial *check.Trial, labels []string) []results.TestRun {
-	var runs []results.TestRun
-	for _, run := range trial.Report(results.EndSide).Build.Tests {
-		if _, differed := slices.BinarySearch(labels, run.Label()); differed {
-			runs = append(runs, run)
+// round builds each side once, and runs only the named tests if their suites are known. limited means that a side hit a limit.
+func (c *confirmation) round(ctx context.Context, tests []string) (again results.Result, limited bool, err error) {
+	how := check.Rebuild{Purpose: "confirm", Clean: true}
+	for _, run := range c.end.Build.Tests {
+		if _, differed := slices.BinarySearch(tests, run.Label()); differed {
+			how.OnlyTests = append(how.OnlyTests, run)
 		}
 	}
-	return runs
+	start, err := c.trial.Build(ctx, results.StartSide, how)
+	if err != nil {
+		return again, false, err
+	}
+	end, err := c.trial.Build(ctx, results.EndSide, how)
+	if err != nil {
+		return again, false, err
+	}
+	if c.end.Build.Outcome == "" {
+		c.start, c.end = start, end
+	}
+	return check.Judge(start, end), start.Build.Limit != "" || end.Build.Limit != "", nil
 }
 
 // keepRepeated drops the tests and causes that came by chance beside a real difference. It returns the tests that stay.
@@ -83,6 +106,7 @@ func keepRepeated(result *results.Result, again results.Result, tests []string) 
 	kept := slices.DeleteFunc(slices.Clone(tests), func(name string) bool { return !slices.Contains(repeated, name) })
 	if len(kept) < len(tests) {
 		result.Detail = fmt.Sprintf("%d of the tests that differed at first did not when run again", len(tests)-len(kept))
+		result.Tests = new(*result.Tests)
 		if result.Verdict == results.Regressed {
 			result.Tests.NewlyFailing = kept
 		} else {

@@ -16,9 +16,9 @@ import (
 
 // cure moves each failing dependency to the lowest compatible release that builds. It gives the commands only
 // if the subject then no longer regresses.
-func cure(ctx context.Context, trial *check.Trial, result results.Result) (results.Result, error) {
+func cure(ctx context.Context, trial check.Rebuilder, start cargo.Report, result results.Result) (results.Result, error) {
 	causes := result.Causes()
-	search := &cureSearch{trial: trial, lockfile: trial.Lockfile(), latest: result}
+	search := &cureSearch{trial: trial, start: start, lockfile: trial.Lockfile(), latest: result}
 	commands := map[int]string{}
 	for i, cause := range causes {
 		if cause.Reason != results.ReasonDependency {
@@ -29,7 +29,8 @@ func cure(ctx context.Context, trial *check.Trial, result results.Result) (resul
 			return result, ctx.Err()
 		}
 		// A regression that was confirmed stands, whatever becomes of the search.
-		if causes[i].Advice = advice; err != nil {
+		causes[i].Advice = advice
+		if err != nil {
 			causes[i].Advice = "the search for a release that helps could not finish: " + redact.Secrets(err.Error())
 			if !fault.IsInput(err) && !errors.Is(err, registry.ErrNotFound) {
 				result.Detail = causes[i].Advice
@@ -53,7 +54,8 @@ func cure(ctx context.Context, trial *check.Trial, result results.Result) (resul
 
 // cureSearch carries one cure over to the search for the next.
 type cureSearch struct {
-	trial    *check.Trial
+	trial    check.Rebuilder
+	start    cargo.Report
 	lockfile []byte
 	latest   results.Result
 }
@@ -69,13 +71,16 @@ type attempt struct {
 func (s *cureSearch) update(ctx context.Context, cause results.Cause) (command, advice string, err error) {
 	namesakes := slices.DeleteFunc(cargo.Packages(s.lockfile), func(p cargo.Package) bool { return p.Name != cause.Package })
 	at := slices.IndexFunc(namesakes, func(p cargo.Package) bool { return p.Version == cause.Version && p.FromDefaultRegistry() })
-	if at < 0 || s.trial.Patches(cause.Package) {
-		return "", cause.Package + " does not come from the default registry, so no other release was tried", nil
+	var locked cargo.Package
+	if at >= 0 {
+		locked = namesakes[at]
 	}
-	locked := namesakes[at]
-	_, newer, err := s.trial.Checker().CompatibleReleases(ctx, locked)
+	newer, movable, err := s.trial.NewerReleases(ctx, locked)
 	if err != nil {
 		return "", "", err
+	}
+	if !movable {
+		return "", cause.Package + " does not come from the default registry, so no other release was tried", nil
 	}
 	if len(newer) == 0 {
 		return "", fmt.Sprintf("no compatible release helps: %s %s is the last of its series", locked.Name, locked.Version), nil
@@ -95,7 +100,8 @@ func (s *cureSearch) update(ctx context.Context, cause results.Cause) (command, 
 	case index == len(newer):
 		return "", fmt.Sprintf("no compatible release helps: the newest, %s %s, fails too", locked.Name, newer[len(newer)-1]), nil
 	case !found.cured:
-		return "", fmt.Sprintf("no compatible release helps up to %s %s: the last ones cannot be used, or fail in another way", locked.Name, newer[index]), nil
+		return "", fmt.Sprintf("no compatible release helps up to %s %s: the last ones cannot be used, or fail in another way",
+			locked.Name, newer[index]), nil
 	}
 	s.lockfile, s.latest = found.lockfile, found.result
 	name := locked.Name
@@ -129,7 +135,7 @@ func lowestDifferent(n int, try func(int) (attempt, error)) (int, attempt, error
 }
 
 func (s *cureSearch) try(ctx context.Context, cause results.Cause, move cargo.Move) (attempt, error) {
-	locked, err := s.trial.Lock(ctx, "remedy fetch", s.trial.Project(), s.lockfile, &move)
+	locked, err := s.trial.Move(ctx, "remedy", s.lockfile, move)
 	if errors.As(err, new(*cargo.Rejection)) && !fault.IsTransient(err) {
 		return attempt{}, nil
 	} else if err != nil {
@@ -139,7 +145,7 @@ func (s *cureSearch) try(ctx context.Context, cause results.Cause, move cargo.Mo
 	if err != nil {
 		return attempt{}, err
 	}
-	outcome := attempt{lockfile: locked.Lockfile, result: check.Judge(s.trial.Report(results.StartSide), end)}
+	outcome := attempt{lockfile: locked.Lockfile, result: check.Judge(s.start, end)}
 	moved := func(t results.Target) bool { return t.Package == cause.Package && t.Version == move.To }
 	outcome.sameError = slices.ContainsFunc(end.Build.Failures, func(f results.Failure) bool {
 		return moved(f.Target) && f.Reason == results.ReasonBuildScript

@@ -1,10 +1,9 @@
 package triage
 
 import (
-	"context"
 	"slices"
 
-	"cratequake/internal/check"
+	"cratequake/cargo"
 	"cratequake/results"
 )
 
@@ -49,17 +48,12 @@ func describe(result results.Result) string {
 	}
 }
 
-// lookPastLints compares again with lints capped, if a denied lint fails the start side and so hides a new
-// error. Cargo caps the lints of a dependency, so that error is what the subject's users meet.
-// The trial's checker must serve no other subject, since it keeps the cap.
-func lookPastLints(ctx context.Context, trial *check.Trial, result results.Result) (results.Result, error) {
+// lintsHideError tells whether a denied lint fails the start side and so hides a new error. Cargo caps the lints
+// of a dependency, so that error is what the subject's users meet.
+func lintsHideError(start cargo.Report, result results.Result) bool {
 	denied := func(d results.Diagnostic) bool { return d.Message.Level == results.Error && d.Message.IsLint() }
 	hard := func(m results.Message) bool { return m.Level == results.Error && !m.IsLint() }
-	if result.Verdict == results.Regressed || !slices.ContainsFunc(result.Added, hard) ||
-		!slices.ContainsFunc(trial.Report(results.StartSide).Build.Diagnostics, denied) {
-		return result, nil
-	}
-	trial.Checker().Notice("a denied lint fails the subject on the start side too; going on with --cap-lints warn")
-	trial.Checker().Settings.CapLints = "warn"
-	return trial.Compare(ctx)
+	return result.Verdict != results.Regressed && slices.ContainsFunc(result.Added, hard) && slices.ContainsFunc(start.Build.Diagnostics, denied)
 }
+
+const cappingLints = "a denied lint fails the subject on the start side too; going on with --cap-lints warn"

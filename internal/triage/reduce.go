@@ -1,6 +1,7 @@
 package triage
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -29,7 +30,9 @@ type Reduction struct {
 
 // Reduce shrinks a regressed subject into the folder out. However it ends, out holds the best state found,
 // with a draft bug report.
-func Reduce(ctx context.Context, checker *check.Checker, job check.Job, out string, budget time.Duration, progress func(reduce.Stats)) (Reduction, error) {
+func Reduce(
+	ctx context.Context, checker *check.Checker, job check.Job, out string, budget time.Duration, progress func(reduce.Stats),
+) (Reduction, error) {
 	deadline := time.Now().Add(budget)
 	trial := checker.NewTrial(job)
 	defer trial.Close()
@@ -37,12 +40,16 @@ func Reduce(ctx context.Context, checker *check.Checker, job check.Job, out stri
 		return Reduction{}, err
 	}
 	result, err := trial.Compare(ctx)
-	if err == nil {
-		result, err = lookPastLints(ctx, trial, result)
-	}
 	if err != nil {
 		return Reduction{}, err
 	}
+	if job.CapLints == "" && lintsHideError(trial.Report(results.StartSide), result) {
+		checker.Notice(cappingLints)
+		job.CapLints = "warn"
+		return Reduce(ctx, checker, job, out, time.Until(deadline), progress)
+	}
+	settings := checker.Settings()
+	settings.CapLints = cmp.Or(job.CapLints, settings.CapLints)
 	if result.Verdict != results.Regressed {
 		return Reduction{}, fmt.Errorf("there is no regression to reduce (%s); choose --start and --end so that the subject regresses", describe(result))
 	}
@@ -52,22 +59,23 @@ func Reduce(ctx context.Context, checker *check.Checker, job check.Job, out stri
 	if err := trial.Project().Export(ctx, out, trial.Lockfile()); err != nil {
 		return Reduction{}, err
 	}
-	judge := &oracle{trial: trial, start: trial.Report(results.StartSide), latest: result}
+	judge := &oracle{trial: trial, scratch: checker.ScratchDir(), start: trial.Report(results.StartSide), latest: result}
 	options := reduce.Options{
 		Budget: max(time.Until(deadline), time.Nanosecond), ManifestPath: trial.Project().Manifest(),
-		RunsCode: checker.Settings.Mode == cargo.Test, Progress: progress,
+		RunsCode: settings.Mode == cargo.Test, Progress: progress,
 	}
 	if focus, found := focusOf(result); found && !focus.External {
 		options.Focus = []reduce.Location{{File: filepath.Join(trial.Base(), focus.File), Line: focus.Line}}
 	}
 	stats, err := reduce.Shrink(ctx, out, judge.interesting, options)
 	reduction := Reduction{Stats: stats, Result: judge.latest, Report: filepath.Join(out, "BUG_REPORT.md")}
-	return reduction, errors.Join(err, writeBugReport(reduction, out, job.Subject.String(), checker.Settings))
+	return reduction, errors.Join(err, writeBugReport(reduction, out, job.Subject.String(), settings))
 }
 
 // oracle says whether a candidate still shows the regression.
 type oracle struct {
-	trial *check.Trial
+	trial   *check.Trial
+	scratch string
 	// start and latest belong to the last candidate that was accepted.
 	start  cargo.Report
 	latest results.Result
@@ -77,7 +85,7 @@ type oracle struct {
 }
 
 func (o *oracle) interesting(ctx context.Context, dir string) (bool, error) {
-	candidate := filepath.Join(o.trial.Checker().ScratchDir(), "candidate")
+	candidate := filepath.Join(o.scratch, "candidate")
 	if err := errors.Join(tree.Remove(candidate), tree.Clone(ctx, dir, candidate)); err != nil {
 		return false, err
 	}
@@ -126,11 +134,7 @@ func (o *oracle) lock(ctx context.Context, candidate string) error {
 	if err != nil || manifests == o.manifests {
 		return err
 	}
-	project, err := o.trial.Prepare(candidate, nil)
-	if err != nil {
-		return err
-	}
-	locked, err := o.trial.Lock(ctx, "", project, nil, nil)
+	locked, err := o.trial.LockCopy(ctx, candidate)
 	if err == nil {
 		o.locked, o.manifests = locked, manifests
 	}

@@ -12,7 +12,10 @@ import (
 // samples is how many subjects of one cause are confirmed, and how many are tried for its cure.
 const samples = 3
 
-// Reviewer decides, across a run, which subjects to confirm and to seek a cure on.
+// Reviewer decides, across a run, which subjects to confirm and to seek a cure on. It is safe for concurrent use.
+//
+// A review has four steps: CaseOf, Decide, Confirmation and Settle. Review takes them in one go. A fleet takes them
+// one by one, because another machine does the confirming.
 type Reviewer struct {
 	mutex  sync.Mutex
 	causes map[string]*evidence
@@ -23,7 +26,7 @@ type Reviewer struct {
 // evidence is what the run knows of one cause.
 type evidence struct {
 	confirmed, confirming int
-	// doubted means that one of its subjects was flaky, so that each must stand on its own.
+	// doubted means that one of its subjects was flaky, so that each must be confirmed itself.
 	doubted   bool
 	cureTries int
 	cured     bool
@@ -43,23 +46,116 @@ func NewReviewer(known []results.Group) *Reviewer {
 	return r
 }
 
-// Review is a check.Review. Its result is final: a subject whose cause is still being confirmed waits for that.
-func (r *Reviewer) Review(ctx context.Context, trial *check.Trial, result results.Result) (results.Result, error) {
+// Case is a difference under review. It is small, because many thousands may wait for one cause.
+type Case struct {
+	regressed bool
+	// causes have only their ids and reasons.
+	causes []results.Cause
+	// alone means that the difference lacks a compiler message, so that no other subject can vouch for it.
+	alone bool
+	// confirming is set once Decide has asked for a confirmation.
+	confirming bool
+	// Cure is set by Decide if a confirmed regression is also to be searched for its cure.
+	Cure bool
+}
+
+// CaseOf returns nil for a result that needs no review.
+func CaseOf(result results.Result) *Case {
 	if result.Verdict != results.Regressed && result.Verdict != results.Fixed {
-		return result, nil
+		return nil
 	}
-	claimed, err := r.claim(ctx, result)
-	if err != nil || claimed == nil {
-		return result, err
+	errors, tests := differences(result)
+	c := &Case{regressed: result.Verdict == results.Regressed, alone: len(errors) == 0 || len(tests) > 0}
+	for _, cause := range result.Causes() {
+		c.causes = append(c.causes, results.Cause{ID: cause.ID, Reason: cause.Reason})
 	}
-	result, err = confirm(ctx, trial, result)
-	r.settle(claimed, result)
-	if err != nil || result.Verdict != results.Regressed || !r.wantsCure(result) {
-		return result, err
+	return c
+}
+
+// Decision is what is to become of a case.
+type Decision int
+
+// The decisions.
+const (
+	// Stands means that the result is final.
+	Stands Decision = iota
+	// Confirm means that the subject is to be built again, and the case then settled.
+	Confirm
+	// Wait means that the case is to be decided again after the next Settle.
+	Wait
+)
+
+// Decide counts a confirmation that it asks for as begun.
+func (r *Reviewer) Decide(c *Case) Decision {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	causes := r.evidenceFor(c.causes)
+	needsSample := func(e *evidence) bool { return e.doubted || e.confirmed+e.confirming < samples }
+	if !c.alone && !slices.ContainsFunc(causes, needsSample) {
+		if slices.ContainsFunc(causes, func(e *evidence) bool { return e.confirmed < samples }) {
+			return Wait
+		}
+		return Stands
 	}
-	result, err = cure(ctx, trial, result)
-	r.noteCures(result)
-	return result, err
+	c.confirming = true
+	for i, e := range causes {
+		e.confirming++
+		if c.regressed && c.causes[i].Reason == results.ReasonDependency && !e.cured && e.cureTries < samples {
+			e.cureTries++
+			c.Cure = true
+		}
+	}
+	return Confirm
+}
+
+// Settle notes a case's final result. A restarted coordinator also settles cases that it has not decided.
+func (r *Reviewer) Settle(c *Case, final results.Result) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	repeated := r.evidenceFor(final.Causes())
+	for i, e := range r.evidenceFor(c.causes) {
+		if c.confirming {
+			e.confirming--
+		}
+		// No cure was sought for what did not repeat, so another subject gets that try.
+		if c.Cure && !final.Confirmed && c.causes[i].Reason == results.ReasonDependency {
+			e.cureTries = max(e.cureTries-1, 0)
+		}
+		if final.Verdict == results.Flaky || !slices.Contains(repeated, e) {
+			e.doubted = true
+		} else if final.Confirmed {
+			e.confirmed++
+		}
+	}
+	for i, cause := range final.Causes() {
+		repeated[i].cured = repeated[i].cured || cause.Remedy != ""
+	}
+	close(r.settled)
+	r.settled = make(chan struct{})
+}
+
+// Review is a check.Review. Its result is final: a subject whose cause is still being confirmed waits for that.
+func (r *Reviewer) Review(ctx context.Context, trial check.Rebuilder, result results.Result) (results.Result, error) {
+	c := CaseOf(result)
+	for c != nil {
+		r.mutex.Lock()
+		settled := r.settled
+		r.mutex.Unlock()
+		switch r.Decide(c) {
+		case Stands:
+			return result, nil
+		case Confirm:
+			final, err := Confirmation(c.Cure)(ctx, trial, result)
+			r.Settle(c, final)
+			return final, err
+		}
+		select {
+		case <-settled:
+		case <-ctx.Done():
+			return result, ctx.Err()
+		}
+	}
+	return result, nil
 }
 
 func (r *Reviewer) evidenceFor(causes []results.Cause) []*evidence {
@@ -71,84 +167,4 @@ func (r *Reviewer) evidenceFor(causes []results.Cause) []*evidence {
 		found[i] = r.causes[cause.ID]
 	}
 	return found
-}
-
-// claim returns the causes that this subject is to confirm, or nothing if others have.
-func (r *Reviewer) claim(ctx context.Context, result results.Result) ([]*evidence, error) {
-	for {
-		r.mutex.Lock()
-		causes, settled := r.evidenceFor(result.Causes()), r.settled
-		decision := decide(causes, standsAlone(result))
-		r.mutex.Unlock()
-		switch decision {
-		case Confirm:
-			return causes, nil
-		case Stands:
-			return nil, nil
-		}
-		select {
-		case <-settled:
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
-}
-
-// standsAlone tells whether a difference lacks a compiler message, so that no other subject can vouch for it.
-func standsAlone(result results.Result) bool {
-	errors, tests := differences(result)
-	return len(errors) == 0 || len(tests) > 0
-}
-
-// decide counts a confirmation that it asks for as begun.
-func decide(causes []*evidence, alone bool) Decision {
-	if alone || slices.ContainsFunc(causes, func(e *evidence) bool { return e.doubted || e.confirmed+e.confirming < samples }) {
-		for _, e := range causes {
-			e.confirming++
-		}
-		return Confirm
-	}
-	if slices.ContainsFunc(causes, func(e *evidence) bool { return e.confirmed < samples }) {
-		return Wait
-	}
-	return Stands
-}
-
-func (r *Reviewer) settle(claimed []*evidence, result results.Result) {
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	repeated := r.evidenceFor(result.Causes())
-	for _, e := range claimed {
-		e.confirming--
-		if result.Verdict == results.Flaky || !slices.Contains(repeated, e) {
-			e.doubted = true
-		} else if result.Confirmed {
-			e.confirmed++
-		}
-	}
-	close(r.settled)
-	r.settled = make(chan struct{})
-}
-
-func (r *Reviewer) wantsCure(result results.Result) bool {
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	wanted := false
-	causes := result.Causes()
-	for i, e := range r.evidenceFor(causes) {
-		if causes[i].Reason == results.ReasonDependency && !e.cured && e.cureTries < samples {
-			e.cureTries++
-			wanted = true
-		}
-	}
-	return wanted
-}
-
-func (r *Reviewer) noteCures(result results.Result) {
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	causes := result.Causes()
-	for i, e := range r.evidenceFor(causes) {
-		e.cured = e.cured || causes[i].Remedy != ""
-	}
 }

@@ -37,13 +37,3 @@ func TestOneAcceptedCauseHidesNoOther(t *testing.T) {
 		t.Error("the second cause is hidden")
 	}
 }
-
-func TestOneFlakySubjectMakesTheRestStandAlone(t *testing.T) {
-	result := results.Result{Verdict: results.Regressed, Cause: &results.Cause{ID: "c"}, Added: []results.Message{{Level: results.Error}}}
-	for flaky, want := range map[int]bool{0: false, 1: true} {
-		reviewer := NewReviewer([]results.Group{{Cause: *result.Cause, Confirmations: samples, Flaky: flaky}})
-		if claimed, err := reviewer.claim(t.Context(), result); err != nil || (claimed != nil) != want {
-			t.Errorf("with %d flaky: claimed %v, %v", flaky, claimed, err)
-		}
-	}
-}

@@ -16,6 +16,38 @@ import (
 	"cratequake/sandbox"
 )
 
+// Image returns the named image, once it is known that builds can run in it on this machine.
+func (d *docker) Image(ctx context.Context, name string) (images.Image, error) {
+	image, err := d.obtainImage(ctx, name)
+	if err != nil {
+		return image, err
+	}
+	return image, d.verifyOnce(ctx, image)
+}
+
+// obtainImage takes no name to mean slim or, where that cannot be built, host.
+func (d *docker) obtainImage(ctx context.Context, name string) (images.Image, error) {
+	if name != "" {
+		image, err := images.Ensure(ctx, d.engine, name, d.notice)
+		if err != nil && ctx.Err() == nil {
+			err = fault.Input("%w; check the name and the network, or use --image host", err)
+		}
+		return image, err
+	}
+	// Failing to reach an image registry can take long, so it is not tried at every start.
+	const retryAfter = time.Hour
+	failures := buildcache.Cache[string, time.Time]{Dir: d.dirs.Probes()}
+	if failed, known := failures.Get(images.Slim); !known || time.Since(failed) > retryAfter {
+		image, err := images.Ensure(ctx, d.engine, images.Slim, d.notice)
+		if err == nil || ctx.Err() != nil {
+			return image, err
+		}
+		_ = failures.Put(images.Slim, time.Now())
+	}
+	d.notice("using the host image, which borrows this machine's /usr, because slim cannot be built; --image slim says why")
+	return images.Ensure(ctx, d.engine, images.Host, d.notice)
+}
+
 const bootID = "/proc/sys/kernel/random/boot_id"
 
 // fitness is all that decides whether builds can run. Mounts and cgroups can change at a boot.
@@ -25,27 +57,27 @@ type fitness struct {
 }
 
 // verifyOnce keeps a machine on which builds cannot work from giving verdicts. It remembers only success.
-func (m *Machine) verifyOnce(ctx context.Context, image images.Image) error {
+func (d *docker) verifyOnce(ctx context.Context, image images.Image) error {
 	boot, _ := os.ReadFile(bootID)
-	key := fitness{m.Engine.Identity(), image.ID, m.Dirs.Scratch(), string(boot), m.config.LoopbackServer(), os.Geteuid()}
-	passed := buildcache.Cache[fitness, bool]{Dir: m.Dirs.Probes()}
+	key := fitness{d.engine.Identity(), image.ID, d.dirs.Scratch(), string(boot), d.config.LoopbackServer(), os.Geteuid()}
+	passed := buildcache.Cache[fitness, bool]{Dir: d.dirs.Probes()}
 	if _, known := passed.Get(key); known {
 		return nil
 	}
-	if err := m.verify(ctx, image); err != nil {
+	if err := d.verify(ctx, image); err != nil {
 		return err
 	}
 	_ = passed.Put(key, true)
 	return nil
 }
 
-func (m *Machine) verify(ctx context.Context, image images.Image) error {
-	dir, err := os.MkdirTemp(m.area.Dir, "verify-")
+func (d *docker) verify(ctx context.Context, image images.Image) error {
+	dir, err := os.MkdirTemp(d.area.Dir, "verify-")
 	if err != nil {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	err = m.Engine.Verify(ctx, sandbox.Command{Image: image.ID, Mounts: image.Mounts, Owner: m.area.Owner}, dir)
+	err = d.engine.Verify(ctx, sandbox.Command{Image: image.ID, Mounts: image.Mounts, Owner: d.area.Owner}, dir)
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
@@ -54,20 +86,20 @@ func (m *Machine) verify(ctx context.Context, image images.Image) error {
 	case err != nil:
 		return err
 	}
-	return m.verifyLoopback(ctx, image)
+	return d.verifyLoopback(ctx, image)
 }
 
 // verifyLoopback refuses an engine whose "host" network is a namespace of its own, as a rootless one's can be,
 // if every fetch would then fail.
-func (m *Machine) verifyLoopback(ctx context.Context, image images.Image) error {
-	server := m.config.LoopbackServer()
+func (d *docker) verifyLoopback(ctx context.Context, image images.Image) error {
+	server := d.config.LoopbackServer()
 	ours, _ := os.Readlink("/proc/self/ns/net")
 	if server == "" || ours == "" {
 		return nil
 	}
 	var theirs strings.Builder
-	exit, err := m.Engine.Run(ctx, sandbox.Command{
-		Image: image.ID, Mounts: image.Mounts, Owner: m.area.Owner, Network: true, Stdout: &theirs,
+	exit, err := d.engine.Run(ctx, sandbox.Command{
+		Image: image.ID, Mounts: image.Mounts, Owner: d.area.Owner, Network: true, Stdout: &theirs,
 		Args: []string{"readlink", "/proc/self/ns/net"}, Env: []string{"PATH=/usr/bin:/bin"}, Limits: probeLimits,
 	})
 	// An image without readlink proves nothing.
@@ -81,11 +113,11 @@ func (m *Machine) verifyLoopback(ctx context.Context, image images.Image) error 
 var probeLimits = sandbox.Limits{Memory: 512 << 20, Processes: 64, Timeout: time.Minute}
 
 // TrySandbox verifies the engine afresh, and then does in a container what most builds need: it links a program and runs it.
-func (m *Machine) TrySandbox(ctx context.Context, image images.Image) error {
-	if err := m.verify(ctx, image); err != nil {
+func (d *docker) TrySandbox(ctx context.Context, image images.Image) error {
+	if err := d.verify(ctx, image); err != nil {
 		return err
 	}
-	dir, err := os.MkdirTemp(m.area.Dir, "doctor-")
+	dir, err := os.MkdirTemp(d.area.Dir, "doctor-")
 	if err != nil {
 		return err
 	}
@@ -94,8 +126,8 @@ func (m *Machine) TrySandbox(ctx context.Context, image images.Image) error {
 		return err
 	}
 	var complaint strings.Builder
-	exit, err := m.Engine.Run(ctx, sandbox.Command{
-		Image: image.ID, Dir: "/tmp", Owner: m.area.Owner, Stderr: &complaint, Limits: probeLimits,
+	exit, err := d.engine.Run(ctx, sandbox.Command{
+		Image: image.ID, Dir: "/tmp", Owner: d.area.Owner, Stderr: &complaint, Limits: probeLimits,
 		Args:   []string{"/bin/sh", "-c", "echo 'int main(void) { return 0; }' >probe.c && cc probe.c -o probe && ./probe"},
 		Mounts: append(slices.Clone(image.Mounts), sandbox.Mount{Source: dir, Target: "/tmp", Writable: true}),
 	})

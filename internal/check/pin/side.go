@@ -1,4 +1,6 @@
-package check
+// Package pin fixes what a run builds with, so that nothing moves under it: toolchains, patches and copies of folders.
+// It needs no engine.
+package pin
 
 import (
 	"context"
@@ -12,22 +14,31 @@ import (
 	"cratequake/internal/fault"
 	"cratequake/internal/files/atomicfile"
 	"cratequake/internal/files/tree"
+	"cratequake/internal/home"
 	"cratequake/internal/subject"
 	"cratequake/internal/text/redact"
 	"cratequake/internal/toolchain"
 	"cratequake/results"
 )
 
+// Pinner keeps pinned toolchains and patches in one home. It is safe for concurrent use.
+type Pinner struct {
+	Dirs       home.Dirs
+	Toolchains *toolchain.Manager
+	// Notice gets one-line remarks for the user.
+	Notice func(string)
+}
+
 // Side is a pinned toolchain with pinned copies of its patches. Experiments store it as JSON.
 type Side struct {
 	Toolchain toolchain.Toolchain `json:"toolchain"`
 	// Suffixes are as typed.
-	Suffixes string  `json:"suffixes,omitempty"`
-	Patches  []Patch `json:"patches,omitempty"`
+	Suffixes string      `json:"suffixes,omitempty"`
+	Patches  []PatchCopy `json:"patches,omitempty"`
 }
 
-// Patch is a copy of a patching crate's tree, kept under its digest.
-type Patch struct {
+// PatchCopy is a copy of a patching crate's tree, kept under its digest.
+type PatchCopy struct {
 	Name   string `json:"name"`
 	Digest string `json:"digest"`
 	// Package is the crate's folder within the tree.
@@ -48,27 +59,27 @@ func NeedsOf(mode cargo.Mode) toolchain.Needs {
 func TargetsOf(s subject.Subject) []string { return strings.Fields(s.Options.Target) }
 
 // PinSide resolves a toolchain and copies its patches, so that neither can move under a run.
-// A target that only some subjects want is left out if it is not to be had.
-func (m *Machine) PinSide(ctx context.Context, spec toolchain.Spec, mode cargo.Mode, subjectTargets []string) (Side, error) {
+// A target that only some subjects want is left out if it cannot be installed.
+func (p *Pinner) PinSide(ctx context.Context, spec toolchain.Spec, mode cargo.Mode, subjectTargets []string) (Side, error) {
 	needs := NeedsOf(mode)
-	pinned, err := m.Toolchains.Resolve(ctx, spec, needs)
+	pinned, err := p.Toolchains.Resolve(ctx, spec, needs)
 	if err != nil {
 		return Side{}, err
 	}
 	for _, target := range subjectTargets {
 		wider := needs
 		wider.Targets = append([]string{target}, needs.Targets...)
-		if with, err := m.Toolchains.Resolve(ctx, spec, wider); err == nil {
+		if with, err := p.Toolchains.Resolve(ctx, spec, wider); err == nil {
 			pinned, needs = with, wider
 		} else if ctx.Err() == nil {
-			m.Notice(err.Error())
+			p.Notice(err.Error())
 		}
 	}
 	// A side is stored and shown, and a patch's URL may hold a password. The copies below take the patches' place.
 	pinned.Name, pinned.Patches = redact.Secrets(pinned.Name), nil
 	side := Side{Toolchain: pinned, Suffixes: redact.Secrets(spec.Suffixes())}
 	for _, patch := range spec.Patches {
-		copied, err := m.pinPatch(ctx, patch)
+		copied, err := p.pinPatch(ctx, patch)
 		if err != nil {
 			return Side{}, fault.Input("the patch for %s cannot be used: %w", patch.Name, err)
 		}
@@ -77,10 +88,10 @@ func (m *Machine) PinSide(ctx context.Context, spec toolchain.Spec, mode cargo.M
 	return side, ctx.Err()
 }
 
-func (m *Machine) pinPatch(ctx context.Context, patch toolchain.Patch) (pinned Patch, err error) {
+func (p *Pinner) pinPatch(ctx context.Context, patch toolchain.Patch) (pinned PatchCopy, err error) {
 	pinned.Name = patch.Name
-	pinned.Digest, err = atomicfile.Folder(m.Dirs.Patches(), func(draft string) (digest string, err error) {
-		if err := m.copyPatch(ctx, patch, draft); err != nil {
+	pinned.Digest, err = atomicfile.Folder(p.Dirs.Patches(), func(draft string) (digest string, err error) {
+		if err := p.copyPatch(ctx, patch, draft); err != nil {
 			return "", err
 		}
 		if pinned.Package, err = cargo.FindPackage(draft, patch.Name); err != nil {
@@ -91,31 +102,33 @@ func (m *Machine) pinPatch(ctx context.Context, patch toolchain.Patch) (pinned P
 	return pinned, err
 }
 
-func (m *Machine) copyPatch(ctx context.Context, patch toolchain.Patch, to string) error {
+func (p *Pinner) copyPatch(ctx context.Context, patch toolchain.Patch, to string) error {
 	if patch.Path != "" {
-		_, err := m.copyFolder(ctx, patch.Path, to, tree.Options{})
+		_, err := p.CopyFolder(ctx, patch.Path, to, tree.Options{})
 		return err
 	}
-	commit, err := m.mirrors(0).Pin(ctx, patch.URL, patch.Branch)
+	mirrors := gitrepo.Mirrors{Dir: p.Dirs.Mirrors()}
+	commit, err := mirrors.Pin(ctx, patch.URL, patch.Branch)
 	if err != nil {
 		return err
 	}
-	return m.mirrors(0).Export(ctx, patch.URL, commit, to, gitrepo.ExportOptions{})
+	return mirrors.Export(ctx, patch.URL, commit, to, gitrepo.ExportOptions{})
 }
 
 // ReopenSide finds again what PinSide pinned.
-func (m *Machine) ReopenSide(ctx context.Context, side Side) (Side, error) {
+func (p *Pinner) ReopenSide(ctx context.Context, side Side) (Side, error) {
 	for _, patch := range side.Patches {
-		if _, err := os.Stat(filepath.Join(m.Dirs.Patches(), patch.Digest)); err != nil {
+		if _, err := os.Stat(filepath.Join(p.Dirs.Patches(), patch.Digest)); err != nil {
 			return Side{}, fmt.Errorf("the pinned copy of the patch for %s is gone; start an experiment under a new name", patch.Name)
 		}
 	}
 	var err error
-	side.Toolchain, err = m.Toolchains.Reopen(ctx, side.Toolchain, side.Toolchain.Needs)
+	side.Toolchain, err = p.Toolchains.Reopen(ctx, side.Toolchain, side.Toolchain.Needs)
 	return side, err
 }
 
-func (m *Machine) forCargo(side Side) cargo.Toolchain {
+// ForCargo describes a side to package cargo.
+func (p *Pinner) ForCargo(side Side) cargo.Toolchain {
 	t := side.Toolchain
 	converted := cargo.Toolchain{
 		Dir: t.Dir, Release: t.Release, CargoRelease: t.CargoRelease, Host: t.Host, Target: t.Target,
@@ -123,7 +136,22 @@ func (m *Machine) forCargo(side Side) cargo.Toolchain {
 	}
 	for _, patch := range side.Patches {
 		converted.Patches = append(converted.Patches,
-			cargo.Patch{Name: patch.Name, Dir: filepath.Join(m.Dirs.Patches(), patch.Digest), Package: patch.Package})
+			cargo.Patch{Name: patch.Name, Dir: filepath.Join(p.Dirs.Patches(), patch.Digest), Package: patch.Package})
 	}
 	return converted
+}
+
+// Resolver finds an installed cargo that can choose dependencies for an old compiler. It returns nil where a side's
+// own cargo can do that, and where none is installed.
+func (p *Pinner) Resolver(ctx context.Context, start, end Side) *toolchain.Toolchain {
+	if p.ForCargo(start).ResolvesForOldRust() || p.ForCargo(end).ResolvesForOldRust() {
+		return nil
+	}
+	newest, found, err := p.Toolchains.NewestCargo(ctx)
+	if err == nil && found && p.ForCargo(Side{Toolchain: newest}).ResolvesForOldRust() {
+		return &newest
+	}
+	p.Notice("a subject without a lockfile may get dependencies that are too new for both sides; " +
+		"`cratequake toolchain install stable` prevents that")
+	return nil
 }

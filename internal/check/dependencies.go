@@ -1,0 +1,105 @@
+package check
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/Masterminds/semver/v3"
+
+	"cratequake/cargo"
+	"cratequake/internal/check/pin"
+	"cratequake/internal/registry"
+	"cratequake/results"
+)
+
+// Lockfile is what both sides build. It is known after Compare.
+func (t *Trial) Lockfile() []byte { return t.lockfile }
+
+// fetchDependencies returns the project with its dependencies fetched, which it fetches at the first call.
+func (t *Trial) fetchDependencies(ctx context.Context) (*cargo.Locked, error) {
+	if t.locked == nil || t.locked.Presumed() && !t.presuming {
+		locked, err := t.lock(ctx, "fetch", t.project, t.lockfile, nil)
+		if err != nil {
+			return nil, err
+		}
+		t.locked, t.lockfile = locked, locked.Lockfile
+	}
+	return t.locked, nil
+}
+
+// Move puts one package of a lockfile at another version, and fetches the result. The trial's own lockfile stays.
+func (t *Trial) Move(ctx context.Context, purpose string, lockfile []byte, move cargo.Move) (*cargo.Locked, error) {
+	return t.lock(ctx, purpose+" fetch", t.project, lockfile, &move)
+}
+
+// LockCopy prepares and locks a changed copy of the subject's tree, for Rebuild.Source. It records no stage.
+func (t *Trial) LockCopy(ctx context.Context, dir string) (*cargo.Locked, error) {
+	project, err := t.prepare(dir, nil)
+	if err != nil {
+		return nil, err
+	}
+	return t.lock(ctx, "", project, nil, nil)
+}
+
+// lock locks a project for this trial's toolchains, as a stage of the given name. With no name it is not recorded.
+func (t *Trial) lock(ctx context.Context, stage string, project *cargo.Project, lockfile []byte, move *cargo.Move) (*cargo.Locked, error) {
+	c, started := t.checker, time.Now()
+	options := cargo.LockOptions{
+		Start: t.toolchain(results.StartSide), End: t.toolchain(results.EndSide), Resolver: c.resolver(), Mode: c.setup.Settings.Mode,
+		Lockfile: lockfile, Move: move, OlderReleases: c.olderReleases, Checksums: c.registry.Checksums,
+		Scratch: t.dir, Limits: t.limits, Presume: t.presuming, Workspace: t.workspace,
+	}
+	var locked *cargo.Locked
+	var output []results.Line
+	err := c.budget.Downloading(func() (err error) {
+		locked, output, err = c.Lock(ctx, t.image, project, options)
+		if err != nil {
+			return err
+		}
+		return c.budget.Lease(t.dir, slices.Concat(locked.Downloads(results.StartSide), locked.Downloads(results.EndSide)))
+	})
+	if stage != "" {
+		t.addStage(stage, started, output, err)
+	}
+	return locked, err
+}
+
+// NewerReleases lists, in ascending order, the later releases to which `cargo update` could move a locked package.
+// A package that a side patches, or that is not from the default registry, is not movable.
+func (t *Trial) NewerReleases(ctx context.Context, locked cargo.Package) (versions []string, movable bool, err error) {
+	patches := slices.Concat(t.side(results.StartSide).Patches, t.side(results.EndSide).Patches)
+	if !locked.FromDefaultRegistry() || slices.ContainsFunc(patches, func(p pin.PatchCopy) bool { return p.Name == locked.Name }) {
+		return nil, false, nil
+	}
+	_, versions, err = t.checker.compatibleReleases(ctx, locked)
+	return versions, true, err
+}
+
+func (c *Checker) olderReleases(ctx context.Context, locked cargo.Package) ([]string, error) {
+	older, _, err := c.compatibleReleases(ctx, locked)
+	slices.Reverse(older)
+	return older, err
+}
+
+func (c *Checker) compatibleReleases(ctx context.Context, locked cargo.Package) (older, newer []string, err error) {
+	releases, err := c.registry.Releases(ctx, locked.Name)
+	passed := false
+	for _, release := range releases {
+		switch {
+		case release.Version == locked.Version:
+			passed = true
+		case release.Yanked || isPrerelease(release.Version) || !registry.Compatible(release.Version, locked.Version):
+		case passed:
+			newer = append(newer, release.Version)
+		default:
+			older = append(older, release.Version)
+		}
+	}
+	return older, newer, err
+}
+
+func isPrerelease(version string) bool {
+	parsed, err := semver.NewVersion(version)
+	return err != nil || parsed.Prerelease() != ""
+}
