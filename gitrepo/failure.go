@@ -64,7 +64,7 @@ func isDenied(err error) bool {
 // explain words the failure of an exchange for the user.
 // What it does not recognise is transient: a cut connection surfaces in any of go-git's parsers.
 func explain(a address, err error) error {
-	text := oneLine(err)
+	text := redact.Message(err.Error())
 	status, hasStatus := errors.AsType[statusError](err)
 	switch {
 	case isGone(err), errors.Is(err, tree.ErrLimit), errors.As(err, new(finalError)):
@@ -99,9 +99,4 @@ func explain(a address, err error) error {
 		return fmt.Errorf("%s refused: %s", a, text)
 	}
 	return fault.Transient(fmt.Errorf("%s: %s; check the connection and try again", a, text))
-}
-
-// oneLine makes a message that may quote a server safe to show.
-func oneLine(err error) string {
-	return fmt.Sprintf("%.300s", redact.Line(redact.Secrets(err.Error())))
 }

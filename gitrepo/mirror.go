@@ -22,6 +22,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/text/redact"
 )
 
 // Mirrors is a cache of repositories that goroutines and processes may share.
@@ -58,7 +59,7 @@ type damageError struct {
 }
 
 func (e damageError) Error() string {
-	return fmt.Sprintf("%s holds an object that cannot be read (%s); check it with `git fsck`", e.origin, oneLine(e.cause))
+	return fmt.Sprintf("%s holds an object that cannot be read (%s); check it with `git fsck`", e.origin, redact.Message(e.cause.Error()))
 }
 
 func (r *mirror) damaged(err error) error {

@@ -16,6 +16,7 @@ import (
 
 	"cratequake/internal/fault"
 	"cratequake/internal/files/atomicfile"
+	"cratequake/internal/text/redact"
 	"cratequake/internal/wait"
 )
 
@@ -129,7 +130,7 @@ func send(e *exchange, update *packp.Command, d *draft) error {
 	report, err := session.ReceivePack(e.ctx, request)
 	if report != nil && report.Error() != nil {
 		return finalError{fmt.Errorf("%s refused the push (%s); check the branch's protection, or name another branch",
-			e.address, oneLine(report.Error()))}
+			e.address, redact.Message(report.Error().Error()))}
 	}
 	return err
 }

@@ -17,6 +17,7 @@ import (
 	githttp "github.com/go-git/go-git/v5/plumbing/transport/http"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/httpclient"
 	"cratequake/internal/wait"
 )
 
@@ -138,7 +139,11 @@ func (e *exchange) RoundTrip(request *http.Request) (*http.Response, error) {
 		request = request.Clone(request.Context())
 		request.Body = e.watch(request.Body)
 	}
-	response, err := http.DefaultTransport.RoundTrip(request)
+	shared, err := httpclient.Transport()
+	if err != nil {
+		return nil, finalError{err}
+	}
+	response, err := shared.RoundTrip(request)
 	if err != nil {
 		return nil, err
 	}

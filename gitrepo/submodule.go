@@ -10,6 +10,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/format/config"
 
 	"cratequake/internal/files/tree"
+	"cratequake/internal/text/redact"
 )
 
 // A submodule costs a connection, so it counts as many files. A low limit on files does not lower their number.
@@ -60,7 +61,7 @@ func (x *export) submodule(ctx context.Context, parent address, d declaration, c
 	}
 	origin, err := parent.submodule(d.url)
 	if err != nil {
-		return leaveEmpty(oneLine(err))
+		return leaveEmpty(redact.Message(err.Error()))
 	}
 	for _, way := range origin.alternatives() {
 		if err = x.repository(ctx, way, commit.String(), at); !isGone(err) {
@@ -69,7 +70,7 @@ func (x *export) submodule(ctx context.Context, parent address, d declaration, c
 	}
 	switch {
 	case isGone(err):
-		return leaveEmpty(oneLine(err))
+		return leaveEmpty(redact.Message(err.Error()))
 	case err != nil:
 		return fmt.Errorf("submodule %q: %w", at, err)
 	}

@@ -3,10 +3,11 @@ package github
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"net/http"
 	"regexp"
 	"slices"
+
+	gh "github.com/google/go-github/v93/github"
 
 	"cratequake/internal/fault"
 )
@@ -18,15 +19,6 @@ type TryBuild struct {
 	Stale bool   // the pull request has changed since
 }
 
-type reference struct {
-	SHA string `json:"sha"`
-}
-
-type commit struct {
-	SHA     string      `json:"sha"`
-	Parents []reference `json:"parents"`
-}
-
 var (
 	commitHash = regexp.MustCompile(`^[0-9a-f]{40}$`)
 	// Only a line of its own counts, because bors quotes people's words in some replies.
@@ -35,42 +27,39 @@ var (
 
 // LastTryBuild finds the last try build that bors reported as finished.
 func (c *Client) LastTryBuild(ctx context.Context, pr PullRequest) (TryBuild, error) {
-	var pull struct {
-		Head reference `json:"head"`
+	api, err := c.connect(c.web)
+	if err != nil {
+		return TryBuild{}, err
 	}
-	if _, err := c.get(ctx, fmt.Sprintf("%s/pulls/%d", pr.repoPath(), pr.Number), &pull); err != nil {
-		return TryBuild{}, aboutPullRequest(pr, err)
-	}
-	var last string
-	err := c.eachComment(ctx, pr, func(posted comment) {
-		if merge := posted.tryBuild(); merge != "" {
-			last = merge
-		}
-	})
+	pull, _, err := api.PullRequests.Get(ctx, pr.Owner, pr.Repo, pr.Number)
 	if err != nil {
 		return TryBuild{}, aboutPullRequest(pr, err)
 	}
+	report, err := lastComment(ctx, api, pr, func(posted *gh.IssueComment) bool { return builtMerge(posted) != "" })
+	if err != nil {
+		return TryBuild{}, aboutPullRequest(pr, err)
+	}
+	last := builtMerge(report)
 	if last == "" {
 		return TryBuild{}, fault.Input("%s has no finished try build; comment `@bors try` there and wait for it, or give --start and --end", pr)
 	}
-	var merge commit
 	// Unlike /commits, this leaves out the diff.
-	_, err = c.get(ctx, pr.repoPath()+"/git/commits/"+last, &merge)
+	merge, _, err := api.Git.GetCommit(ctx, pr.Owner, pr.Repo, last)
 	if err != nil && !refusedWith(err, http.StatusNotFound) {
 		return TryBuild{}, aboutPullRequest(pr, err)
 	}
-	if len(merge.Parents) != 2 || !commitHash.MatchString(merge.Parents[0].SHA) {
+	if merge == nil || len(merge.Parents) != 2 || !commitHash.MatchString(merge.Parents[0].GetSHA()) {
 		return TryBuild{}, fault.Input("the try build %s of %s is gone or is no merge of two commits; start a new one, or give --start and --end", last, pr)
 	}
-	return TryBuild{Start: merge.Parents[0].SHA, End: last, Stale: merge.Parents[1].SHA != pull.Head.SHA}, nil
+	return TryBuild{Start: merge.Parents[0].GetSHA(), End: last, Stale: merge.Parents[1].GetSHA() != pull.GetHead().GetSHA()}, nil
 }
 
-// tryBuild is the merge that a comment by bors reports as built, if any.
-func (c comment) tryBuild() (merge string) {
-	if c.User.Login != "bors" && c.User.Login != "rust-bors[bot]" {
+// builtMerge is the merge that a comment by bors reports as built, if any.
+func builtMerge(posted *gh.IssueComment) (merge string) {
+	if author := posted.GetUser().GetLogin(); author != "bors" && author != "rust-bors[bot]" {
 		return ""
 	}
-	for _, match := range borsMarker.FindAllStringSubmatch(c.Body, -1) {
+	for _, match := range borsMarker.FindAllStringSubmatch(posted.GetBody(), -1) {
 		var event struct {
 			Type  string `json:"type"`
 			Merge string `json:"merge_sha"`
@@ -88,24 +77,27 @@ func (c *Client) MergesBetween(ctx context.Context, oldSHA, newSHA string) ([]st
 	if !commitHash.MatchString(oldSHA) || !commitHash.MatchString(newSHA) {
 		return nil, fault.Input("%q and %q are not both commits; give all 40 digits of each", oldSHA, newSHA)
 	}
-	type comparison struct {
-		Commits []commit `json:"commits"`
+	api, err := c.connect(c.web)
+	if err != nil {
+		return nil, err
 	}
-	parents := map[string][]reference{}
-	err := eachPage(ctx, c, "/repos/rust-lang/rust/compare/"+oldSHA+"..."+newSHA, func(page comparison) {
-		for _, listed := range page.Commits {
-			parents[listed.SHA] = listed.Parents
+	parents := map[string][]*gh.Commit{}
+	err = eachPage(func(page gh.ListOptions) (*gh.Response, error) {
+		comparison, response, err := api.Repositories.CompareCommits(ctx, "rust-lang", "rust", oldSHA, newSHA, &page)
+		for _, listed := range comparison.GetCommits() {
+			parents[listed.GetSHA()] = listed.GetParents()
 		}
+		return response, err
 	})
 	if refusedWith(err, http.StatusNotFound) {
 		return nil, fault.Input("rust-lang/rust lacks %s or %s; check both commits", oldSHA, newSHA)
 	} else if err != nil {
-		return nil, err
+		return nil, explain(err)
 	}
 	var merges []string
 	for at := newSHA; at != oldSHA; {
 		before := parents[at]
-		if len(before) == 0 || !commitHash.MatchString(before[0].SHA) {
+		if len(before) == 0 || !commitHash.MatchString(before[0].GetSHA()) {
 			return nil, fault.Input("%s does not come before %s on the main line of rust-lang/rust; give two of its merges, the older first", oldSHA, newSHA)
 		}
 		if len(before) > 1 {
@@ -113,7 +105,7 @@ func (c *Client) MergesBetween(ctx context.Context, oldSHA, newSHA string) ([]st
 		}
 		// No answer can then lead in a circle.
 		delete(parents, at)
-		at = before[0].SHA
+		at = before[0].GetSHA()
 	}
 	slices.Reverse(merges)
 	return merges, nil

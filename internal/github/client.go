@@ -4,28 +4,28 @@ package github
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"strconv"
 	"strings"
 	"time"
 
+	gh "github.com/google/go-github/v93/github"
+
 	"cratequake/internal/fault"
+	"cratequake/internal/httpclient"
 	"cratequake/internal/text/redact"
 )
 
 const (
-	attempts       = 4
-	longestWait    = time.Minute // GitHub's usual wait after a burst; an hourly limit is reported instead
-	requestTimeout = time.Minute
-	largestAnswer  = 64 << 20
-	mostPages      = 1000
+	largestAnswer = 64 << 20
+	perPage       = 100
+	mostPages     = 1000
 )
 
 // Client talks to GitHub's API.
@@ -34,23 +34,65 @@ type Client struct {
 	Notice func(string)
 
 	api, token string
-	http       *http.Client
-	firstPause time.Duration
+	web        httpclient.Client
 }
 
 // NewClient uses GITHUB_API_URL and GITHUB_TOKEN. Reading works without a token, at a lower rate.
 func NewClient() *Client {
-	token := strings.TrimSpace(os.Getenv("GITHUB_TOKEN"))
-	redact.Remember(token)
-	return &Client{
-		api:        strings.TrimRight(cmp.Or(os.Getenv("GITHUB_API_URL"), "https://api.github.com"), "/"),
-		token:      token,
-		http:       &http.Client{Timeout: requestTimeout},
-		firstPause: 500 * time.Millisecond,
+	c := &Client{
+		api:   strings.TrimRight(cmp.Or(os.Getenv("GITHUB_API_URL"), "https://api.github.com"), "/"),
+		token: strings.TrimSpace(os.Getenv("GITHUB_TOKEN")),
+		web:   httpclient.New("check GITHUB_API_URL"),
 	}
+	redact.Remember(c.token)
+	c.web.Silence = time.Minute
+	c.web.OnWait = func(pause time.Duration) {
+		if c.Notice != nil {
+			c.Notice(fmt.Sprintf("waiting %s for GitHub's rate limit", pause.Round(time.Second)))
+		}
+	}
+	return c
 }
 
-// refusal is an answer that another try would not change.
+// connect returns go-github's client, sending through web.
+func (c *Client) connect(web httpclient.Client) (*gh.Client, error) {
+	options := []gh.ClientOptionsFunc{gh.WithURLs(&c.api, nil), gh.WithTransport(transport{web}), gh.WithDisableRateLimitCheck()}
+	if c.token != "" {
+		options = append(options, gh.WithAuthToken(c.token))
+	}
+	api, err := gh.NewClient(options...)
+	if err != nil {
+		return nil, fault.Input("GITHUB_API_URL is %q; set it to an http or https address", redact.Secrets(c.api))
+	}
+	return api, nil
+}
+
+// transport reads each answer whole, so that one that is cut is asked for again. A refusal becomes an error.
+type transport struct{ web httpclient.Client }
+
+func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
+	var answer http.Response
+	err := t.web.Do(request, func(response *http.Response) error {
+		text, err := io.ReadAll(io.LimitReader(response.Body, largestAnswer))
+		switch {
+		case err != nil:
+			return err
+		case response.StatusCode >= http.StatusMultipleChoices:
+			return failure(request, response, text)
+		case !json.Valid(text):
+			return fault.Input("%s does not answer as GitHub's API does; check GITHUB_API_URL", request.URL.Host)
+		}
+		answer = *response
+		answer.Body = io.NopCloser(bytes.NewReader(text))
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &answer, nil
+}
+
+// refusal is an answer that is no success.
 type refusal struct {
 	status  int
 	message string
@@ -63,129 +105,29 @@ func refusedWith(err error, status int) bool {
 	return ok && refused.status == status
 }
 
-// retryable is a failure that may pass, after the wait that GitHub asked for if any.
-type retryable struct {
-	error
-	after time.Duration
-}
-
-func (c *Client) retry(ctx context.Context, try func() error) error {
-	for attempt := 1; ; attempt++ {
-		err := try()
-		again, ok := errors.AsType[retryable](err)
-		switch {
-		case err != nil && ctx.Err() != nil:
-			return ctx.Err()
-		case !ok:
-			return err
-		case attempt == attempts || again.after > longestWait:
-			return fault.Transient(again.error)
-		case again.after > 0 && c.Notice != nil:
-			c.Notice(fmt.Sprintf("waiting %s for GitHub's rate limit", again.after.Round(time.Second)))
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(max(again.after, c.firstPause<<(attempt-1))):
-		}
-	}
-}
-
-// get reads one page into answer, and tells whether another follows.
-func (c *Client) get(ctx context.Context, path string, answer any) (more bool, err error) {
-	err = c.retry(ctx, func() error {
-		more, err = c.send(ctx, http.MethodGet, c.api+path, nil, answer)
-		return err
-	})
-	return more, err
-}
-
-// eachPage counts pages itself, so that no address in an answer is sent the token.
-func eachPage[Page any](ctx context.Context, c *Client, path string, visit func(Page)) error {
-	for number := 1; number <= mostPages; number++ {
-		var page Page
-		more, err := c.get(ctx, fmt.Sprintf("%s?per_page=100&page=%d", path, number), &page)
-		if err != nil {
-			return err
-		}
-		if visit(page); !more {
-			return nil
-		}
-	}
-	return fmt.Errorf("GitHub has more than %d pages for %s", mostPages, path)
-}
-
-// send makes a single attempt.
-func (c *Client) send(ctx context.Context, method, address string, body, answer any) (more bool, err error) {
-	var payload []byte
-	if body != nil {
-		if payload, err = json.Marshal(body); err != nil {
-			return false, err
-		}
-	}
-	request, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(payload))
-	if err != nil || request.URL.Scheme != "https" && request.URL.Scheme != "http" {
-		return false, fault.Input("GITHUB_API_URL is %q; set it to an http or https address", redact.Secrets(c.api))
-	}
-	request.Header.Set("Accept", "application/vnd.github+json")
-	request.Header.Set("User-Agent", "cratequake")
-	if body != nil {
-		request.Header.Set("Content-Type", "application/json")
-	}
-	if c.token != "" {
-		request.Header.Set("Authorization", "Bearer "+c.token)
-	}
-	response, err := c.http.Do(request)
-	if err != nil {
-		return false, unreachable(request.URL.Host, errors.Unwrap(err))
-	}
-	defer response.Body.Close()
-	text, err := io.ReadAll(io.LimitReader(response.Body, largestAnswer))
-	if err != nil {
-		return false, unreachable(request.URL.Host, err)
-	}
-	if response.StatusCode >= http.StatusMultipleChoices {
-		return false, c.failure(response, text)
-	}
-	if err := json.Unmarshal(text, answer); err != nil {
-		return false, fault.Input("%s does not answer as GitHub's API does (%w); check GITHUB_API_URL", request.URL.Host, err)
-	}
-	return strings.Contains(response.Header.Get("Link"), `rel="next"`), nil
-}
-
-// unreachable retries a connection that was cut, and none that could not be made.
-func unreachable(host string, cause error) error {
-	err := fmt.Errorf("%s cannot be reached (%w); check the network and GITHUB_API_URL", host, cause)
-	if network, ok := errors.AsType[*net.OpError](cause); ok && (network.Op == "dial" || network.Op == "proxyconnect") {
-		return fault.Transient(err)
-	}
-	return retryable{error: err}
-}
-
-func (c *Client) failure(response *http.Response, text []byte) error {
-	var reason struct {
-		Message string `json:"message"`
-	}
+func failure(request *http.Request, response *http.Response, text []byte) error {
+	var reason gh.ErrorResponse
 	// A proxy's page is no JSON; the status alone must do then.
 	_ = json.Unmarshal(text, &reason)
 	status := response.StatusCode
-	refused := refusal{status, fmt.Sprintf("%.200s", redact.Line(redact.Secrets(cmp.Or(reason.Message, http.StatusText(status)))))}
-	if wait, limited := rateLimit(response, reason.Message); limited {
+	refused := refusal{status, redact.Message(cmp.Or(reason.Message, http.StatusText(status)))}
+	wait, limited := rateLimit(response, reason.Message)
+	switch {
+	case limited:
 		advice := "try again then"
-		if c.token == "" {
+		if request.Header.Get("Authorization") == "" {
 			advice = "set GITHUB_TOKEN for a higher one"
 		}
-		return retryable{fmt.Errorf("GitHub's rate limit is used up for %s; %s", wait.Round(time.Second), advice), wait}
-	}
-	switch {
+		return httpclient.RetryAfter(wait, fmt.Errorf("GitHub's rate limit is used up for %s; %s", wait.Round(time.Second), advice))
 	case status >= http.StatusInternalServerError:
-		return retryable{error: fmt.Errorf("%w; try again later", refused)}
+		return fault.Transient(fmt.Errorf("%w; try again later", refused))
 	case status == http.StatusUnauthorized:
 		return fault.Input("%w; set GITHUB_TOKEN to a valid token", refused)
 	}
 	return refused
 }
 
+// rateLimit also knows the limits that go-github does not: a plain 429, and one that only the message names.
 func rateLimit(response *http.Response, message string) (wait time.Duration, limited bool) {
 	if response.StatusCode != http.StatusForbidden && response.StatusCode != http.StatusTooManyRequests {
 		return 0, false
@@ -193,15 +135,32 @@ func rateLimit(response *http.Response, message string) (wait time.Duration, lim
 	if seconds, err := strconv.ParseInt(response.Header.Get("Retry-After"), 10, 32); err == nil {
 		return time.Duration(seconds) * time.Second, true
 	}
-	reset, err := strconv.ParseInt(response.Header.Get("X-RateLimit-Reset"), 10, 64)
-	if err == nil && response.Header.Get("X-RateLimit-Remaining") == "0" {
+	reset, err := strconv.ParseInt(response.Header.Get(gh.HeaderRateReset), 10, 64)
+	if err == nil && response.Header.Get(gh.HeaderRateRemaining) == "0" {
 		return max(0, time.Until(time.Unix(reset, 0))), true
 	}
-	return longestWait, response.StatusCode == http.StatusTooManyRequests || strings.Contains(message, "rate limit")
+	// A minute is GitHub's usual wait after a burst.
+	return time.Minute, response.StatusCode == http.StatusTooManyRequests || strings.Contains(message, "rate limit")
 }
 
-// aboutPullRequest adds the next step to GitHub's refusals.
+// explain drops the address that Go puts before an error of go-github's, and adds the next step where there is none.
+func explain(err error) error {
+	// The look-up before a post is repeated is a request inside a request.
+	for failed := new(url.Error); errors.As(err, &failed); {
+		err = failed.Err
+	}
+	switch {
+	case errors.Is(err, httpclient.ErrUnreachable):
+		return fmt.Errorf("%w; check the network and GITHUB_API_URL", err)
+	case errors.As(err, new(*json.UnmarshalTypeError)):
+		return fault.Input("the server does not answer as GitHub's API does (%w); check GITHUB_API_URL", err)
+	}
+	return err
+}
+
+// aboutPullRequest is explain for a request about a pull request.
 func aboutPullRequest(pr PullRequest, err error) error {
+	err = explain(err)
 	switch {
 	case refusedWith(err, http.StatusNotFound):
 		return fault.Input("pull request %s was not found; check the number, and for a private repository set GITHUB_TOKEN", pr)
@@ -209,4 +168,15 @@ func aboutPullRequest(pr PullRequest, err error) error {
 		return fault.Input("%s: %w; check what GITHUB_TOKEN may do (a comment needs `pull-requests: write`)", pr, err)
 	}
 	return fmt.Errorf("%s: %w", pr, err)
+}
+
+// eachPage calls read for each page of a listing, until an answer names no next one.
+func eachPage(read func(gh.ListOptions) (*gh.Response, error)) error {
+	for page := 1; page <= mostPages; page++ {
+		response, err := read(gh.ListOptions{Page: page, PerPage: perPage})
+		if err != nil || response.NextPage == 0 {
+			return err
+		}
+	}
+	return fmt.Errorf("GitHub's answer has more than %d pages", mostPages)
 }

@@ -33,7 +33,7 @@ func connect(t *testing.T, login string) (*githubtest.Server, *Client) {
 		t.Setenv("GITHUB_TOKEN", token+"\n")
 	}
 	client := NewClient()
-	client.firstPause = time.Millisecond
+	client.web.FirstPause = time.Millisecond
 	return server, client
 }
 
@@ -118,7 +118,7 @@ func TestLastTryBuildSaysWhatIsWrong(t *testing.T) {
 	reset := strconv.FormatInt(time.Now().Add(time.Hour).Unix(), 10)
 	server.Inject(answer(403, "API rate limit exceeded", "X-RateLimit-Remaining", "0", "X-RateLimit-Reset", reset))
 	wantError(t, find(rustPR), fault.IsTransient, "set GITHUB_TOKEN")
-	server.Inject(slices.Repeat([]githubtest.Fault{answer(502, "down\nagain")}, attempts)...)
+	server.Inject(slices.Repeat([]githubtest.Fault{answer(502, "down\nagain")}, client.web.Retries+1)...)
 	wantError(t, find(rustPR), fault.IsTransient, "502")
 
 	client.token = "expired"
@@ -187,6 +187,25 @@ func TestUpsertCommentPostsOnceWhenTheAnswerIsLost(t *testing.T) {
 	got := server.Comments(rustPR.String())
 	if err != nil || len(got) != 1 || !strings.HasSuffix(got[0].Body, "`é`\n\n(Cut to fit a comment.)") {
 		t.Errorf("got %d comments, %v", len(got), err)
+	}
+}
+
+func TestAFailedLookUpPostsNothingMore(t *testing.T) {
+	server, client := connect(t, "me")
+	server.Inject(nil, nil, answer(502, "down"), answer(401, "Bad credentials"))
+	_, err := client.UpsertComment(t.Context(), rustPR, "run", "text")
+	wantError(t, err, fault.IsInput, "#129249: GitHub answered 401 Bad credentials;")
+	if got := server.Comments(rustPR.String()); len(got) != 0 {
+		t.Errorf("posted %+v", got)
+	}
+}
+
+func TestAnotherKindOfServerIsNamed(t *testing.T) {
+	server, client := connect(t, "")
+	for _, page := range []string{"", "<html>", "[]"} {
+		server.Inject(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { fmt.Fprint(w, page) })
+		_, err := client.LastTryBuild(t.Context(), rustPR)
+		wantError(t, err, fault.IsInput, "does not answer as GitHub's API does")
 	}
 }
 

@@ -55,9 +55,3 @@ func isGitHub(host string) bool {
 
 // String is OWNER/REPO#N.
 func (pr PullRequest) String() string { return fmt.Sprintf("%s/%s#%d", pr.Owner, pr.Repo, pr.Number) }
-
-func (pr PullRequest) repoPath() string { return "/repos/" + pr.Owner + "/" + pr.Repo }
-
-func (pr PullRequest) commentsPath() string {
-	return fmt.Sprintf("%s/issues/%d/comments", pr.repoPath(), pr.Number)
-}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/httpclient"
 	"cratequake/internal/registry/cargoconfig"
 	"cratequake/internal/text/redact"
 )
@@ -32,9 +33,7 @@ type Client struct {
 
 	config   *cargoconfig.Config
 	cacheDir string
-	web      func() (*http.Client, error)
-	// firstPause is the wait before the first retry. It doubles with each further one.
-	firstPause time.Duration
+	web      httpclient.Client
 
 	mutex  sync.Mutex
 	source source
@@ -50,13 +49,27 @@ type source interface {
 
 // New returns a client that keeps its downloads under cacheDir. It touches neither the disk nor the network.
 func New(config *cargoconfig.Config, cacheDir string) *Client {
-	return &Client{
-		MaxCrateSize: 2 << 30,
-		config:       config,
-		cacheDir:     cacheDir,
-		web:          sync.OnceValues(func() (*http.Client, error) { return newHTTPClient(config) }),
-		firstPause:   500 * time.Millisecond,
+	web := httpclient.New("correct it")
+	web.Transport = sync.OnceValues(func() (*http.Transport, error) { return config.Transport(config.Timeout()) })
+	web.Silence, web.Retries = config.Timeout(), config.Retries()
+	web.LongestPause, web.Persistent = 30*time.Second, true
+	return &Client{MaxCrateSize: 2 << 30, config: config, cacheDir: cacheDir, web: web}
+}
+
+// get hands the body at an address to use. It starts again whenever the error, also one from use, is transient.
+func (c *Client) get(ctx context.Context, address, token string, use func(io.Reader) error) error {
+	if c.config.Offline() {
+		return fault.Transient(errors.New("cargo's configuration forbids using the network; unset net.offline or CARGO_NET_OFFLINE"))
 	}
+	web := c.web
+	if token != "" {
+		web.Header = http.Header{"Authorization": {token}}
+	}
+	err := web.Fetch(ctx, http.MethodGet, address, func(response *http.Response) error { return use(response.Body) })
+	if httpclient.Status(err) == http.StatusProxyAuthRequired {
+		return fault.Transient(err)
+	}
+	return err
 }
 
 func (c *Client) openSource(ctx context.Context) (source, error) {

@@ -33,7 +33,7 @@ func newClient(t testing.TB, cargoHome string, env ...string) *Client {
 		t.Fatal(err)
 	}
 	c := New(config, t.TempDir())
-	c.firstPause = time.Millisecond
+	c.web.FirstPause = time.Millisecond
 	return c
 }
 

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/httpclient"
 	"cratequake/internal/text/redact"
 )
 
@@ -111,7 +112,7 @@ func (c *Client) fetchDigest(ctx context.Context, options SelectOptions) (d *dig
 	case err == nil:
 		d.Fetched = time.Now()
 		return d, nil
-	case statusOf(err) != 0 && !fault.IsTransient(err):
+	case httpclient.Status(err) != 0 && !fault.IsTransient(err):
 		return nil, fault.Input("found no database dump (%w); pass --dump the path or URL of db-dump.tar.gz", err)
 	case fault.IsTransient(err):
 		return nil, fmt.Errorf("downloading the database dump: %w", err)

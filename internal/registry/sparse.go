@@ -15,6 +15,7 @@ import (
 	"sync"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/httpclient"
 	"cratequake/internal/text/redact"
 )
 
@@ -59,13 +60,13 @@ func (s *sparseIndex) readSettings(ctx context.Context) (*indexSettings, error) 
 	}
 	// Like cargo, show the token only to a registry that asks for it.
 	err := s.client.get(ctx, s.address("config.json"), "", decode)
-	if statusOf(err) == http.StatusUnauthorized || err == nil && settings.AuthRequired {
+	if httpclient.Status(err) == http.StatusUnauthorized || err == nil && settings.AuthRequired {
 		if settings.token, err = s.client.config.Token(s.index); err != nil {
 			return nil, fault.Transient(err)
 		}
 		err = s.client.get(ctx, s.address("config.json"), settings.token, decode)
 	}
-	if statusOf(err) == http.StatusNotFound {
+	if httpclient.Status(err) == http.StatusNotFound {
 		return nil, fault.Transient(fmt.Errorf("%w; check the index's address in cargo's configuration", err))
 	}
 	if err != nil {
@@ -77,7 +78,7 @@ func (s *sparseIndex) readSettings(ctx context.Context) (*indexSettings, error) 
 
 // explainRefusal marks a refusal as transient: it is no fault of the crate, and a resumed run should ask again.
 func explainRefusal(err error) error {
-	if code := statusOf(err); code == http.StatusUnauthorized || code == http.StatusForbidden {
+	if code := httpclient.Status(err); code == http.StatusUnauthorized || code == http.StatusForbidden {
 		return fault.Transient(fmt.Errorf("%w; if the registry needs a token, give it one with `cargo login --registry NAME`", err))
 	}
 	return err
@@ -93,7 +94,7 @@ func (s *sparseIndex) releases(ctx context.Context, name string) ([]Release, err
 		releases, err = decodeIndex(body)
 		return fault.Transient(err)
 	})
-	switch statusOf(err) {
+	switch httpclient.Status(err) {
 	case http.StatusNotFound, http.StatusGone, http.StatusUnavailableForLegalReasons:
 		return nil, ErrNotFound
 	}

@@ -1,8 +1,8 @@
 package subject
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/httpclient"
 	"cratequake/internal/text/redact"
 )
 
@@ -26,35 +27,35 @@ type input struct {
 	name, extension string
 	parser          parser
 	body            io.Reader
-	Close           func()
 }
 
-func openList(ctx context.Context, source string, stdin io.Reader) (*input, error) {
+// withList hands the list at source to read, once, and returns what read does.
+func withList(ctx context.Context, source string, stdin io.Reader, read func(*input) error) error {
 	if lower := strings.ToLower(source); strings.HasPrefix(lower, "http://") || strings.HasPrefix(lower, "https://") {
-		return download(ctx, source)
+		return download(ctx, source, read)
 	}
 	in := &input{name: "standard input"}
-	baseDir, closeFile := ".", func() {}
+	baseDir := "."
 	if source != "-" {
 		source = strings.TrimPrefix(source, "file://")
 		if isFolder(source) {
-			return nil, fault.Input("the list %s is a folder; name a file that has one subject a line", source)
+			return fault.Input("the list %s is a folder; name a file that has one subject a line", source)
 		}
 		file, err := os.Open(source)
 		if err != nil {
-			return nil, fault.Input("cannot read the list (%w); check the path given to --list", err)
+			return fault.Input("cannot read the list (%w); check the path given to --list", err)
 		}
+		defer file.Close()
 		// A pipe, such as the shell's <(command), lies in no folder that its paths could mean.
 		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && filepath.Dir(source) != "/dev" {
 			baseDir = filepath.Dir(source)
 		}
 		in.name, in.extension = source, strings.ToLower(filepath.Ext(source))
-		stdin, closeFile = file, func() { _ = file.Close() }
+		stdin = file
 	}
 	base, err := filepath.Abs(baseDir)
 	if err != nil {
-		closeFile()
-		return nil, fmt.Errorf("finding the current folder: %w", err)
+		return fmt.Errorf("finding the current folder: %w", err)
 	}
 	in.parser = parser{baseDir: base, neighbours: namesIn(base)}
 
@@ -65,12 +66,10 @@ func openList(ctx context.Context, source string, stdin io.Reader) (*input, erro
 		writer.CloseWithError(err)
 	}()
 	stop := context.AfterFunc(ctx, func() { writer.CloseWithError(ctx.Err()) })
-	in.body, in.Close = reader, func() {
-		stop()
-		_ = reader.Close()
-		closeFile()
-	}
-	return in, nil
+	defer stop()
+	defer reader.Close()
+	in.body = reader
+	return read(in)
 }
 
 // namesIn returns nil if the folder cannot be listed.
@@ -86,32 +85,33 @@ func namesIn(dir string) map[string]bool {
 	return names
 }
 
-func download(ctx context.Context, address string) (*input, error) {
+func download(ctx context.Context, address string, read func(*input) error) error {
 	name := redact.Secrets(address)
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	location, err := url.Parse(address)
 	if err != nil {
-		return nil, fault.Input("the list's address %s is not a valid URL; correct it", name)
+		return fault.Input("the list's address %s is not a valid URL; correct it", name)
 	}
-	rememberCredentials(request.URL)
-	request.Header.Set("User-Agent", "cratequake")
-	response, err := (&http.Client{Timeout: downloadTimeout}).Do(request) //nolint:bodyclose // input.Close does.
-	if failure, is := errors.AsType[*url.Error](err); is {
-		err = failure.Err
+	rememberCredentials(location)
+	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
+	defer cancel()
+	web := httpclient.New("correct it")
+	web.Silence = downloadTimeout
+	// Once subjects have been handed on, the request cannot be repeated.
+	var readErr error
+	err = web.Fetch(ctx, http.MethodGet, address, func(response *http.Response) error {
+		extension := strings.ToLower(path.Ext(location.Path))
+		readErr = read(&input{name: name, extension: extension, parser: parser{baseDir: "/", remote: true}, body: response.Body})
+		return nil
+	})
+	switch {
+	case err == nil || fault.IsInput(err):
+		return cmp.Or(err, readErr)
+	case httpclient.Status(err) == 0:
+		return fault.Transient(fmt.Errorf("cannot fetch the list %s: %w; check the address, or try again", name, err))
+	case fault.IsTransient(err):
+		return fmt.Errorf("the list %w; try again later", err)
 	}
-	if err != nil {
-		return nil, fault.Transient(fmt.Errorf("cannot fetch the list %s (%w); check the address, or try again", name, err))
-	}
-	if code := response.StatusCode; code != http.StatusOK {
-		_ = response.Body.Close()
-		if code >= 500 || code == http.StatusTooManyRequests {
-			return nil, fault.Transient(fmt.Errorf("the list %s answered %d %s; try again later", name, code, http.StatusText(code)))
-		}
-		return nil, fault.Input("the list %s answered %d %s; check the address, or save the list to a file", name, code, http.StatusText(code))
-	}
-	return &input{
-		name: name, extension: strings.ToLower(path.Ext(request.URL.Path)), parser: parser{baseDir: "/", remote: true},
-		body: response.Body, Close: func() { _ = response.Body.Close() },
-	}, nil
+	return fault.Input("the list %w; check the address, or save the list to a file", err)
 }
 
 func (in *input) readFailure(err error) error {

@@ -33,20 +33,14 @@ func ReadList(ctx context.Context, source string, stdin io.Reader, options ListO
 	options.MaxSubjects = cmp.Or(max(options.MaxSubjects, 0), DefaultMaxSubjects)
 	options.MaxLine = cmp.Or(max(options.MaxLine, 0), DefaultMaxLine)
 	return func(yield func(Subject, error) bool) {
-		in, err := openList(ctx, source, stdin)
-		if err != nil {
-			yield(Subject{}, cmp.Or(ctx.Err(), err))
-			return
-		}
-		defer in.Close()
-		r := &listReader{input: in, options: options, yield: yield}
-		err = r.read()
+		r := &listReader{options: options, yield: yield}
+		err := withList(ctx, source, stdin, r.read)
 		switch {
 		case r.stopped:
 		case err != nil:
 			yield(Subject{}, cmp.Or(ctx.Err(), err))
 		case r.entries == 0:
-			yield(Subject{}, fault.Input("%s holds no subject; write one a line, such as owner/repo or name@1.2.3", in.name))
+			yield(Subject{}, fault.Input("%s holds no subject; write one a line, such as owner/repo or name@1.2.3", r.name))
 		}
 	}
 }
@@ -60,7 +54,8 @@ type listReader struct {
 }
 
 // read returns only an error that ends the list.
-func (r *listReader) read() error {
+func (r *listReader) read(in *input) error {
+	r.input = in
 	text, start, err := decodeText(r.body)
 	if err != nil {
 		return r.readFailure(err)

@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -235,12 +236,18 @@ version = "1.0.0"
 }
 
 func TestListFromURL(t *testing.T) {
+	var busy atomic.Int32
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case "/list":
 			fmt.Fprint(w, "o/r\n/etc\n./a\n~/b\nFILE:///c\ngit+file:///d\npath/%2Fe\ngit/file%3A%2F%2F%2Ff\ntmp\n")
 		case "/list.toml":
 			fmt.Fprint(w, "subjects = ['/etc']")
+		case "/busy":
+			if busy.Add(1) == 1 {
+				w.WriteHeader(http.StatusServiceUnavailable)
+			}
+			fmt.Fprint(w, "serde\n")
 		case "/cut":
 			w.Header().Set("Content-Length", "999999")
 			fmt.Fprint(w, strings.Repeat("serde_json\n", 9000)+"serde")
@@ -255,6 +262,9 @@ func TestListFromURL(t *testing.T) {
 	}
 	wantEach(t, read(t, server.URL+"/list.toml", nil, ListOptions{}).errors, "nothing on this machine")
 	wantEach(t, read(t, server.URL+"/gone?token=hunter2", nil, ListOptions{}).errors, "token=*** answered 404")
+	if r := read(t, server.URL+"/busy", nil, ListOptions{}); r.names() != "serde" || r.errors != nil {
+		t.Errorf("after one refusal: got %q, %q", r.names(), r.errors)
+	}
 	r = read(t, server.URL+"/cut", nil, ListOptions{})
 	wantEach(t, r.errors, "ended early")
 	if len(r.subjects) != 9000 {

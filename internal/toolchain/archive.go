@@ -36,8 +36,8 @@ func (m *Manager) installArchive(ctx context.Context, pinned string, part compon
 	}
 	defer discard()
 	packed, unpacked := filepath.Join(staging, "packed"), filepath.Join(staging, "unpacked")
-	err = retry(ctx, func() error {
-		if err := m.save(ctx, pinned+" "+part.String(), from, packed); err != nil {
+	err = fetch(ctx, web, http.MethodGet, from.url, func(response *http.Response) error {
+		if err := m.save(response, pinned+" "+part.String(), from, packed); err != nil {
 			return err
 		}
 		if err := errors.Join(os.RemoveAll(unpacked), os.Mkdir(unpacked, 0o755)); err != nil {
@@ -52,7 +52,7 @@ func (m *Manager) installArchive(ctx context.Context, pinned string, part compon
 		}
 		err = fmt.Errorf("the archive of %s cannot be unpacked: %w", part, err)
 		if _, local := errors.AsType[*fs.PathError](err); from.sha256 == "" && !local {
-			return retryable{error: err}
+			return fault.Transient(err)
 		}
 		return err
 	})
@@ -64,29 +64,27 @@ func (m *Manager) installArchive(ctx context.Context, pinned string, part compon
 	return moveInto(unpacked, dir)
 }
 
-func (m *Manager) save(ctx context.Context, label string, from archive, to string) error {
-	return request(ctx, http.MethodGet, from.url, func(response *http.Response) error {
-		out, err := os.Create(to)
-		if err != nil {
-			return err
-		}
-		sum := sha256.New()
-		meter := &meter{report: m.Progress, label: label, total: response.ContentLength}
-		size, err := io.Copy(io.MultiWriter(out, sum, meter), io.LimitReader(response.Body, largestComponent))
-		if closeErr := out.Close(); err == nil {
-			err = closeErr
-		}
-		if err != nil {
-			return err
-		}
-		if from.sha256 != "" && !strings.EqualFold(hex.EncodeToString(sum.Sum(nil)), from.sha256) {
-			return wrongChecksum(from.url)
-		}
-		if m.Progress != nil {
-			m.Progress(label, size, size)
-		}
-		return nil
-	})
+func (m *Manager) save(response *http.Response, label string, from archive, to string) error {
+	out, err := os.Create(to)
+	if err != nil {
+		return err
+	}
+	sum := sha256.New()
+	meter := &meter{report: m.Progress, label: label, total: response.ContentLength}
+	size, err := io.Copy(io.MultiWriter(out, sum, meter), io.LimitReader(response.Body, largestComponent))
+	if closeErr := out.Close(); err == nil {
+		err = closeErr
+	}
+	if err != nil {
+		return err
+	}
+	if from.sha256 != "" && !strings.EqualFold(hex.EncodeToString(sum.Sum(nil)), from.sha256) {
+		return wrongChecksum(from.url)
+	}
+	if m.Progress != nil {
+		m.Progress(label, size, size)
+	}
+	return nil
 }
 
 // meter reports every byte count but the last, which waits for the checksum.

@@ -50,9 +50,7 @@ func ciChannel(ctx context.Context, folder string) (string, error) {
 	}
 	for _, channel = range []string{"nightly", "beta", "stable"} {
 		address := ciArchive(folder, channel, component{"rustc", HostTriple()})
-		err = retry(ctx, func() error {
-			return request(ctx, http.MethodHead, address, func(*http.Response) error { return nil })
-		})
+		err = fetch(ctx, web, http.MethodHead, address, func(*http.Response) error { return nil })
 		if !errors.Is(err, errNotFound) {
 			break
 		}

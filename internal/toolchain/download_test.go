@@ -135,13 +135,13 @@ func TestDownloadsSurviveFaults(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)
 			if name == "stalled" {
-				stallTimeout = 200 * time.Millisecond
+				web.Silence = 200 * time.Millisecond
 			}
 			dir := tiny(t, "1.80.1")
 			f.server.AddRelease(disttest.Release{Dir: dir})
 			f.server.AddCIBuild(commit, dir)
 			for _, text := range []string{"1.80.1", commit} {
-				f.server.Inject("/cargo-", slices.Repeat([]disttest.Fault{trouble}, attempts+1)...)
+				f.server.Inject("/cargo-", slices.Repeat([]disttest.Fault{trouble}, web.Retries+2)...)
 				f.refuses(text, Needs{}, fault.IsTransient, "could not be downloaded")
 				if _, ok := f.installed(f.lastMeaning(Spec{Commit: commit})); ok {
 					t.Error("half a toolchain counts as installed")

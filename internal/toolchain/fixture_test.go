@@ -33,9 +33,9 @@ func newFixture(t *testing.T) *fixture {
 	t.Setenv("RUSTUP_HOME", f.rustup)
 	t.Setenv("RUSTUP_DIST_SERVER", f.server.DistURL+"/")
 	t.Setenv("CRATEQUAKE_CI_URL", f.server.CIURL)
-	pause, stall := firstPause, stallTimeout
-	t.Cleanup(func() { firstPause, stallTimeout = pause, stall })
-	firstPause = time.Millisecond
+	usual := web
+	t.Cleanup(func() { web = usual })
+	web.FirstPause = time.Millisecond
 	return f
 }
 

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"regexp"
@@ -69,18 +68,16 @@ func fetchManifest(ctx context.Context, wanted release) (manifest, error) {
 	var text []byte
 	address := wanted.url(".toml")
 	// The two files disagree for a moment while a release is published, so both are fetched again.
-	err := retry(ctx, func() error {
-		sum, err := fetchSmall(ctx, address+".sha256")
-		if err != nil {
-			return err
-		}
-		if text, err = fetchSmall(ctx, address); err != nil {
-			return err
-		}
-		if got := sha256.Sum256(text); !bytes.HasPrefix(sum, []byte(hex.EncodeToString(got[:]))) {
-			return wrongChecksum(address)
-		}
-		return nil
+	once := web
+	once.Retries = 0
+	err := fetchText(ctx, web, address+".sha256", func(sum []byte) error {
+		return fetchText(ctx, once, address, func(body []byte) error {
+			text = body
+			if !bytes.HasPrefix(sum, fmt.Appendf(nil, "%x", sha256.Sum256(text))) {
+				return wrongChecksum(address)
+			}
+			return nil
+		})
 	})
 	if errors.Is(err, errNotFound) {
 		return manifest{}, fault.Input("toolchain %s is %w on %s; check the name, or for a nightly try a day next to it", wanted, ErrUnavailable, redact.Secrets(distServer()))

@@ -50,7 +50,7 @@ func (c *Config) certificateVariables() map[string]string {
 }
 
 // Transport reaches servers through the proxy, and with the certificates, that cargo would use.
-func (c *Config) Transport() (*http.Transport, error) {
+func (c *Config) Transport(connectTimeout time.Duration) (*http.Transport, error) {
 	roots, err := x509.SystemCertPool()
 	if err != nil {
 		roots = x509.NewCertPool()
@@ -70,6 +70,8 @@ func (c *Config) Transport() (*http.Transport, error) {
 	return &http.Transport{
 		Proxy:               func(r *http.Request) (*url.URL, error) { return proxy(r.URL) },
 		TLSClientConfig:     &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12},
+		DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
+		TLSHandshakeTimeout: connectTimeout,
 		ForceAttemptHTTP2:   true,
 		MaxIdleConnsPerHost: 16,
 		IdleConnTimeout:     time.Minute,

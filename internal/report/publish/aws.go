@@ -15,6 +15,7 @@ import (
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/httpclient"
 	"cratequake/internal/text/redact"
 )
 
@@ -34,7 +35,15 @@ func newS3Client(ctx context.Context) (*minio.Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	shared, err := httpclient.Transport()
+	if err != nil {
+		return nil, err
+	}
+	// The S3 client repeats requests itself, since it must sign each anew.
+	transport := shared.Clone()
+	transport.ResponseHeaderTimeout, transport.DisableCompression = time.Minute, true
 	client, err := minio.New(endpoint.Host, &minio.Options{
+		Transport:  transport,
 		Creds:      keys,
 		Secure:     endpoint.Scheme == "https",
 		Region:     cmp.Or(os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION")),
@@ -63,7 +72,7 @@ func findCredentials(ctx context.Context) (*credentials.Credentials, error) {
 			return keys, nil
 		}
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			why = " (" + oneLine(err) + ")"
+			why = " (" + redact.Message(err.Error()) + ")"
 		}
 	}
 	return nil, cmp.Or(ctx.Err(), fault.Input("found no S3 credentials%s; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE", why))

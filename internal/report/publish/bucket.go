@@ -140,12 +140,12 @@ func (u *bucketUpload) explain(err error) error {
 	case answer.Code == minio.NoSuchBucket:
 		return fault.Input("the bucket %s does not exist; create it, or check AWS_ENDPOINT_URL", u.to.bucket)
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:
-		return fmt.Errorf("%s denies access (%s); check the credentials and the bucket's policy", u.to, oneLine(err))
+		return fmt.Errorf("%s denies access (%s); check the credentials and the bucket's policy", u.to, redact.Message(err.Error()))
 	case status >= 300 && status < 500 && status != http.StatusTooManyRequests && status != http.StatusRequestTimeout &&
 		answer.Code != "RequestTimeout" && answer.Code != "BadDigest":
-		return fmt.Errorf("%s refused (%s); check AWS_REGION and AWS_ENDPOINT_URL", u.to, oneLine(err))
+		return fmt.Errorf("%s refused (%s); check AWS_REGION and AWS_ENDPOINT_URL", u.to, redact.Message(err.Error()))
 	}
-	return fault.Transient(fmt.Errorf("publishing to %s: %s; run the command again to send the rest", u.to, oneLine(err)))
+	return fault.Transient(fmt.Errorf("publishing to %s: %s; run the command again to send the rest", u.to, redact.Message(err.Error())))
 }
 
 // url is the object's own address, which a browser can open if the bucket is public.
@@ -181,9 +181,4 @@ var contentTypes = map[string]string{
 func contentType(name string) string {
 	extension := strings.ToLower(path.Ext(name))
 	return cmp.Or(contentTypes[extension], mime.TypeByExtension(extension), "application/octet-stream")
-}
-
-// oneLine makes a message that may quote a server safe to show.
-func oneLine(err error) string {
-	return fmt.Sprintf("%.300s", redact.Line(redact.Secrets(err.Error())))
 }

@@ -2,6 +2,7 @@
 package redact
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
 	"sync"
@@ -91,3 +92,6 @@ func Terminal(text string) string {
 
 // Line is Terminal for text that must stay on one line.
 func Line(text string) string { return strings.Join(strings.Fields(Terminal(text)), " ") }
+
+// Message makes text that may quote a server safe to show in an error: one short line without secrets.
+func Message(text string) string { return fmt.Sprintf("%.300s", Line(Secrets(text))) }
