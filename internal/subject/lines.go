@@ -9,34 +9,10 @@ import (
 	"strings"
 	"unicode"
 
-	"golang.org/x/text/encoding"
-	textunicode "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/encoding/unicode/utf32"
+	"cratequake/internal/text/decode"
 )
 
-// decodeText gives UTF-8 for UTF-16 and UTF-32, and the start of the text. Other bytes pass unchanged:
-// subjects are nearly always ASCII, so a legacy encoding matters only to comments and other columns.
-func decodeText(raw io.Reader) (text io.Reader, start string, err error) {
-	buffered, head, err := peek(raw)
-	if err != nil {
-		return nil, "", err
-	}
-	var wide encoding.Encoding
-	switch {
-	case strings.HasPrefix(head, "\xff\xfe\x00\x00"):
-		wide = utf32.UTF32(utf32.LittleEndian, utf32.UseBOM)
-	case strings.HasPrefix(head, "\x00\x00\xfe\xff"):
-		wide = utf32.UTF32(utf32.BigEndian, utf32.UseBOM)
-	case strings.HasPrefix(head, "\xff\xfe") || len(head) > 1 && head[0] != 0 && head[1] == 0:
-		wide = textunicode.UTF16(textunicode.LittleEndian, textunicode.UseBOM)
-	case strings.HasPrefix(head, "\xfe\xff") || len(head) > 1 && head[0] == 0 && head[1] != 0:
-		wide = textunicode.UTF16(textunicode.BigEndian, textunicode.UseBOM)
-	default:
-		return buffered, head, nil
-	}
-	return peek(wide.NewDecoder().Reader(buffered))
-}
-
+// peek returns the start of a text, and a reader of the whole.
 func peek(r io.Reader) (io.Reader, string, error) {
 	const size = 64 << 10
 	buffered := bufio.NewReaderSize(r, size)
@@ -62,7 +38,7 @@ func foreignFormat(start string) string {
 	case strings.HasPrefix(start, "\x1f\x8b"):
 		return "compressed; pipe it through zcat into --list -"
 	case strings.Contains(start, "\x00"):
-		return "not text; a list is text, CSV, TSV or TOML"
+		return decode.ErrNotText.Error()
 	case strings.HasPrefix(trimmed, "<!") || strings.HasPrefix(trimmed, "<?") || strings.HasPrefix(strings.ToLower(trimmed), "<html"):
 		return "a web page; use the address of the raw file"
 	case jsonStart.MatchString(trimmed):

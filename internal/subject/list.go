@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/text/decode"
 )
 
 // The limits of a list, unless ListOptions raises them.
@@ -56,7 +57,7 @@ type listReader struct {
 // read returns only an error that ends the list.
 func (r *listReader) read(in *input) error {
 	r.input = in
-	text, start, err := decodeText(r.body)
+	text, start, err := peek(decode.Reader(r.body))
 	if err != nil {
 		return r.readFailure(err)
 	}

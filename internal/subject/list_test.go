@@ -92,10 +92,10 @@ func TestListsAsPeopleSaveThem(t *testing.T) {
 		}
 	}
 	savers := map[string]func(string) string{
-		"clean":           func(text string) string { return text },
-		"mark and CRLF":   func(text string) string { return "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n") },
-		"UTF-16":          utf16(unicode.LittleEndian, unicode.UseBOM),
-		"UTF-16 unmarked": utf16(unicode.BigEndian, unicode.IgnoreBOM),
+		"clean":             func(text string) string { return text },
+		"mark and CRLF":     func(text string) string { return "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n") },
+		"UTF-16":            utf16(unicode.LittleEndian, unicode.UseBOM),
+		"UTF-16 big-endian": utf16(unicode.BigEndian, unicode.UseBOM),
 	}
 	for name, text := range equalLists {
 		for how, save := range savers {
@@ -151,6 +151,8 @@ func TestFilesThatAreNoList(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                      "holds no subject",
 		"name,stars\n":                          "holds no subject",
+		"o\x00/\x00r\x00":                       "without a byte-order mark; save it as UTF-8",
+		"\xff\xfe\x00\x00o\x00\x00\x00":         "UTF-32",
 		"PK\x03\x04\x00":                        "save it as CSV",
 		"\x1f\x8b\x08":                          "zcat",
 		"\x00\x00\x00\x00":                      "not text",

@@ -1,6 +1,7 @@
 package subject
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -9,6 +10,7 @@ import (
 	"strings"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/text/decode"
 )
 
 // Overrides are the exceptions in crater's config.toml. The zero value changes nothing.
@@ -74,18 +76,18 @@ func readTOMLFile(path string) (document map[string]any, err error) {
 		return nil, unreadable(err)
 	}
 	defer file.Close()
-	text, _, err := decodeText(file)
+	limited := &io.LimitedReader{R: file, N: largestTOML + 1}
+	source, err := decode.Text(limited)
+	if errors.Is(err, decode.ErrNotText) {
+		return nil, fault.Input("%s is %w", path, err)
+	}
 	if err != nil {
 		return nil, unreadable(err)
 	}
-	source, err := io.ReadAll(io.LimitReader(text, largestTOML+1))
-	if err != nil {
-		return nil, unreadable(err)
-	}
-	if len(source) > largestTOML {
+	if limited.N == 0 {
 		return nil, fault.Input("%s is larger than the limit of 16 MiB on TOML; --overrides takes crater's config.toml", path)
 	}
-	err = decodeTOML(path, string(source), &document)
+	err = decodeTOML(path, source, &document)
 	return document, err
 }
 

@@ -1,35 +1,38 @@
 package triage
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"regexp"
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"cratequake/internal/fault"
+	"cratequake/internal/text/decode"
 	"cratequake/results"
 )
 
 // Accepted maps the ids of causes that do not count towards the exit code to the reasons why.
 type Accepted map[string]string
 
-var acceptedLine = regexp.MustCompile(`^"?([0-9a-fA-F]{12})\b"?[\s:=,;#-]*(.*)$`)
+var (
+	acceptedLine = regexp.MustCompile(`^"?([0-9a-fA-F]{12})\b"?[\s:=,;#-]*(.*)$`)
+	lineEnd      = regexp.MustCompile(`\r\n?|\n`)
+)
 
 // ReadAccepted reads a file with a cause's id and a reason on each line.
 func ReadAccepted(path string) (Accepted, error) {
 	content, err := os.ReadFile(path)
-	if err == nil {
-		content, _, err = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), content)
-	}
 	if err != nil {
 		return nil, fault.Input("the file of accepted causes cannot be read (%w); check --accept", err)
 	}
+	text, err := decode.Text(bytes.NewReader(content))
+	if err != nil {
+		return nil, fault.Input("%s is %w", path, err)
+	}
 	accepted := Accepted{}
-	for i, line := range strings.Split(string(content), "\n") {
+	for i, line := range lineEnd.Split(text, -1) {
 		if line = strings.TrimSpace(line); line == "" || strings.HasPrefix(line, "#") {
 			continue
 		}

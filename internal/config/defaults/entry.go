@@ -54,6 +54,9 @@ func (f *File) parse(text string) error {
 		if entry.Line = located.Position.Line; entry.Line == 0 {
 			entry.Line = lineOfTable(text, entry.Key)
 		}
+		if strings.Contains(entry.Value, "\ufffd") {
+			return f.Refuse(entry.Line, "the value of %s is not UTF-8; save the file as UTF-8", entry.Key)
+		}
 		f.Entries = append(f.Entries, entry)
 	}
 	return nil

@@ -11,10 +11,8 @@ import (
 	"strings"
 	"syscall"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"cratequake/internal/fault"
+	"cratequake/internal/text/decode"
 	"cratequake/internal/text/redact"
 )
 
@@ -85,6 +83,9 @@ func openInFolder(path string, flag int, mode fs.FileMode) (*os.File, error) {
 func read(path string, open func(string, int, fs.FileMode) (*os.File, error)) (File, error) {
 	file := File{Path: path}
 	content, err := contentOf(path, open)
+	if errors.Is(err, decode.ErrNotText) {
+		return file, fault.Input("%s is %w", redact.Line(path), err)
+	}
 	if err != nil {
 		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 			err = pathErr.Err
@@ -108,7 +109,6 @@ func contentOf(path string, open func(string, int, fs.FileMode) (*os.File, error
 	} else if info.Size() > largest {
 		return "", fmt.Errorf("it is larger than %d kB", largest>>10)
 	}
-	// Windows tools write byte-order marks and UTF-16. A legacy encoding's bytes become U+FFFD, which a comment may hold.
-	content, err := io.ReadAll(transform.NewReader(io.LimitReader(file, largest), transform.Chain(unicode.BOMOverride(transform.Nop), unicode.UTF8.NewDecoder())))
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimRight(string(content), "\x1a")), err
+	content, err := decode.Text(io.LimitReader(file, largest))
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimRight(content, "\x1a")), err
 }
