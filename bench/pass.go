@@ -10,6 +10,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"cratequake/internal/files/atomicfile"
 )
 
 // pass is one program's way through the list.
@@ -98,14 +100,7 @@ func (a archive) save(p *pass) error {
 }
 
 func (a archive) write(name string, data []byte) error {
-	if err := os.MkdirAll(string(a), 0o755); err != nil {
-		return err
-	}
-	path := filepath.Join(string(a), name)
-	if err := os.WriteFile(path+".new", data, 0o644); err != nil {
-		return err
-	}
-	return os.Rename(path+".new", path)
+	return atomicfile.Write(filepath.Join(string(a), name), atomicfile.Public, atomicfile.Bytes(data))
 }
 
 func decodeLines[T any](r io.Reader) ([]T, error) {

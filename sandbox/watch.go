@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"cratequake/internal/files/disk"
 	"cratequake/internal/files/tree"
 )
 
@@ -87,9 +88,8 @@ func (p *process) fillsDisk(ctx context.Context, command Command) bool {
 }
 
 func freeSpace(dir string) int64 {
-	var disk syscall.Statfs_t
-	_ = syscall.Statfs(dir, &disk)
-	return int64(disk.Bfree) * disk.Bsize
+	space, _ := disk.Of(dir)
+	return space.Unused
 }
 
 // processTable is the path from the host to a container's /proc, or empty where that cannot be seen.
@@ -130,15 +130,15 @@ func (t processTable) written() (total int64) {
 
 // deletedButOpen is the space on dir's disk that the processes hold under no name.
 func (t processTable) deletedButOpen(dir string) (total int64) {
-	var disk, file syscall.Stat_t
-	if syscall.Stat(dir, &disk) != nil {
+	var folder, file syscall.Stat_t
+	if syscall.Stat(dir, &folder) != nil {
 		return 0
 	}
 	seen := map[uint64]bool{}
 	for _, process := range t.each("fd") {
 		descriptors, _ := os.ReadDir(process)
 		for _, descriptor := range descriptors {
-			if syscall.Stat(filepath.Join(process, descriptor.Name()), &file) == nil && file.Nlink == 0 && file.Dev == disk.Dev && !seen[file.Ino] {
+			if syscall.Stat(filepath.Join(process, descriptor.Name()), &file) == nil && file.Nlink == 0 && file.Dev == folder.Dev && !seen[file.Ino] {
 				seen[file.Ino] = true
 				total += file.Blocks * 512
 			}

@@ -10,9 +10,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/klauspost/compress/zstd"
-
 	"cratequake/internal/files/atomicfile"
+	"cratequake/internal/files/compress"
 )
 
 // Cache maps keys to values. Both are stored as JSON. Any file of it may be deleted at any time.
@@ -26,12 +25,6 @@ func (c Cache[Key, Value]) path(key Key) (string, error) {
 	return filepath.Join(c.Dir, name[:2], name[2:]), err
 }
 
-// Only bad options make these constructors fail. The format's checksum is what detects a damaged file.
-var (
-	encoder, _ = zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderLevel(zstd.SpeedFastest))
-	decoder, _ = zstd.NewReader(nil)
-)
-
 // Get treats a damaged entry as a missing one. It marks a found one as used.
 func (c Cache[Key, Value]) Get(key Key) (value Value, found bool) {
 	path, err := c.path(key)
@@ -40,7 +33,7 @@ func (c Cache[Key, Value]) Get(key Key) (value Value, found bool) {
 	}
 	content, err := os.ReadFile(path)
 	if err == nil {
-		content, err = decoder.DecodeAll(content, nil)
+		content, err = compress.Unpack(content)
 	}
 	if err != nil || json.Unmarshal(content, &value) != nil {
 		return value, false
@@ -57,7 +50,7 @@ func (c Cache[Key, Value]) Put(key Key, value Value) error {
 	if err := errors.Join(keyErr, err); err != nil {
 		return err
 	}
-	return atomicfile.Write(path, atomicfile.Private, atomicfile.Bytes(encoder.EncodeAll(content, nil)))
+	return atomicfile.Write(path, atomicfile.Private, atomicfile.Bytes(compress.Pack(content)))
 }
 
 // Forget removes an entry, if there is one.

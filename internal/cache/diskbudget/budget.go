@@ -8,12 +8,12 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
 
 	"cratequake/internal/cache/buildcache"
+	"cratequake/internal/files/disk"
 	"cratequake/internal/home"
 )
 
@@ -141,10 +141,10 @@ func (b *Budget) Keep(limit int64, last bool) error {
 
 // affordable lowers the limit where builds would otherwise find the disk full.
 func (b *Budget) affordable(limit, total int64) int64 {
-	var disk syscall.Statfs_t
-	if syscall.Statfs(b.Dirs.Cache, &disk) != nil || disk.Blocks == 0 {
+	space, _ := disk.Of(b.Dirs.Cache)
+	if space.Size == 0 {
 		return limit
 	}
-	reserve := min(int64(disk.Blocks)*disk.Bsize/4, 10<<30)
-	return max(min(limit, total+int64(disk.Bavail)*disk.Bsize-reserve), 0)
+	reserve := min(space.Size/4, 10<<30)
+	return max(min(limit, total+space.Available-reserve), 0)
 }

@@ -37,6 +37,24 @@ func WriteDurably(path string, access Access, fill func(io.Writer) error) error 
 	return write(path, access, fill, (*os.File).Sync)
 }
 
+// WriteIn is Write for a name below root. It follows no link out of root.
+func WriteIn(root *os.Root, name string, access Access, fill func(io.Writer) error) error {
+	if err := root.MkdirAll(filepath.Dir(name), fs.FileMode(access)); err != nil {
+		return err
+	}
+	dir, err := root.Open(filepath.Dir(name))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = dir.Close() }()
+	err = Write(fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), filepath.Base(name)), access, fill)
+	if cause, ok := errors.AsType[unix.Errno](err); ok {
+		// The descriptor's path would mean nothing to the reader.
+		return &fs.PathError{Op: "write", Path: name, Err: cause}
+	}
+	return err
+}
+
 // Bytes fills a file with contents that are at hand.
 func Bytes(contents []byte) func(io.Writer) error {
 	return func(w io.Writer) error {

@@ -112,3 +112,29 @@ func TestOnlyAbandonedFoldersAreSwept(t *testing.T) {
 	remove()
 	wantNames(t, parent, "other")
 }
+
+func TestWriteInStaysInItsRoot(t *testing.T) {
+	dir, outside := t.TempDir(), t.TempDir()
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer root.Close()
+	if err := errors.Join(root.Symlink(outside, "folder"), root.Symlink(outside+"/file", "file")); err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range []string{"a/b/c", "a/b/c", "file"} {
+		err := WriteIn(root, name, Public, Bytes([]byte(name)))
+		if got, _ := root.ReadFile(name); err != nil || string(got) != name {
+			t.Errorf("%s holds %q, %v", name, got, err)
+		}
+	}
+	for _, name := range []string{"folder/file", "../file", "a/b"} {
+		if err := WriteIn(root, name, Public, Bytes(nil)); err == nil || strings.Contains(err.Error(), "/proc") {
+			t.Errorf("%s gave %v", name, err)
+		}
+	}
+	if escaped, _ := os.ReadDir(outside); len(escaped) > 0 {
+		t.Errorf("wrote %v outside", escaped)
+	}
+}

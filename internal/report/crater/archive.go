@@ -3,15 +3,16 @@ package crater
 import (
 	"archive/tar"
 	"errors"
+	"io"
 	"time"
 
-	"github.com/klauspost/compress/zstd"
+	"cratequake/internal/files/compress"
 )
 
 // archive is a log archive that is being written.
 type archive struct {
 	tar  *tar.Writer
-	zstd *zstd.Encoder
+	zstd io.WriteCloser
 }
 
 func archiveName(verdict string) string { return archiveFolder + "/" + verdict + archiveEnding }
@@ -25,11 +26,7 @@ func (e *exporter) archive(name string) (*archive, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Fourteen of these can be open at once.
-	packer, err := zstd.NewWriter(file, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20))
-	if err != nil {
-		return nil, err
-	}
+	packer := compress.Writer(file)
 	if e.archives == nil {
 		e.archives = map[string]*archive{}
 	}

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"time"
 
+	"cratequake/internal/files/atomicfile"
 	"cratequake/internal/subject"
 	"cratequake/internal/text/redact"
 	"cratequake/results"
@@ -144,17 +145,8 @@ func (e *exporter) writeCrate(ctx context.Context, entry results.Entry) (crateRe
 }
 
 func (e *exporter) writeLog(log []byte, folder, verdict, member string) error {
-	if err := e.root.MkdirAll(folder, 0o755); err != nil {
-		return err
-	}
 	// A full disk must not empty the log of an earlier report.
-	file := folder + "/" + logFile
-	err := e.root.WriteFile(file+draftEnding, log, 0o644)
-	if err == nil {
-		err = e.root.Rename(file+draftEnding, file)
-	}
-	if err != nil {
-		_ = e.root.Remove(file + draftEnding)
+	if err := atomicfile.WriteIn(e.root, folder+"/"+logFile, atomicfile.Public, atomicfile.Bytes(log)); err != nil {
 		return err
 	}
 	for _, name := range []string{allLogs, verdict} {

@@ -15,9 +15,9 @@ import (
 	"strings"
 
 	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/files/compress"
 )
 
 // shelf finds logs by name. Archives can only be read from start to end, so their logs go to a scratch file first.
@@ -26,8 +26,6 @@ type shelf struct {
 	scratch *os.File
 	size    int64
 	index   map[digest]span
-	packer  *zstd.Encoder
-	opener  *zstd.Decoder
 }
 
 type span struct {
@@ -40,12 +38,10 @@ func openShelf(ctx context.Context, sources []string, scratchDir string) (*shelf
 	if len(sources) == 0 {
 		return s, nil
 	}
-	var err, packerErr, openerErr error
-	s.packer, packerErr = zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderLevel(zstd.SpeedFastest))
-	s.opener, openerErr = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1))
+	var err error
 	if s.scratch, err = os.CreateTemp(scratchDir, "cratequake-import-"); err == nil {
 		// Without a name it goes away even when the process is killed.
-		err = errors.Join(os.Remove(s.scratch.Name()), packerErr, openerErr)
+		err = os.Remove(s.scratch.Name())
 	}
 	for _, source := range sources {
 		if err == nil {
@@ -109,11 +105,7 @@ func unpacked(r io.Reader) (io.ReadCloser, error) {
 	case bytes.HasPrefix(magic, []byte{0x1f, 0x8b}):
 		return gzip.NewReader(buffered)
 	case bytes.Equal(magic, []byte{0x28, 0xb5, 0x2f, 0xfd}):
-		decoder, err := zstd.NewReader(buffered, zstd.WithDecoderMaxWindow(128<<20))
-		if err != nil {
-			return nil, err
-		}
-		return decoder.IOReadCloser(), nil
+		return compress.Reader(buffered), nil
 	}
 	return io.NopCloser(buffered), nil
 }
@@ -160,7 +152,7 @@ func (s *shelf) addArchive(ctx context.Context, name string) error {
 		if err != nil {
 			return damaged(err)
 		}
-		n, err := s.scratch.Write(s.packer.EncodeAll(text, nil))
+		n, err := s.scratch.Write(compress.Pack(text))
 		if err != nil {
 			return fmt.Errorf("unpack %s: %w", name, err)
 		}
@@ -212,7 +204,7 @@ func (s *shelf) read(name string) (text []byte, found bool, err error) {
 		if _, err := s.scratch.ReadAt(packed, at.offset); err != nil {
 			return nil, false, err
 		}
-		text, err := s.opener.DecodeAll(packed, nil)
+		text, err := compress.Unpack(packed)
 		return text, true, err
 	}
 	for _, folder := range s.folders {

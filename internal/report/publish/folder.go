@@ -5,16 +5,15 @@ import (
 	"cmp"
 	"context"
 	"crypto/md5"
-	"crypto/rand"
 	"fmt"
 	"io"
 	"io/fs"
 	"net/url"
 	"os"
-	"path"
 	"path/filepath"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/files/atomicfile"
 )
 
 func toFolder(ctx context.Context, r report, dir string) (Summary, error) {
@@ -64,27 +63,15 @@ func checksum(content fs.File, err error) ([]byte, error) {
 	return hash.Sum(nil), err
 }
 
-// replace writes beside the file and renames, so a web server never serves half of one.
+// replace copies a file atomically, so that a web server never serves half of one.
 func replace(root *os.Root, f file) error {
 	source, err := os.Open(f.source)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = source.Close() }()
-	if err := root.MkdirAll(path.Dir(f.name), 0o755); err != nil {
+	return atomicfile.WriteIn(root, f.name, atomicfile.Public, func(to io.Writer) error {
+		_, err := io.Copy(to, source)
 		return err
-	}
-	partial := path.Join(path.Dir(f.name), ".partial-"+rand.Text())
-	copied, err := root.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(copied, source)
-	if err = cmp.Or(err, copied.Close()); err == nil {
-		err = root.Rename(partial, f.name)
-	}
-	if err != nil {
-		_ = root.Remove(partial)
-	}
-	return err
+	})
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/files/atomicfile"
 	"cratequake/internal/testenv"
 )
 
@@ -65,7 +66,7 @@ func TestFolder(t *testing.T) {
 
 	// A folder stands where a file must go.
 	_, err := publish(t, dir, map[string]string{"index.html": "three", "data": "x"})
-	if partial, _ := filepath.Glob(dir + "/.partial*"); err == nil || read("index.html") != "two" || partial != nil {
+	if partial, _ := filepath.Glob(dir + "/" + atomicfile.DraftPrefix + "*"); err == nil || read("index.html") != "two" || partial != nil {
 		t.Errorf("got %v, the entry page %q and %q", err, read("index.html"), partial)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cratequake/internal/cache/unitcache/confine"
+	"cratequake/internal/files/disk"
 )
 
 // starved says why no unit can be trusted any more. A build script whose probe was killed, or could not start or
@@ -24,11 +25,11 @@ func starved() error {
 	}
 	// A program that fails for want of space deletes its output, so some is free again by now.
 	const spareBytes, spareFiles = 256 << 20, 1000
-	var disk unix.Statfs_t
-	if err := unix.Statfs(targetPath, &disk); err != nil {
+	space, err := disk.Of(targetPath)
+	if err != nil {
 		return err
 	}
-	if disk.Blocks > 0 && disk.Bavail*uint64(disk.Bsize) < spareBytes || disk.Files > 0 && disk.Ffree < spareFiles {
+	if space.Lacks(spareBytes, spareFiles) {
 		return errors.New("the disk is nearly full")
 	}
 	return nil
