@@ -59,35 +59,23 @@ const experimentID = "(SELECT id FROM experiments WHERE name = ?)"
 
 // Create stores an experiment with all its subjects, or nothing. A repeated subject counts once.
 func (s *Store) Create(ctx context.Context, experiment Experiment, entries iter.Seq2[Entry, error]) error {
-	description, err := json.Marshal(experiment)
-	if err != nil {
-		return err
-	}
-	return s.transact(ctx, func(tx *sql.Tx) error {
+	return s.write(ctx, func(w *writer) {
 		var id int64
-		err := tx.QueryRowContext(ctx, "INSERT OR IGNORE INTO experiments (name, description) VALUES (?, ?) RETURNING id",
-			experiment.Name, string(description)).Scan(&id)
+		const insert = "INSERT OR IGNORE INTO experiments (name, description) VALUES (?, ?) RETURNING id"
+		err := w.tx.QueryRowContext(ctx, insert, experiment.Name, w.encode(experiment)).Scan(&id)
 		if errors.Is(err, sql.ErrNoRows) {
-			return fmt.Errorf("experiment %q %w", experiment.Name, ErrExists)
-		} else if err != nil {
-			return err
+			err = fmt.Errorf("experiment %q %w", experiment.Name, ErrExists)
 		}
-		insert, err := tx.PrepareContext(ctx, "INSERT OR IGNORE INTO subjects (experiment, name, spec, revision) VALUES (?, ?, ?, ?)")
-		if err != nil {
-			return err
+		if w.failed(err) {
+			return
 		}
-		defer func() { _ = insert.Close() }()
-		// The driver starts a goroutine for each statement that can be cancelled; the transaction already can.
-		uncancelled := context.WithoutCancel(ctx)
 		for entry, err := range entries {
-			if err != nil {
-				return err
+			if w.failed(err) {
+				return
 			}
-			if _, err := insert.ExecContext(uncancelled, id, entry.Subject, string(entry.Spec), entry.Revision); err != nil {
-				return err
-			}
+			w.exec("INSERT OR IGNORE INTO subjects (experiment, name, spec, revision) VALUES (?, ?, ?, ?)",
+				id, entry.Subject, string(entry.Spec), entry.Revision)
 		}
-		return nil
 	})
 }
 

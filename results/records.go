@@ -2,6 +2,7 @@ package results
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -25,13 +26,20 @@ type Record struct {
 	Retry bool `json:"retry"`
 }
 
-// Save stores records in one transaction. Each replaces what its subject had.
+// Save stores records in one transaction. Each replaces what its subject had, and ends its Task.
 func (s *Store) Save(ctx context.Context, records ...Record) error {
-	return s.transact(ctx, func(tx *sql.Tx) error {
-		w := writer{ctx: context.WithoutCancel(ctx), tx: tx, prepared: map[string]*sql.Stmt{}}
+	return s.write(ctx, func(w *writer) {
 		for _, record := range records {
 			w.save(record)
 		}
+	})
+}
+
+func (s *Store) write(ctx context.Context, work func(*writer)) error {
+	return s.transact(ctx, func(tx *sql.Tx) error {
+		// The driver starts a goroutine for each statement that can be cancelled; the transaction already can.
+		w := writer{ctx: context.WithoutCancel(ctx), tx: tx, prepared: map[string]*sql.Stmt{}}
+		work(&w)
 		return w.err
 	})
 }
@@ -53,6 +61,12 @@ func (w *writer) exec(query string, args ...any) {
 	}
 }
 
+// failed notes an error, and tells whether there has been any.
+func (w *writer) failed(err error) bool {
+	w.err = cmp.Or(w.err, err)
+	return w.err != nil
+}
+
 func (w *writer) encode(value any) string {
 	text, err := json.Marshal(value)
 	w.err = errors.Join(w.err, err)
@@ -64,6 +78,7 @@ func (w *writer) save(record Record) {
 	w.exec("UPDATE subjects SET verdict = ?, reason = ?, revision = ?, final = ? WHERE id = ?",
 		string(result.Verdict), string(result.Reason), result.Revision, !record.Retry, id)
 	w.exec("INSERT OR REPLACE INTO results VALUES (?, ?, ?)", id, w.encode(result), compress(record.Lockfile))
+	w.exec("DELETE FROM tasks WHERE subject = ?", id)
 	w.exec("DELETE FROM stages WHERE subject = ?", id)
 	for i, stage := range record.Stages {
 		w.exec("INSERT INTO stages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", id, i+1, stage.Side, stage.Name,

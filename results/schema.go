@@ -59,6 +59,17 @@ CREATE TABLE affected (
 	PRIMARY KEY (subject, cause)
 ) WITHOUT ROWID;
 CREATE INDEX affected_by_cause ON affected (experiment, cause, subject, confirmed);
+`, `
+CREATE TABLE runs (
+	experiment INTEGER PRIMARY KEY REFERENCES experiments ON DELETE CASCADE,
+	state      TEXT NOT NULL -- the runner's own JSON
+);
+CREATE TABLE tasks (
+	subject INTEGER PRIMARY KEY REFERENCES subjects ON DELETE CASCADE,
+	input   BLOB, -- zstd; the runner's own JSON
+	held    BLOB, -- zstd; Record, as JSON
+	losses  INTEGER NOT NULL
+);
 `}
 
 func (s *Store) migrate(ctx context.Context) error {

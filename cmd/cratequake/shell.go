@@ -9,6 +9,7 @@ import (
 
 	"cratequake/internal/check"
 	"cratequake/internal/experiment"
+	"cratequake/internal/experiment/schedule"
 	"cratequake/results"
 	"cratequake/sandbox"
 )
@@ -41,7 +42,11 @@ func (a *cli) shellCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		job, err := experiment.JobOf(a.ctx, store, entry, about.Name)
+		input, err := schedule.InputOf(a.ctx, store, entry, about.Name)
+		if err != nil {
+			return err
+		}
+		job, err := input.Job()
 		if err != nil {
 			return err
 		}

@@ -68,7 +68,7 @@ func Open(ctx context.Context, host Host, options Options) (run *Run, err error)
 	}
 	run = &Run{store: host.Store}
 	if !options.Elsewhere {
-		if run.lock, err = claim(host.Dirs, options.Name); err != nil {
+		if run.lock, err = Claim(host.Dirs, options.Name); err != nil {
 			return nil, err
 		}
 	}

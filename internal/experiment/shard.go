@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"cratequake/internal/check/pin"
+	"cratequake/internal/experiment/schedule"
 	"cratequake/internal/fault"
 	"cratequake/results"
 )
@@ -183,6 +184,10 @@ func interleave(ctx context.Context, name string, parts []Part) iter.Seq2[result
 }
 
 func copyRecords(ctx context.Context, from *results.Store, name string, into *results.Store, as string) error {
+	rules, err := schedule.Open(ctx, into, as)
+	if err != nil {
+		return err
+	}
 	for entry, err := range from.Entries(ctx, name, results.Verdicts()...) {
 		if err != nil {
 			return err
@@ -191,11 +196,7 @@ func copyRecords(ctx context.Context, from *results.Store, name string, into *re
 		if err != nil {
 			return err
 		}
-		if entry, err = into.Entry(ctx, as, entry.Subject); err != nil {
-			return err
-		}
-		record.Entry = entry.ID
-		if err := into.Save(ctx, record); err != nil {
+		if _, err := rules.Save(ctx, entry.Subject, record); err != nil {
 			return err
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"cratequake/internal/check"
 	"cratequake/internal/check/pin"
 	"cratequake/internal/fault"
 	"cratequake/internal/home"
@@ -74,8 +75,8 @@ func planOf(stored results.Experiment) (plan, error) {
 	return p, json.Unmarshal(stored.Plan, &p)
 }
 
-// claim keeps a second process from working on an experiment. The kernel frees it when this one dies.
-func claim(dirs home.Dirs, name string) (*flock.Flock, error) {
+// Claim keeps other processes from running or deleting an experiment, until it is closed or this process dies.
+func Claim(dirs home.Dirs, name string) (*flock.Flock, error) {
 	if err := os.MkdirAll(dirs.Running(), 0o755); err != nil {
 		return nil, err
 	}
@@ -93,7 +94,7 @@ func Delete(ctx context.Context, store *results.Store, dirs home.Dirs, name stri
 	if _, err := Find(ctx, store, name); err != nil {
 		return err
 	}
-	lock, err := claim(dirs, name)
+	lock, err := Claim(dirs, name)
 	if err != nil {
 		return err
 	}
@@ -145,4 +146,10 @@ func refuseDifferences(name string, differences []string) error {
 		return nil
 	}
 	return fault.Input("experiment %q has other settings: %s; use another name, or `cratequake delete %[1]s`", name, strings.Join(differences, ", "))
+}
+
+// SettingsOf returns what an experiment pinned, and the name of the experiment whose lockfiles it builds, if any.
+func SettingsOf(stored results.Experiment) (settings check.Settings, retryOf string, err error) {
+	p, err := planOf(stored)
+	return p.Settings, p.Subjects.RetryOf, err
 }

@@ -79,3 +79,21 @@ func TestBeyondLoopbackTLSAndCredentialsAreRequired(t *testing.T) {
 		}
 	}
 }
+
+// The first release's workers send the stages of a whole comparison with each confirmation.
+func TestAWorkerOfAnotherReleaseIsRefused(t *testing.T) {
+	conn := newRig(t).join("a").conn
+	for _, spoken := range []string{"1", "3", ""} {
+		request := &nats.Msg{
+			Subject: requestPrefix + "a." + opBeat, Header: nats.Header{"Part": {"1/1"}, "Protocol": {spoken}},
+			Data: []byte(`{"session":"s","state":"ready","slots":1}`),
+		}
+		reply, err := conn.RequestMsgWithContext(t.Context(), request)
+		must(t, err)
+		// Every release reads a refusal in this form, and exits with it.
+		const want = `{"value":null,"error":"the coordinator is of another release; run the same cratequake on every machine","refused":true}`
+		if string(reply.Data) != want || reply.Header.Get("Part") != "1/1" {
+			t.Errorf("protocol %q got %s", spoken, reply.Data)
+		}
+	}
+}

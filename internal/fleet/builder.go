@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
@@ -76,10 +75,11 @@ func (b *builder) build(ctx context.Context, given *assignment) (results.Record,
 	if err != nil {
 		return results.Record{}, err
 	}
-	job := check.Job{Revision: given.Order.Revision, Lockfile: given.Order.Lockfile, Provisional: true}
-	if err := json.Unmarshal(given.Order.Spec, &job.Subject); err != nil {
+	job, err := given.Order.Job()
+	if err != nil {
 		return results.Record{}, err
 	}
+	job.Provisional = true
 	// A path in a subject is the submitter's, so it is never looked up here.
 	job.Copy = &check.FolderCopy{Problem: "the folder was not sent to the fleet"}
 	if sent := given.Order.Folder; sent != nil {

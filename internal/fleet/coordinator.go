@@ -50,12 +50,13 @@ type hub struct {
 	server *embedded
 	lease  time.Duration
 	notice func(string)
-	saver  *saver
 	chores chores
 	// wake tells the dispatcher that the queue may want filling.
 	wake chan struct{}
 	// submitting admits one change to the set of runs at a time.
 	submitting sync.Mutex
+	// answering is shared by the requests under way, and locked for good at shutdown.
+	answering  sync.RWMutex
 	background sync.WaitGroup
 
 	mutex    sync.Mutex
@@ -87,7 +88,7 @@ func Serve(ctx context.Context, dirs home.Dirs, store *results.Store, options Se
 	defer func() { _ = lock.Close() }()
 
 	h := &hub{
-		dirs: dirs, store: store, lease: cmp.Or(options.Lease, DefaultLease), notice: options.Notice, saver: newSaver(store),
+		dirs: dirs, store: store, lease: cmp.Or(options.Lease, DefaultLease), notice: options.Notice,
 		wake: make(chan struct{}, 1), roles: rolesOf(members), listening: time.Now(),
 		runs: map[string]*run{}, jobs: map[string]*job{}, sessions: map[string]*session{},
 	}
@@ -108,7 +109,7 @@ func Serve(ctx context.Context, dirs home.Dirs, store *results.Store, options Se
 		return err
 	}
 	resumed, err := h.loadRuns(ctx)
-	defer h.releaseRuns()
+	defer h.closeRuns()
 	if err != nil {
 		return err
 	}
@@ -116,7 +117,6 @@ func Serve(ctx context.Context, dirs home.Dirs, store *results.Store, options Se
 	ctx, stop := context.WithCancel(ctx)
 	defer h.background.Wait()
 	defer stop()
-	h.background.Go(func() { h.saver.run(ctx) })
 	h.background.Go(func() { h.watchRoster(ctx, members) })
 	if status != nil {
 		h.background.Go(func() { h.serveStatus(ctx, status) })
@@ -181,6 +181,10 @@ func (h *hub) router(ctx context.Context) func(credentials, op string, data []by
 		opCancel: handle(h.cancel), opStatus: handle(func(ctx context.Context, _ string, _ nothing) (Status, error) { return h.status(ctx) }),
 	}
 	return func(credentials, op string, data []byte) []byte {
+		if !h.answering.TryRLock() {
+			return failure(errNotYet)
+		}
+		defer h.answering.RUnlock()
 		h.mutex.Lock()
 		role := h.roles[credentials]
 		h.mutex.Unlock()
@@ -270,56 +274,4 @@ func (c *chores) do(key string, work func() error) error {
 		delete(c.running, key)
 	}
 	return current.err
-}
-
-// saver stores in one transaction the records that arrive while the last is written.
-type saver struct {
-	store    *results.Store
-	requests chan saving
-}
-
-type saving struct {
-	record results.Record
-	done   chan error
-}
-
-func newSaver(store *results.Store) *saver { return &saver{store, make(chan saving)} }
-
-func (s *saver) save(ctx context.Context, record results.Record) error {
-	request := saving{record, make(chan error, 1)}
-	select {
-	case s.requests <- request:
-		return <-request.done
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (s *saver) run(ctx context.Context) {
-	const largest = 256
-	for {
-		var batch []saving
-		select {
-		case first := <-s.requests:
-			batch = append(batch, first)
-		case <-ctx.Done():
-			return
-		}
-		for more := true; more && len(batch) < largest; {
-			select {
-			case next := <-s.requests:
-				batch = append(batch, next)
-			default:
-				more = false
-			}
-		}
-		records := make([]results.Record, len(batch))
-		for i, request := range batch {
-			records[i] = request.record
-		}
-		err := s.store.Save(context.WithoutCancel(ctx), records...)
-		for _, request := range batch {
-			request.done <- err
-		}
-	}
 }

@@ -4,14 +4,14 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
+	"cratequake/internal/experiment/schedule"
 	"cratequake/internal/fault"
 	"cratequake/internal/triage"
 	"cratequake/results"
 )
 
-// deliver takes a worker's result, and answers once that is on disk. Only the first for a task counts.
+// deliver takes a worker's result, and answers once that is stored. Only the first for a task counts.
 func (h *hub) deliver(ctx context.Context, credentials string, d delivery) (nothing, error) {
 	if !h.honours(d.Ticket, credentials, d.place, d.Confirmation) {
 		return nothing{}, fault.Input("%s was not given %s, so its result is refused", credentials, d.Subject)
@@ -23,25 +23,11 @@ func (h *hub) deliver(ctx context.Context, credentials string, d delivery) (noth
 	if t == nil {
 		return nothing{}, err
 	}
-	record := d.Record
-	record.Result.Subject = d.Subject
-	if d.Confirmation {
-		first, err := readJSON[results.Record](r.note(t.id, heldNote))
-		if err != nil {
-			h.fail(r, err)
-			return nothing{}, nil
-		}
-		return nothing{}, h.finish(ctx, r, t, confirmed(first, record, worker), true)
-	}
-	record.Result.Worker, record.Result.ConfirmingWorker, record.Result.Confirmed = worker, "", false
-	if found := triage.CaseOf(record.Result); found != nil {
-		h.hold(ctx, r, t, record, found)
-		return nothing{}, nil
-	}
-	return nothing{}, h.finish(ctx, r, t, record, false)
+	defer r.writes.Done()
+	return nothing{}, h.accept(ctx, r, t, d.Record, worker)
 }
 
-// admit reserves the task that a delivery answers. It gives none for a repeated or late one.
+// admit reserves the task that a delivery answers, and counts a write. It gives no task for a repeated or late delivery.
 func (h *hub) admit(credentials string, d delivery) (r *run, t *task, worker string, err error) {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
@@ -49,14 +35,7 @@ func (h *hub) admit(credentials string, d delivery) (r *run, t *task, worker str
 	if r = h.running(d.Run); r == nil {
 		return nil, nil, "", nil
 	}
-	_, open := r.pending[d.Subject]
-	t = r.tasks[d.Subject]
-	switch {
-	case open && t == nil && r.window != nil:
-		r.wantsWindow = true
-		h.nudge()
-		return nil, nil, "", errNotYet
-	case t != nil && t.settling:
+	if t = r.tasks[d.Subject]; t != nil && t.saving {
 		return nil, nil, "", errNotYet
 	}
 	delete(s.running, d.place)
@@ -64,112 +43,107 @@ func (h *hub) admit(credentials string, d delivery) (r *run, t *task, worker str
 		h.counts.duplicates++
 		return nil, nil, "", nil
 	}
-	t.settling = true
+	t.saving = true
+	r.writes.Add(1)
 	s.results++
 	return r, t, s.name, nil
 }
 
-// confirmed joins a subject's first record to that of its confirmation, as if one trial had made both.
-func confirmed(first, again results.Record, worker string) results.Record {
-	// A worker that cannot fetch the subject has said nothing against the difference.
-	if again.Result.Verdict == results.Broken {
-		first.Result.Detail, first.Retry = "not confirmed, as "+worker+" could not fetch it: "+again.Result.Detail, again.Retry
-		return first
+// accept stores what a worker made of a reserved task: the review of a held result, a difference to hold, or a final result.
+func (h *hub) accept(ctx context.Context, r *run, t *task, record results.Record, worker string) error {
+	ctx = context.WithoutCancel(ctx)
+	record.Result.Subject = t.subject
+	if t.held != nil {
+		stored, err := h.storedTask(ctx, r, t)
+		if err != nil {
+			return err
+		}
+		return h.finish(ctx, r, t, schedule.Join(*stored.Held, record, worker), true)
 	}
-	if !again.Retry {
-		again.Stages = slices.DeleteFunc(again.Stages, func(stage results.Stage) bool {
-			return !strings.HasPrefix(stage.Name, "confirm") && !strings.HasPrefix(stage.Name, "remedy")
-		})
+	record.Result.Worker, record.Result.ConfirmingWorker, record.Result.Confirmed = worker, "", false
+	found := triage.CaseOf(record.Result)
+	if found == nil {
+		return h.finish(ctx, r, t, record, false)
 	}
-	again.Stages, again.Lockfile = slices.Concat(first.Stages, again.Stages), first.Lockfile
-	again.Result.Revision, again.Result.Worker, again.Result.ConfirmingWorker = first.Result.Revision, first.Result.Worker, worker
-	return again
-}
-
-// hold keeps a difference out of the store until it is reviewed, so that nobody sees a result that may yet change.
-func (h *hub) hold(ctx context.Context, r *run, t *task, record results.Record, found *triage.Case) {
-	data, err := pack(record)
-	if err == nil {
-		err = writeFile(r.note(t.id, heldNote), data)
-	}
-	if err != nil {
-		h.fail(r, err)
-		return
+	// A difference is held until its review, so that nobody sees a result that may yet change.
+	// The workers that were lost before it was built do not count against its confirmation.
+	if err := h.store.UpdateTask(ctx, results.Task{Entry: t.id, Held: &record}); err != nil {
+		return h.storeFailed(r, err)
 	}
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
-	// The subject has been built, so the workers that were lost before do not count against its confirmation.
-	r.forgetNotes(t)
-	t.held, t.firstWorker, t.deaths = found, record.Result.Worker, 0
-	t.settling, t.queued, t.job, t.claimedBy = false, false, nil, nil
+	t.held, t.firstWorker, t.losses = found, worker, 0
+	t.saving, t.queued, t.job, t.claimedBy = false, false, nil, nil
 	if r.State == runRunning {
 		h.review(ctx, r, t)
 	}
+	return nil
 }
 
+// review acts on the reviewer's decision about a held result.
 func (h *hub) review(ctx context.Context, r *run, t *task) {
-	switch r.reviewer.Decide(t.held) {
+	switch r.rules.Reviewer.Decide(t.held) {
 	case triage.Confirm:
 		r.requeue(t)
 		h.nudge()
 	case triage.Wait:
 		r.waiting = append(r.waiting, t)
 	case triage.Stands:
-		t.settling = true
-		go func() {
-			if first, err := readJSON[results.Record](r.note(t.id, heldNote)); err != nil {
-				h.fail(r, err)
-			} else {
-				_ = h.finish(ctx, r, t, first, false)
+		t.saving = true
+		r.writes.Go(func() {
+			if stored, err := h.storedTask(ctx, r, t); err == nil {
+				_ = h.finish(ctx, r, t, *stored.Held, false)
 			}
-		}()
+		})
 	}
 }
 
-// finish stores the final result of a task that is settling. tested says that a held result was put to the test.
-func (h *hub) finish(ctx context.Context, r *run, t *task, record results.Record, tested bool) error {
-	record.Entry = t.id
-	err := h.saver.save(ctx, record)
-	if err == nil && record.Retry {
-		err = writeFile(r.note(t.id, retryNote), nil)
+// finish stores the final result of a reserved task. reviewed says that it is the outcome of a confirmation.
+func (h *hub) finish(ctx context.Context, r *run, t *task, record results.Record, reviewed bool) error {
+	if _, err := r.rules.Save(ctx, t.subject, record); err != nil {
+		return h.storeFailed(r, err)
 	}
-	if err != nil {
-		if ctx.Err() == nil {
-			h.fail(r, err)
-		}
-		return err
-	}
-	r.forgetNotes(t)
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	h.counts.results++
-	if r.finished = append(r.finished, t.order.Subject); r.State != runRunning {
-		return nil
-	}
+	r.finished = append(r.finished, t.subject)
 	t.job, t.queued = nil, false
-	delete(r.pending, t.order.Subject)
-	delete(r.tasks, t.order.Subject)
-	if t.held != nil && tested {
-		r.reviewer.Settle(t.held, record.Result)
-		waiting := r.waiting
-		r.waiting = nil
-		for _, other := range waiting {
-			if !other.settling {
-				h.review(ctx, r, other)
-			}
-		}
+	delete(r.tasks, t.subject)
+	if reviewed {
+		r.rules.Reviewer.Settle(t.held, record.Result)
 	}
-	if h.endIfDone(r); len(r.tasks) == 0 {
-		h.nudge()
+	if reviewed || len(r.tasks) == 0 {
+		h.advance(ctx, r)
 	}
 	return nil
 }
 
-// fail stops a run for a fault of the coordinator's disk.
-func (h *hub) fail(r *run, err error) {
-	h.mutex.Lock()
-	defer h.mutex.Unlock()
-	if r.State == runRunning {
-		h.end(r, runFailed, fmt.Sprintf("a result could not be kept (%v); make room in the coordinator's home and run the same command again", err))
+// advance asks again about the held results that wait, and ends a run that has no task left.
+func (h *hub) advance(ctx context.Context, r *run) {
+	waiting := r.waiting
+	r.waiting = nil
+	for _, t := range waiting {
+		if !t.saving {
+			h.review(ctx, r, t)
+		}
 	}
+	if len(r.tasks) == 0 {
+		h.end(r, runFinished, "")
+	}
+}
+
+// storedTask reads the task of a reserved subject. If it cannot, the run fails.
+func (h *hub) storedTask(ctx context.Context, r *run, t *task) (results.Task, error) {
+	for stored, err := range h.store.Tasks(context.WithoutCancel(ctx), r.name(), t.subject) {
+		return stored, h.storeFailed(r, err)
+	}
+	return results.Task{}, h.storeFailed(r, results.ErrNotFound)
+}
+
+// storeFailed ends a run if the database gave an error, and returns that error.
+func (h *hub) storeFailed(r *run, err error) error {
+	if err != nil {
+		h.fail(r, fmt.Sprintf("a result could not be kept (%v); make room in the coordinator's home and run the same command again", err))
+	}
+	return err
 }

@@ -31,7 +31,7 @@ func regression(cause string, reason results.Reason, withMessage bool) results.R
 func repeated(given *assignment) results.Record {
 	result := *given.First
 	result.Confirmed = true
-	return results.Record{Result: result, Stages: []results.Stage{{Name: "check"}, {Name: "confirm check"}}}
+	return results.Record{Result: result, Stages: []results.Stage{{Name: "confirm check"}}}
 }
 
 func TestConfirmationFollowsTheLocalRules(t *testing.T) {
@@ -244,13 +244,6 @@ func TestParcelsArriveWholeOrNotAtAll(t *testing.T) {
 	}
 }
 
-func TestARegressionOutlastsAConfirmationThatCannotFetch(t *testing.T) {
-	broken := results.Record{Result: results.Unbuilt(results.Broken, results.ReasonSource, "no such repository")}
-	if got := confirmed(regression("one", results.ReasonCompiler, true), broken, "b").Result; got.Verdict != results.Regressed || got.Confirmed {
-		t.Errorf("got %+v", got)
-	}
-}
-
 func TestAnObjectWithoutItsChunksIsMissing(t *testing.T) {
 	admin := newRig(t).admin()
 	must(t, admin.putObject(t.Context(), "x", func(to io.Writer) error {
@@ -267,5 +260,24 @@ func TestAnObjectWithoutItsChunksIsMissing(t *testing.T) {
 	must(t, stream.Purge(t.Context(), jetstream.WithPurgeSubject(chunkSubject(info))))
 	if whole, err := admin.hasObject(t.Context(), "x"); whole || err != nil {
 		t.Errorf("got %v, %v", whole, err)
+	}
+}
+
+func TestADifferenceOutlastsTheLossOfItsConfirmingWorkers(t *testing.T) {
+	r := newRig(t)
+	for _, name := range []string{"a", "b", "c", "d"} {
+		r.worker(name, 1, func(_ context.Context, link *Link, given *assignment) results.Record {
+			if given.First != nil {
+				link.Close()
+			}
+			return regression("one", results.ReasonCompiler, true)
+		})
+	}
+	got := r.wantAll(1, r.submit(r.create("x", 1)))["c0"]
+	if got.Verdict != results.Regressed || got.Confirmed || !strings.Contains(got.Detail, "3 workers were lost") {
+		t.Errorf("got %+v", got)
+	}
+	if left, err := r.store.Unfinished(t.Context(), "x"); left != 1 {
+		t.Errorf("resuming would try %d subjects (%v)", left, err)
 	}
 }

@@ -2,8 +2,8 @@ package fleet
 
 import (
 	"bytes"
+	"cmp"
 	"context"
-	"crypto/rand"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -19,6 +19,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"cratequake/internal/experiment"
+	"cratequake/internal/experiment/schedule"
 	"cratequake/internal/fault"
 	"cratequake/internal/home"
 	"cratequake/results"
@@ -102,12 +103,17 @@ func (h *hub) take(ctx context.Context, s submission) error {
 	if err != nil {
 		return err
 	}
-	r := h.newRun(runState{ID: s.List, State: runRunning, Submitted: time.Now().UTC(), Brief: s.Brief, Folders: s.Folders})
-	if taken, err := h.rejoin(r, s.Priority); taken || err != nil {
-		return err
-	}
-	if !validName(s.List) {
+	r := &run{runState: runState{ID: s.List, State: runRunning, Submitted: time.Now().UTC(), Brief: s.Brief, Folders: s.Folders}}
+	earlier, rejoined := h.rejoin(r, s.Priority)
+	switch {
+	case rejoined:
+		return h.saveRun(ctx, earlier, nil)
+	case s.List == "":
+		return errSendAgain
+	case !validName(s.List):
 		return fault.Input("%q names no list", s.List)
+	case earlier != nil:
+		earlier.writes.Wait()
 	}
 	for _, p := range slices.Concat(s.Brief.Parcels, s.Folders) {
 		if err = p.check(); err == nil && !h.has(ctx, p) {
@@ -117,85 +123,79 @@ func (h *hub) take(ctx context.Context, s submission) error {
 			return err
 		}
 	}
-	if err := fillFile(r.listFile(), func(to io.Writer) error { return h.link.getObject(ctx, s.List, to) }); err != nil {
+	// The list is downloaded first, so that the database is not locked while the network is slow.
+	list := filepath.Join(fleetDir(h.dirs), "incoming.list")
+	defer func() { _ = os.Remove(list) }()
+	if err := fillFile(list, func(to io.Writer) error { return h.link.getObject(ctx, s.List, to) }); err != nil {
 		return err
 	}
 	if !known {
-		if err := h.create(ctx, r); err != nil {
+		if err := h.create(ctx, s.Brief.Experiment, list); err != nil {
 			return err
 		}
 	}
-	if err = h.activate(ctx, r); err == nil {
-		err = r.saveState()
-	}
-	if err != nil {
-		r.release()
+	if err := h.activate(ctx, r, tasksOf(list)); err != nil {
 		return err
-	}
-	h.mutex.Lock()
-	earlier := h.runs[r.name()]
-	h.runs[r.name()] = r
-	h.notice(fmt.Sprintf("%s: %d subjects at priority %d", r.name(), len(r.pending), r.Priority))
-	h.mutex.Unlock()
-	if h.nudge(); earlier != nil {
-		_ = os.RemoveAll(earlier.notesDir())
 	}
 	h.deleteObject(ctx, s.List)
 	return nil
 }
 
-// rejoin gives a new run its priority, and tells whether a run that there is already serves instead.
-func (h *hub) rejoin(r *run, priority *int) (bool, error) {
+// rejoin gives a new run its priority. It returns the experiment's earlier run, and whether that serves instead.
+func (h *hub) rejoin(r *run, priority *int) (earlier *run, rejoined bool) {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
-	earlier := h.runs[r.name()]
+	earlier = h.runs[r.name()]
 	if priority != nil {
 		r.Priority = *priority
 	} else if earlier != nil && sameExperiment(earlier.Brief.Experiment, r.Brief.Experiment) {
 		r.Priority = earlier.Priority
 	}
 	// One that ended since the offer has done what was asked.
-	if earlier != nil && (earlier.State == runRunning || earlier.ID == r.ID || r.ID == "") {
+	rejoined = earlier != nil && (earlier.State == runRunning || earlier.ID == r.ID || r.ID == "")
+	if rejoined {
 		earlier.Priority = r.Priority
-		return true, earlier.saveState()
 	}
-	if r.ID == "" {
-		return false, errSendAgain
-	}
-	return false, nil
+	return earlier, rejoined
 }
 
-func (h *hub) create(ctx context.Context, r *run) error {
-	hasRecords := false
-	err := h.store.Create(ctx, r.Brief.Experiment, func(yield func(results.Entry, error) bool) {
-		for o, err := range readOrders(r.listFile()) {
-			if hasRecords = hasRecords || o.Record != nil; !yield(results.Entry{Subject: o.Subject, Spec: o.Spec, Revision: o.Revision}, err) {
+// create stores a submitted experiment with the results that the submitter had already.
+func (h *hub) create(ctx context.Context, about results.Experiment, list string) error {
+	err := h.store.Create(ctx, about, func(yield func(results.Entry, error) bool) {
+		for o, err := range readOrders(list) {
+			if !yield(results.Entry{Subject: o.Subject, Spec: o.Spec, Revision: o.Revision}, err) {
 				return
 			}
 		}
 	})
-	if err != nil || !hasRecords {
+	if err != nil {
 		return err
 	}
-	for o, err := range readOrders(r.listFile()) {
+	rules, openErr := schedule.Open(ctx, h.store, about.Name)
+	for o, err := range readOrders(list) {
 		if err == nil && o.Record != nil {
-			err = saveAs(ctx, h.store, r.name(), o.Subject, *o.Record)
+			_, err = rules.Save(ctx, o.Subject, *o.Record)
 		}
-		if err != nil {
-			return errors.Join(err, h.store.Delete(context.WithoutCancel(ctx), r.name()))
+		if err := cmp.Or(openErr, err); err != nil {
+			return errors.Join(err, h.store.Delete(context.WithoutCancel(ctx), about.Name))
 		}
 	}
 	return nil
 }
 
-// saveAs stores a record that comes from another database.
-func saveAs(ctx context.Context, store *results.Store, name, subject string, record results.Record) error {
-	entry, err := store.Entry(ctx, name, subject)
-	if err != nil {
-		return err
+// tasksOf yields a task for each subject of a list that came without a result.
+func tasksOf(list string) iter.Seq2[results.Task, error] {
+	return func(yield func(results.Task, error) bool) {
+		for o, readErr := range readOrders(list) {
+			if readErr == nil && o.Record != nil {
+				continue
+			}
+			input, err := json.Marshal(o)
+			if !yield(results.Task{Subject: o.Subject, Input: input}, cmp.Or(readErr, err)) {
+				return
+			}
+		}
 	}
-	record.Entry = entry.ID
-	return store.Save(ctx, record)
 }
 
 // readOrders reads a list, which is compressed JSON Lines.
@@ -285,16 +285,17 @@ func (h *hub) named(name string) (*run, error) {
 	return nil, fault.Input("the fleet has no experiment %q; `cratequake fleet status` shows those that it has", name)
 }
 
+// cancel answers once the run's new state is stored.
 func (h *hub) cancel(_ context.Context, credentials, name string) (state string, err error) {
 	h.mutex.Lock()
-	defer h.mutex.Unlock()
 	r, err := h.named(name)
 	if err != nil {
+		h.mutex.Unlock()
 		return "", err
 	}
-	if r.State == runRunning {
-		h.end(r, runCancelled, "cancelled by "+credentials+"; finished results are kept, and the same command resumes it")
-	}
+	h.end(r, runCancelled, "cancelled by "+credentials+"; finished results are kept, and the same command resumes it")
+	h.mutex.Unlock()
+	r.writes.Wait()
 	return r.State, nil
 }
 
@@ -307,10 +308,9 @@ func (h *hub) follow(ctx context.Context, _ string, at cursor) (followReply, err
 		return followReply{}, err
 	}
 	if r.followed = time.Now(); r.epoch == "" {
-		if _, r.finished, err = h.survey(ctx, r); err != nil {
+		if err := h.loadFinished(ctx, r); err != nil {
 			return followReply{}, err
 		}
-		r.epoch = rand.Text()
 	}
 	if at.Epoch != r.epoch || at.Next < 0 || at.Next > len(r.finished) {
 		at.Epoch, at.Next = r.epoch, 0

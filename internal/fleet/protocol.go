@@ -6,10 +6,10 @@
 package fleet
 
 import (
-	"encoding/json"
 	"time"
 
 	"cratequake/internal/check"
+	"cratequake/internal/experiment/schedule"
 	"cratequake/internal/toolchain"
 	"cratequake/results"
 )
@@ -25,7 +25,7 @@ const (
 )
 
 // protocol changes whenever a worker or submitter of an earlier release would misread a message.
-const protocol = "1"
+const protocol = "2"
 
 func inboxOf(credentials string) string { return "_INBOX_" + credentials }
 
@@ -60,11 +60,8 @@ type brief struct {
 
 // order is one subject of a submitted list.
 type order struct {
-	Subject  string          `json:"subject"`
-	Spec     json.RawMessage `json:"spec"`
-	Revision string          `json:"revision,omitempty"`
-	Lockfile []byte          `json:"lockfile,omitempty"`
-	Folder   *folder         `json:"folder,omitempty"`
+	schedule.Input
+	Folder *folder `json:"folder,omitempty"`
 	// Likeness sorts subjects with similar dependencies together.
 	Likeness uint64 `json:"likeness,omitempty"`
 	// Record is a final result that the submitter had already.

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -83,10 +84,8 @@ func (h *hub) dispatch(ctx context.Context) error {
 	sweeps, hours := time.NewTicker(h.lease/4), time.NewTicker(time.Hour)
 	defer sweeps.Stop()
 	defer hours.Stop()
-	// reading holds the runs whose lists are open.
-	reading := map[*run]bool{}
 	for h.pruneParcels(ctx); ; {
-		h.fill(ctx, reading)
+		h.fill(ctx)
 		select {
 		case <-ctx.Done():
 			return nil
@@ -98,14 +97,14 @@ func (h *hub) dispatch(ctx context.Context) error {
 				return err
 			}
 			h.sweep(ctx)
-			h.tidy(reading)
+			h.tidy()
 		}
 	}
 }
 
-func (h *hub) fill(ctx context.Context, reading map[*run]bool) {
+func (h *hub) fill(ctx context.Context) {
 	h.mutex.Lock()
-	jobs, unread := h.plan()
+	jobs := h.plan()
 	h.mutex.Unlock()
 	var publishing errgroup.Group
 	publishing.SetLimit(64)
@@ -119,21 +118,11 @@ func (h *hub) fill(ctx context.Context, reading map[*run]bool) {
 		})
 	}
 	_ = publishing.Wait()
-	if unread != nil {
-		reading[unread] = true
-		h.readWindow(context.WithoutCancel(ctx), unread)
-		h.nudge()
-	}
 }
 
-// plan makes the jobs that the queue has room for, and names a run whose list must be read further.
+// plan makes the jobs that the queue has room for.
 // JetStream has no priorities, so the queue is kept shallow and is filled from the most urgent run.
-func (h *hub) plan() (jobs []*job, unread *run) {
-	for _, r := range h.runs {
-		if r.State == runRunning && r.window != nil && (r.wantsWindow || len(r.tasks) == 0) {
-			return nil, r
-		}
-	}
+func (h *hub) plan() (jobs []*job) {
 	slots, unasked := max(h.slots(), 1), 0
 	for _, j := range h.jobs {
 		if j.asked.IsZero() {
@@ -145,13 +134,10 @@ func (h *hub) plan() (jobs []*job, unread *run) {
 		if r == nil {
 			break
 		}
-		if len(r.pressing) == 0 && len(r.ready) < largestBatch && r.window != nil {
-			return jobs, r
-		}
-		j := &job{id: rand.Text(), run: r, tasks: take(&r.pressing, 1)}
+		j := &job{id: rand.Text(), run: r, tasks: take(&r.urgent, 1)}
 		if len(j.tasks) == 0 {
 			// Towards the end batches shrink, so that no slot idles while another has several subjects to go.
-			j.tasks = take(&r.ready, min(max(len(r.pending)/(4*slots), 1), largestBatch))
+			j.tasks = take(&r.ready, min(max(len(r.tasks)/(4*slots), 1), largestBatch))
 		}
 		if len(j.tasks) == 0 {
 			unasked--
@@ -163,7 +149,7 @@ func (h *hub) plan() (jobs []*job, unread *run) {
 		h.turn++
 		h.jobs[j.id], jobs, r.lastTurn = j, append(jobs, j), h.turn
 	}
-	return jobs, nil
+	return jobs
 }
 
 // mostUrgent lets runs of one priority take turns.
@@ -251,21 +237,11 @@ func (h *hub) queuedJobs(ctx context.Context) (map[string]uint64, error) {
 }
 
 // tidy forgets what is over, and fails the runs that no worker can build.
-func (h *hub) tidy(reading map[*run]bool) {
+func (h *hub) tidy() {
 	const remembered = time.Hour
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
-	for r := range reading {
-		if r.State != runRunning {
-			r.closeList()
-			delete(reading, r)
-		}
-	}
-	for key, s := range h.sessions {
-		if time.Since(s.seen) > remembered {
-			delete(h.sessions, key)
-		}
-	}
+	maps.DeleteFunc(h.sessions, func(_ string, s *session) bool { return time.Since(s.seen) > remembered })
 	for _, r := range h.runs {
 		if r.State != runRunning && time.Since(r.followed) > remembered {
 			r.finished, r.epoch = nil, ""

@@ -35,8 +35,10 @@ func must(tb testing.TB, err error) {
 	}
 }
 
-func newHome(tb testing.TB) *rig {
-	r := &rig{tb: tb, dirs: home.At(tb.TempDir())}
+func newHome(tb testing.TB) *rig { return openHome(tb, home.At(tb.TempDir())) }
+
+func openHome(tb testing.TB, dirs home.Dirs) *rig {
+	r := &rig{tb: tb, dirs: dirs}
 	var err error
 	r.store, err = results.Open(tb.Context(), r.dirs.Database())
 	must(tb, err)
@@ -54,11 +56,15 @@ func newRigWithLease(t *testing.T, lease time.Duration) *rig {
 	return r
 }
 
+func (r *rig) options(listen string, ready func(Addresses)) ServeOptions {
+	return ServeOptions{Listen: listen, Lease: cmp.Or(r.lease, testLease), Notice: func(string) {}, Ready: ready}
+}
+
 func (r *rig) serve(listen string) {
 	ctx, cancel := context.WithCancel(context.Background())
 	ready, ended := make(chan Addresses, 1), make(chan error, 1)
 	go func() {
-		ended <- Serve(ctx, r.dirs, r.store, ServeOptions{Listen: listen, Lease: cmp.Or(r.lease, testLease), Notice: func(string) {}, Ready: func(at Addresses) { ready <- at }})
+		ended <- Serve(ctx, r.dirs, r.store, r.options(listen, func(at Addresses) { ready <- at }))
 	}()
 	select {
 	case r.at = <-ready:

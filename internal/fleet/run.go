@@ -4,23 +4,23 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
-	"errors"
+	"encoding/json"
 	"fmt"
-	"io"
 	"iter"
-	"os"
-	"path/filepath"
+	"maps"
 	"slices"
-	"strconv"
+	"sync"
 	"time"
 
+	"github.com/gofrs/flock"
+
 	"cratequake/internal/experiment"
+	"cratequake/internal/experiment/schedule"
 	"cratequake/internal/triage"
 	"cratequake/results"
 )
 
-// runState is what outlasts the coordinator's process.
+// runState is what the database keeps of a run beside its tasks, so its JSON is a file format.
 type runState struct {
 	// ID is new each time that an experiment is submitted or resumed.
 	ID        string    `json:"id"`
@@ -32,298 +32,224 @@ type runState struct {
 	Folders   []parcel  `json:"folders,omitempty"`
 }
 
-// run is one pass over an experiment's unfinished subjects. The hub's mutex guards it.
+// run is one pass over an experiment's unfinished subjects. The coordinator's mutex guards it.
 type run struct {
 	runState
-	dir   string
-	claim io.Closer
+	rules *schedule.Run
+	claim *flock.Flock
+	// writes counts the writes to the database that are under way. None happens under the coordinator's mutex,
+	// because another process may keep the database locked for minutes. savingState keeps those of the state in order.
+	writes      sync.WaitGroup
+	savingState sync.Mutex
 
-	// finished lists the subjects with a result, in an order that holds while epoch does. It is read at need.
+	// finished lists the subjects with a result, in an order that holds while epoch does. It is read when needed.
 	finished []string
 	epoch    string
 	followed time.Time
 
-	// pending has the ids of all subjects without a result. tasks has those that were read from the list.
-	pending map[string]int64
-	tasks   map[string]*task
-	// pressing tasks go out singly and before the ready ones. waiting ones depend on others' confirmations.
-	pressing, ready, waiting []*task
-	reviewer                 *triage.Reviewer
-	lastTurn                 int64
-
-	// window is nil once the list is read. Only the dispatcher calls it and closeList.
-	window    func() ([]order, error, bool)
-	closeList func()
-	// wantsWindow is set when a result has come for a subject that is yet to be read.
-	wantsWindow bool
-	// notes names the files that an earlier process left about tasks.
-	notes map[string]bool
+	tasks map[string]*task
+	// urgent tasks go out singly and before the ready ones, each list from its end. waiting ones depend on others' confirmations.
+	urgent, ready, waiting []*task
+	lastTurn               int64
 }
 
-// task is a subject on its way to a result.
+// task is the part of a results.Task that is kept in memory, with its place in the queue.
 type task struct {
-	id    int64
-	order order
-	// queued means that it is among the pressing or ready, and job that it is in the queue.
-	queued bool
-	job    *job
-	// settling is set while a result of it is written.
-	settling  bool
-	claimedBy *session
-	claimedAt time.Time
-	deaths    int
-	// held is set once a first result, by firstWorker, is on disk and awaits review.
+	id                int64
+	subject, revision string
+	// queued means that it is among the urgent or ready, and saving that a result of it is being written.
+	queued, saving bool
+	job            *job
+	claimedBy      *session
+	claimedAt      time.Time
+	losses         int
+	// held is set once a first result, by firstWorker, is stored and awaits review.
 	held        *triage.Case
 	firstWorker string
 }
 
-// The kinds of note.
-const (
-	heldNote   = "held"
-	deathsNote = "deaths"
-	// retryNote marks a result that the store does not count as final, but this run does.
-	retryNote = "retry"
-)
+func (r *run) name() string { return r.Brief.Experiment.Name }
 
-func noteName(id int64, kind string) string { return strconv.FormatInt(id, 10) + "." + kind }
-
-func (r *run) note(id int64, kind string) string {
-	return filepath.Join(r.notesDir(), noteName(id, kind))
-}
-func (r *run) notesDir() string { return filepath.Join(r.dir, r.ID+".notes") }
-func (r *run) listFile() string { return filepath.Join(r.dir, r.ID+".list") }
-func (r *run) name() string     { return r.Brief.Experiment.Name }
-
-const stateFile = "state.json"
-
-func (r *run) saveState() error { return writeJSON(filepath.Join(r.dir, stateFile), r.runState) }
-
-func (h *hub) runsDir() string { return filepath.Join(fleetDir(h.dirs), "runs") }
-
-func (h *hub) newRun(state runState) *run {
-	return &run{runState: state, dir: filepath.Join(h.runsDir(), fmt.Sprintf("%.8x", sha256.Sum256([]byte(state.Brief.Experiment.Name))))}
+// saveRun stores a run's state and, unless they are nil, its tasks. The caller must not hold the mutex.
+func (h *hub) saveRun(ctx context.Context, r *run, tasks iter.Seq2[results.Task, error]) error {
+	r.savingState.Lock()
+	defer r.savingState.Unlock()
+	h.mutex.Lock()
+	state, err := json.Marshal(r.runState)
+	h.mutex.Unlock()
+	if err != nil {
+		return err
+	}
+	return h.store.SaveRun(ctx, r.name(), state, tasks)
 }
 
 // loadRuns takes up what the last coordinator left, and tells whether any of it is still to be done.
 func (h *hub) loadRuns(ctx context.Context) (resumed bool, err error) {
-	folders, _ := os.ReadDir(h.runsDir())
-	for _, folder := range folders {
-		dir := filepath.Join(h.runsDir(), folder.Name())
-		state, stateErr := readJSON[runState](filepath.Join(dir, stateFile))
-		stored, err := h.store.Experiment(ctx, state.Brief.Experiment.Name)
-		if err != nil && !errors.Is(err, results.ErrNotFound) {
+	if err := h.importRuns(ctx); err != nil {
+		return false, err
+	}
+	states, err := h.store.Runs(ctx)
+	for _, state := range states {
+		r := new(run)
+		if err := json.Unmarshal(state, &r.runState); err != nil {
 			return false, err
 		}
-		if stateErr != nil || err != nil || !sameExperiment(stored, state.Brief.Experiment) {
-			_ = os.RemoveAll(dir)
-			continue
-		}
-		r := h.newRun(state)
 		h.runs[r.name()] = r
 		if r.State != runRunning {
 			continue
 		}
-		if err := h.activate(ctx, r); ctx.Err() != nil {
+		resumed = true
+		err := h.activate(ctx, r, nil)
+		if ctx.Err() != nil {
 			return false, ctx.Err()
-		} else if err != nil {
-			h.end(r, runFailed, err.Error())
 		}
-		resumed = resumed || r.State == runRunning
+		if err != nil {
+			h.fail(r, err.Error())
+		}
 	}
-	return resumed, nil
+	return resumed, err
 }
 
-// activate readies a run that nothing else can see yet.
-func (h *hub) activate(ctx context.Context, r *run) (err error) {
+// activate claims a run's experiment, stores the tasks of a new run, and puts the run into service.
+func (h *hub) activate(ctx context.Context, r *run, fresh iter.Seq2[results.Task, error]) (err error) {
 	if r.claim, err = experiment.Claim(h.dirs, r.name()); err != nil {
 		return err
 	}
-	known, err := h.store.Causes(ctx, r.name())
+	if fresh != nil {
+		err = h.saveRun(ctx, r, fresh)
+	}
+	if err == nil {
+		err = h.loadTasks(ctx, r)
+	}
 	if err != nil {
+		r.release()
 		return err
 	}
-	suspects, err := h.store.Suspects(ctx, r.name())
-	if err != nil {
-		return err
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	h.runs[r.name()] = r
+	if fresh != nil {
+		h.notice(fmt.Sprintf("%s: %d subjects at priority %d", r.name(), len(r.tasks), r.Priority))
 	}
-	if r.pending, r.finished, err = h.survey(ctx, r); err != nil {
-		return err
-	}
-	r.epoch, r.notes, r.tasks, r.reviewer = rand.Text(), r.readNotes(), map[string]*task{}, triage.NewReviewer(known)
-	r.window, r.closeList = iter.Pull2(windows(r.listFile(), suspects))
+	h.advance(ctx, r)
+	h.nudge()
 	return nil
 }
 
-func (r *run) readNotes() map[string]bool {
-	notes := map[string]bool{}
-	files, _ := os.ReadDir(r.notesDir())
-	for _, file := range files {
-		notes[file.Name()] = true
+// loadTasks reads the tasks of a run that nothing else can see yet, and lines them up.
+func (h *hub) loadTasks(ctx context.Context, r *run) (err error) {
+	if r.rules, err = schedule.Open(ctx, h.store, r.name()); err != nil {
+		return err
 	}
-	return notes
+	r.tasks = map[string]*task{}
+	keys := map[int64]uint64{}
+	for stored, err := range h.store.Tasks(ctx, r.name(), "") {
+		var o order
+		if err := cmp.Or(err, json.Unmarshal(stored.Input, &o)); err != nil {
+			return err
+		}
+		t := &task{id: stored.Entry, subject: stored.Subject, revision: o.Revision, losses: stored.Losses}
+		if stored.Held != nil {
+			t.held, t.firstWorker = triage.CaseOf(stored.Held.Result), stored.Held.Result.Worker
+		}
+		r.tasks[t.subject], keys[t.id] = t, o.Likeness
+	}
+	for entry, err := range r.rules.Order(ctx, keys) {
+		switch t := r.tasks[entry.Subject]; {
+		case err != nil:
+			return err
+		case t == nil:
+		case t.held != nil:
+			r.waiting = append(r.waiting, t)
+		default:
+			r.requeue(t)
+		}
+	}
+	slices.Reverse(r.ready)
+	return h.loadFinished(ctx, r)
 }
 
-// survey reads from the store which subjects are still to be done in a run, and which are not.
-func (h *hub) survey(ctx context.Context, r *run) (pending map[string]int64, finished []string, err error) {
-	pending, notes := map[string]int64{}, r.readNotes()
-	for entry, err := range h.store.Pending(ctx, r.name()) {
+// loadFinished reads which subjects have a result and no task left.
+func (h *hub) loadFinished(ctx context.Context, r *run) error {
+	open := map[int64]bool{}
+	for stored, err := range h.store.Tasks(ctx, r.name(), "") {
 		if err != nil {
-			return nil, nil, err
+			return err
 		}
-		pending[entry.Subject] = entry.ID
+		open[stored.Entry] = true
 	}
+	r.finished = nil
 	for entry, err := range h.store.Entries(ctx, r.name(), results.Verdicts()...) {
 		if err != nil {
-			return nil, nil, err
+			return err
 		}
-		if _, open := pending[entry.Subject]; !open || notes[noteName(entry.ID, retryNote)] {
-			delete(pending, entry.Subject)
-			finished = append(finished, entry.Subject)
+		if !open[entry.ID] {
+			r.finished = append(r.finished, entry.Subject)
 		}
 	}
-	return pending, finished, nil
+	r.epoch = rand.Text()
+	return nil
 }
 
-// windowSize is how many subjects are sorted by likeness at a time. Over longer stretches the list's order holds.
-const windowSize = 4096
-
-// windows yields a list in the order of work: first the subjects that regressed before, as in a local run.
-func windows(path string, suspects []results.Entry) iter.Seq2[[]order, error] {
-	first := map[string]bool{}
-	for _, entry := range suspects {
-		first[entry.Subject] = true
-	}
-	return func(yield func([]order, error) bool) {
-		var window []order
-		flush := func() bool {
-			full := window
-			window = nil
-			slices.SortStableFunc(full, func(a, b order) int { return cmp.Compare(a.Likeness, b.Likeness) })
-			return len(full) == 0 || yield(full, nil)
-		}
-		for _, early := range []bool{true, false} {
-			if early && len(first) == 0 {
-				continue
-			}
-			for o, err := range readOrders(path) {
-				if err != nil {
-					yield(nil, err)
-					return
-				}
-				if o.Record == nil && first[o.Subject] == early {
-					window = append(window, o)
-				}
-				if len(window) == windowSize && !flush() {
-					return
-				}
-			}
-			if !flush() {
-				return
-			}
-		}
-	}
-}
-
-// readWindow turns the next part of a run's list into tasks.
-func (h *hub) readWindow(ctx context.Context, r *run) {
-	orders, err, more := r.window()
-	h.mutex.Lock()
-	defer h.mutex.Unlock()
-	if r.State != runRunning {
-		return
-	}
-	if err != nil {
-		h.end(r, runFailed, "its list cannot be read: "+err.Error())
-		return
-	}
-	if r.wantsWindow = false; !more {
-		r.window = nil
-	}
-	for _, o := range orders {
-		id, open := r.pending[o.Subject]
-		if !open || r.tasks[o.Subject] != nil {
-			continue
-		}
-		t := &task{id: id, order: o}
-		r.tasks[o.Subject] = t
-		if r.notes[noteName(id, deathsNote)] {
-			t.deaths, _ = readJSON[int](r.note(id, deathsNote))
-		}
-		if r.notes[noteName(id, heldNote)] {
-			if first, err := readJSON[results.Record](r.note(id, heldNote)); err == nil {
-				t.held, t.firstWorker = triage.CaseOf(first.Result), first.Result.Worker
-			}
-		}
-		if t.held != nil {
-			h.review(ctx, r, t)
-		} else {
-			t.queued, r.ready = true, append(r.ready, t)
-		}
-	}
-	h.endIfDone(r)
-}
-
-// requeue puts a task before all that has not been given out yet.
+// requeue puts a task before all the ready ones.
 func (r *run) requeue(t *task) {
 	t.job, t.queued = nil, true
-	if t.held != nil || t.deaths > 0 {
-		r.pressing = append(r.pressing, t)
+	if t.held != nil || t.losses > 0 {
+		r.urgent = slices.Insert(r.urgent, 0, t)
 	} else {
-		r.ready = slices.Insert(r.ready, 0, t)
+		r.ready = append(r.ready, t)
 	}
 }
 
-// take removes up to n tasks from the front of a list, passing over those that were answered meanwhile.
-func take(list *[]*task, n int) []*task {
-	var taken []*task
-	for len(*list) > 0 && len(taken) < n {
-		if t := (*list)[0]; t.queued {
+// take removes up to n tasks from the end of a list, passing over those that were answered meanwhile.
+func take(list *[]*task, n int) (taken []*task) {
+	for last := len(*list) - 1; last >= 0 && len(taken) < n; last-- {
+		if t := (*list)[last]; t.queued {
 			t.queued, taken = false, append(taken, t)
 		}
-		*list = (*list)[1:]
+		*list = (*list)[:last]
 	}
 	return taken
 }
 
-func (r *run) hasBacklog() bool {
-	return r.State == runRunning && (r.window != nil || len(r.pressing)+len(r.ready) > 0)
-}
+func (r *run) hasBacklog() bool { return len(r.urgent)+len(r.ready) > 0 }
 
-func (h *hub) endIfDone(r *run) {
-	if r.State == runRunning && len(r.tasks) == 0 && (r.window == nil || len(r.pending) == 0) {
-		h.end(r, runFinished, "")
-	}
-}
-
-// end stops a run. Its jobs leave the queue as workers ask for them.
+// end moves a running run to its final state. Its jobs leave the queue as workers ask for them.
 func (h *hub) end(r *run, state, problem string) {
+	if r.State != runRunning {
+		return
+	}
 	r.State, r.Problem, r.Folders, r.followed = state, problem, nil, time.Now()
-	r.pending, r.tasks, r.pressing, r.ready, r.waiting = nil, nil, nil, nil, nil
-	for id, j := range h.jobs {
-		if j.run == r {
-			delete(h.jobs, id)
+	r.tasks, r.urgent, r.ready, r.waiting = nil, nil, nil, nil
+	maps.DeleteFunc(h.jobs, func(_ string, j *job) bool { return j.run == r })
+	r.writes.Go(func() {
+		if err := h.saveRun(context.Background(), r, nil); err != nil {
+			h.notice(fmt.Sprintf("the state of %s cannot be stored: %v", r.name(), err))
 		}
-	}
-	if err := r.saveState(); err != nil {
-		h.notice(fmt.Sprintf("the state of %s cannot be stored: %v", r.name(), err))
-	}
+	})
 	r.release()
-	_ = os.Remove(r.listFile())
 	h.notice(fmt.Sprintf("%s: %s", r.name(), cmp.Or(problem, state)))
 	h.nudge()
+}
+
+func (h *hub) fail(r *run, problem string) {
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	h.end(r, runFailed, problem)
 }
 
 func (r *run) release() {
 	if r.claim != nil {
 		_ = r.claim.Close()
-		r.claim = nil
 	}
 }
 
-func (h *hub) releaseRuns() {
-	h.mutex.Lock()
-	defer h.mutex.Unlock()
+// closeRuns waits for the requests and writes under way, and then lets other processes at the experiments.
+func (h *hub) closeRuns() {
+	h.answering.Lock()
+	h.submitting.Lock()
 	for _, r := range h.runs {
+		r.writes.Wait()
 		r.release()
 	}
 }

@@ -1,11 +1,12 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
-	"os"
 	"slices"
 	"time"
 
@@ -103,7 +104,7 @@ func (h *hub) unbuildable(r *run) (why string) {
 
 // holds allows for a beat that crossed the claim, and so does not name the task yet.
 func (h *hub) holds(s *session, r *run, t *task) bool {
-	return s.running[place{r.ID, t.order.Subject}] || s == t.claimedBy && s.seen.Sub(t.claimedAt) < h.lease/4
+	return s.running[place{r.ID, t.subject}] || s == t.claimedBy && s.seen.Sub(t.claimedAt) < h.lease/4
 }
 
 // building tells whether a worker is at a task, which after an outage need not be the one with the job's lease.
@@ -113,7 +114,7 @@ func (h *hub) building(r *run, t *task) bool {
 			return true
 		}
 	}
-	return t.settling
+	return t.saving
 }
 
 func (h *hub) isBusy(j *job) bool {
@@ -138,19 +139,21 @@ func (h *hub) claim(ctx context.Context, credentials string, c claim) (claimRepl
 		h.mutex.Unlock()
 		return claimReply{Step: step}, nil
 	}
-	at, held := place{r.ID, t.order.Subject}, t.held
+	at, held := place{r.ID, t.subject}, t.held
 	t.claimedBy, t.claimedAt, s.running[at] = s, time.Now(), true
-	given := &assignment{Run: r.ID, Order: t.order, Ticket: h.ticket(credentials, at, held != nil), Cure: held != nil && held.Cure}
+	given := &assignment{Run: r.ID, Ticket: h.ticket(credentials, at, held != nil), Cure: held != nil && held.Cure}
 	h.mutex.Unlock()
-	if held != nil {
-		first, err := readJSON[results.Record](r.note(t.id, heldNote))
-		if err != nil {
-			h.fail(r, err)
-			return claimReply{Step: stepDone}, nil
+	for stored, err := range h.store.Tasks(context.WithoutCancel(ctx), r.name(), t.subject) {
+		if err := cmp.Or(err, json.Unmarshal(stored.Input, &given.Order)); err != nil {
+			return claimReply{}, h.storeFailed(r, err)
 		}
-		given.First, given.Order.Revision, given.Order.Lockfile = &first.Result, first.Result.Revision, first.Lockfile
+		if first := stored.Held; held != nil && first != nil {
+			given.First, given.Order.Revision, given.Order.Lockfile = &first.Result, first.Result.Revision, first.Lockfile
+		}
+		return claimReply{Step: stepBuild, Assignment: given}, nil
 	}
-	return claimReply{Step: stepBuild, Assignment: given}, nil
+	// An earlier worker's result has just been stored.
+	return claimReply{Step: stepPass}, nil
 }
 
 func (h *hub) next(ctx context.Context, s *session, c claim) (step string, r *run, t *task) {
@@ -178,7 +181,7 @@ func (h *hub) next(ctx context.Context, s *session, c claim) (step string, r *ru
 	switch t = j.tasks[free]; {
 	case t.held != nil && t.firstWorker == s.name && h.hasOther(r, s.name):
 		return stepPass, nil, nil
-	case t.deaths == mostDeaths-1 && !c.Alone:
+	case t.losses == mostDeaths-1 && !c.Alone:
 		return stepAlone, nil, nil
 	}
 	return stepBuild, r, t
@@ -191,19 +194,20 @@ func (h *hub) inquire(ctx context.Context, r *run, t *task) {
 	if t.claimedBy = nil; !died && last.State != workerSick {
 		return
 	}
-	t.deaths++
+	t.losses++
 	h.counts.deaths++
-	h.notice(fmt.Sprintf("%s: worker %s was lost while it built %s (%d of %d)", r.name(), last.name, t.order.Subject, t.deaths, mostDeaths))
-	// Without the note a restart only starts the count again.
-	_ = writeJSON(r.note(t.id, deathsNote), t.deaths)
-	if t.deaths < mostDeaths {
+	h.notice(fmt.Sprintf("%s: worker %s was lost while it built %s (%d of %d)", r.name(), last.name, t.subject, t.losses, mostDeaths))
+	if t.losses < mostDeaths {
+		// If this write fails, a restart only starts the count again.
+		lost := results.Task{Entry: t.id, Losses: t.losses}
+		r.writes.Go(func() { _ = h.store.UpdateTask(ctx, lost) })
 		return
 	}
 	result := results.Unbuilt(results.Inconclusive, results.ReasonSandbox,
 		fmt.Sprintf("%d workers were lost while they built it, the last of them %s", mostDeaths, last.name))
-	result.Subject, result.Revision, result.Worker = t.order.Subject, t.order.Revision, last.name
-	t.job, t.settling = nil, true
-	go func() { _ = h.finish(ctx, r, t, results.Record{Result: result, Retry: true}, true) }()
+	result.Revision = t.revision
+	t.job, t.saving = nil, true
+	r.writes.Go(func() { _ = h.accept(ctx, r, t, results.Record{Result: result, Retry: true}, last.name) })
 }
 
 // ticket ties an answer to the credentials that were asked for it. It needs no memory, so it outlasts a restart.
@@ -224,13 +228,4 @@ func (h *hub) brief(_ context.Context, _ string, id string) (brief, error) {
 		return r.Brief, nil
 	}
 	return brief{}, fault.Input("the experiment is no longer running")
-}
-
-func (r *run) forgetNotes(t *task) {
-	if t.held != nil {
-		_ = os.Remove(r.note(t.id, heldNote))
-	}
-	if t.deaths > 0 {
-		_ = os.Remove(r.note(t.id, deathsNote))
-	}
 }

@@ -86,7 +86,7 @@ func (h *hub) glance() Status {
 	}
 	var ended []ExperimentStatus
 	for _, r := range h.runs {
-		e := ExperimentStatus{Name: r.name(), State: r.State, Problem: r.Problem, Priority: r.Priority, Submitted: r.Submitted, Done: len(r.pending)}
+		e := ExperimentStatus{Name: r.name(), State: r.State, Problem: r.Problem, Priority: r.Priority, Submitted: r.Submitted, Done: len(r.tasks)}
 		if r.State == runRunning {
 			status.Experiments = append(status.Experiments, e)
 		} else {

@@ -19,6 +19,7 @@ import (
 	"cratequake/internal/check"
 	"cratequake/internal/check/pin"
 	"cratequake/internal/experiment"
+	"cratequake/internal/experiment/schedule"
 	"cratequake/internal/fault"
 	"cratequake/internal/files/tree"
 	"cratequake/internal/subject"
@@ -39,6 +40,8 @@ type Submission struct {
 	Priority *int
 	// Dependencies names what a registry crate uses, as far as that is known. It may be nil.
 	Dependencies func(crate string) []string
+
+	rules *schedule.Run
 }
 
 // Work is as an experiment's own Work, with the fleet doing the building: finished gets the result of each subject
@@ -47,7 +50,10 @@ func (l *Link) Work(ctx context.Context, s Submission, finished func(results.Res
 	return l.work(ctx, s, sync.OnceValues(func() (brief, error) { return briefOf(ctx, s) }), finished)
 }
 
-func (l *Link) work(ctx context.Context, s Submission, describe func() (brief, error), finished func(results.Result)) error {
+func (l *Link) work(ctx context.Context, s Submission, describe func() (brief, error), finished func(results.Result)) (err error) {
+	if s.rules, err = schedule.Open(ctx, s.Store, s.Experiment.Name); err != nil {
+		return err
+	}
 	awaited := map[string]bool{}
 	for entry, err := range s.Store.Pending(ctx, s.Experiment.Name) {
 		if err != nil {
@@ -197,9 +203,12 @@ func (w *orderWriter) write(ctx context.Context, to io.Writer, known bool, await
 		if err == nil && known && !awaited[entry.Subject] {
 			continue
 		}
-		o := order{Subject: entry.Subject, Spec: entry.Spec, Revision: entry.Revision}
+		var o order
+		if err == nil {
+			o.Input, err = schedule.InputOf(ctx, w.Store, entry, w.retryOf)
+		}
 		if err == nil && awaited[entry.Subject] {
-			err = w.complete(ctx, entry, &o)
+			err = w.complete(ctx, &o)
 		} else if err == nil {
 			o.Record = new(results.Record)
 			*o.Record, err = w.Store.Record(ctx, w.Experiment.Name, entry.Subject)
@@ -214,12 +223,12 @@ func (w *orderWriter) write(ctx context.Context, to io.Writer, known bool, await
 	return packed.Close()
 }
 
-func (w *orderWriter) complete(ctx context.Context, entry results.Entry, o *order) error {
-	job, err := experiment.JobOf(ctx, w.Store, entry, w.retryOf)
+func (w *orderWriter) complete(ctx context.Context, o *order) error {
+	job, err := o.Job()
 	if err != nil || job.Subject.Options.Skip {
 		return err
 	}
-	o.Lockfile, o.Likeness = job.Lockfile, likeness(w.dependenciesOf(ctx, job))
+	o.Likeness = likeness(w.dependenciesOf(ctx, job))
 	if job.Subject.Kind != subject.Folder {
 		return nil
 	}
@@ -298,7 +307,7 @@ func (l *Link) fetchResult(ctx context.Context, s Submission, sharesStore bool, 
 	if err != nil {
 		return results.Result{}, err
 	}
-	return record.Result, saveAs(context.WithoutCancel(ctx), s.Store, s.Experiment.Name, name, record)
+	return s.rules.Save(ctx, name, record)
 }
 
 // Cancel stops an experiment and its running builds, and returns its state.

@@ -3,8 +3,10 @@ package fleet
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	_ "embed"
 	"encoding/json"
+	"fmt"
 	"html/template"
 	"net"
 	"net/http"
@@ -36,7 +38,11 @@ type site struct {
 	fresh     map[string]time.Time
 }
 
+func (h *hub) reports() string { return filepath.Join(fleetDir(h.dirs), "reports") }
+
 func (h *hub) serveStatus(ctx context.Context, on net.Listener) {
+	// Reports are written on request, so this frees only the space of those that nobody asks for again.
+	_ = os.RemoveAll(h.reports())
 	functions := template.FuncMap{
 		"verdicts": results.Verdicts, "segment": url.PathEscape,
 		"ago": func(t time.Time) time.Duration { return time.Since(t).Round(time.Second) },
@@ -95,7 +101,7 @@ func (s *site) serveReport(w http.ResponseWriter, request *http.Request) {
 		http.NotFound(w, request)
 		return
 	}
-	dir := filepath.Join(r.dir, "report")
+	dir := filepath.Join(s.reports(), fmt.Sprintf("%.8x", sha256.Sum256([]byte(name))))
 	if file == "" {
 		if err := s.refreshReport(name, dir); err != nil {
 			http.Error(w, err.Error(), http.StatusInternalServerError)
