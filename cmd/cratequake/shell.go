@@ -7,7 +7,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"cratequake/internal/check"
 	"cratequake/internal/experiment"
+	"cratequake/internal/experiment/schedule"
 	"cratequake/results"
 	"cratequake/sandbox"
 )
@@ -40,7 +42,11 @@ func (a *cli) shellCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		job, err := experiment.JobOf(a.ctx, store, entry, about.Name)
+		input, err := schedule.InputOf(a.ctx, store, entry, about.Name)
+		if err != nil {
+			return err
+		}
+		job, err := input.Job()
 		if err != nil {
 			return err
 		}
@@ -48,7 +54,7 @@ func (a *cli) shellCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		checker, err := experiment.Reopen(a.ctx, machine, about, tuning)
+		checker, err := experiment.Reopen(a.ctx, machine, about, check.Setup{Tuning: tuning})
 		if err != nil {
 			return err
 		}
@@ -64,7 +70,7 @@ func (a *cli) shellCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.interact(machine.Engine, container, args[2:])
+		return a.interact(a.app.Engine(), container, args[2:])
 	})
 	return command
 }

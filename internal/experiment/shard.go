@@ -11,7 +11,8 @@ import (
 	"strconv"
 	"strings"
 
-	"cratequake/internal/check"
+	"cratequake/internal/check/pin"
+	"cratequake/internal/experiment/schedule"
 	"cratequake/internal/fault"
 	"cratequake/results"
 )
@@ -152,7 +153,7 @@ func (p plan) shardDifferences(first plan) []string {
 }
 
 // essence is the same for sides that build alike. A release is the same whether rustup or cratequake fetched it.
-func essence(side check.Side) string {
+func essence(side pin.Side) string {
 	t := side.Toolchain
 	compiler := t.Pinned
 	if filepath.IsAbs(compiler) {
@@ -183,6 +184,10 @@ func interleave(ctx context.Context, name string, parts []Part) iter.Seq2[result
 }
 
 func copyRecords(ctx context.Context, from *results.Store, name string, into *results.Store, as string) error {
+	rules, err := schedule.Open(ctx, into, as)
+	if err != nil {
+		return err
+	}
 	for entry, err := range from.Entries(ctx, name, results.Verdicts()...) {
 		if err != nil {
 			return err
@@ -191,11 +196,7 @@ func copyRecords(ctx context.Context, from *results.Store, name string, into *re
 		if err != nil {
 			return err
 		}
-		if entry, err = into.Entry(ctx, as, entry.Subject); err != nil {
-			return err
-		}
-		record.Entry = entry.ID
-		if err := into.Save(ctx, record); err != nil {
+		if _, err := rules.Save(ctx, entry.Subject, record); err != nil {
 			return err
 		}
 	}

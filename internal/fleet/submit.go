@@ -17,8 +17,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"cratequake/internal/check"
+	"cratequake/internal/check/pin"
 	"cratequake/internal/experiment"
+	"cratequake/internal/experiment/schedule"
 	"cratequake/internal/fault"
+	"cratequake/internal/files/tree"
 	"cratequake/internal/subject"
 	"cratequake/internal/text/redact"
 	"cratequake/internal/toolchain"
@@ -31,12 +34,14 @@ type Submission struct {
 	Store      *results.Store
 	Experiment results.Experiment
 	// Machine needs no engine.
-	Machine *check.Machine
-	Tuning  check.Tuning
+	Pinner *pin.Pinner
+	Tuning check.Tuning
 	// Priority is nil to keep an earlier one, or else zero. Higher goes first.
 	Priority *int
 	// Dependencies names what a registry crate uses, as far as that is known. It may be nil.
 	Dependencies func(crate string) []string
+
+	rules *schedule.Run
 }
 
 // Work is as an experiment's own Work, with the fleet doing the building: finished gets the result of each subject
@@ -45,7 +50,10 @@ func (l *Link) Work(ctx context.Context, s Submission, finished func(results.Res
 	return l.work(ctx, s, sync.OnceValues(func() (brief, error) { return briefOf(ctx, s) }), finished)
 }
 
-func (l *Link) work(ctx context.Context, s Submission, describe func() (brief, error), finished func(results.Result)) error {
+func (l *Link) work(ctx context.Context, s Submission, describe func() (brief, error), finished func(results.Result)) (err error) {
+	if s.rules, err = schedule.Open(ctx, s.Store, s.Experiment.Name); err != nil {
+		return err
+	}
 	awaited := map[string]bool{}
 	for entry, err := range s.Store.Pending(ctx, s.Experiment.Name) {
 		if err != nil {
@@ -90,8 +98,8 @@ func briefOf(ctx context.Context, s Submission) (brief, error) {
 			b.Parcels = append(b.Parcels, parcelOf(toolchainParcel, t.ID))
 		}
 	}
-	for _, side := range []*check.Side{&settings.Start, &settings.End} {
-		if *side, err = s.Machine.ReopenSide(ctx, *side); err != nil {
+	for _, side := range []*pin.Side{&settings.Start, &settings.End} {
+		if *side, err = s.Pinner.ReopenSide(ctx, *side); err != nil {
 			return b, err
 		}
 		ship(side.Toolchain)
@@ -99,9 +107,9 @@ func briefOf(ctx context.Context, s Submission) (brief, error) {
 			b.Parcels = append(b.Parcels, parcelOf(patchParcel, patch.Digest))
 		}
 	}
-	if resolver, found := s.Machine.Resolver(ctx, settings); found {
-		b.Resolver = &resolver
-		ship(resolver)
+	b.Resolver = s.Pinner.Resolver(ctx, settings.Start, settings.End)
+	if b.Resolver != nil {
+		ship(*b.Resolver)
 	}
 	slices.Sort(b.Parcels)
 	b.Parcels = slices.Compact(b.Parcels)
@@ -195,9 +203,12 @@ func (w *orderWriter) write(ctx context.Context, to io.Writer, known bool, await
 		if err == nil && known && !awaited[entry.Subject] {
 			continue
 		}
-		o := order{Subject: entry.Subject, Spec: entry.Spec, Revision: entry.Revision}
+		var o order
+		if err == nil {
+			o.Input, err = schedule.InputOf(ctx, w.Store, entry, w.retryOf)
+		}
 		if err == nil && awaited[entry.Subject] {
-			err = w.complete(ctx, entry, &o)
+			err = w.complete(ctx, &o)
 		} else if err == nil {
 			o.Record = new(results.Record)
 			*o.Record, err = w.Store.Record(ctx, w.Experiment.Name, entry.Subject)
@@ -212,19 +223,19 @@ func (w *orderWriter) write(ctx context.Context, to io.Writer, known bool, await
 	return packed.Close()
 }
 
-func (w *orderWriter) complete(ctx context.Context, entry results.Entry, o *order) error {
-	job, err := experiment.JobOf(ctx, w.Store, entry, w.retryOf)
+func (w *orderWriter) complete(ctx context.Context, o *order) error {
+	job, err := o.Job()
 	if err != nil || job.Subject.Options.Skip {
 		return err
 	}
-	o.Lockfile, o.Likeness = job.Lockfile, likeness(w.dependenciesOf(ctx, job))
+	o.Likeness = likeness(w.dependenciesOf(ctx, job))
 	if job.Subject.Kind != subject.Folder {
 		return nil
 	}
 	o.Folder = new(folder)
 	var copyErr error
 	o.Folder.Digest, err = keepTree(w.shelf.folders(), func(dir string) error {
-		o.Folder.Base, copyErr = w.Machine.CopyFolder(ctx, job.Subject.Path, dir, w.Tuning)
+		o.Folder.Base, copyErr = w.Pinner.CopyFolder(ctx, job.Subject.Path, dir, tree.Options{MaxBytes: w.Tuning.SourceBytes, MaxFiles: w.Tuning.SourceFiles})
 		return copyErr
 	})
 	if copyErr != nil && !fault.IsTransient(copyErr) && ctx.Err() == nil {
@@ -296,7 +307,7 @@ func (l *Link) fetchResult(ctx context.Context, s Submission, sharesStore bool, 
 	if err != nil {
 		return results.Result{}, err
 	}
-	return record.Result, saveAs(context.WithoutCancel(ctx), s.Store, s.Experiment.Name, name, record)
+	return s.rules.Save(ctx, name, record)
 }
 
 // Cancel stops an experiment and its running builds, and returns its state.
