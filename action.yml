@@ -14,13 +14,16 @@ inputs:
   mode:
     description: check, build, test, clippy, doc or fix. Empty means that of cratequake.toml, or else check
     default: ""
+  fail-on:
+    description: What else gives exit code 1, of changed and uncompared, separated by a comma. Empty means that of cratequake.toml
+    default: ""
   args:
     description: More flags for `cratequake check`, separated by spaces or lines
     default: ""
 
 outputs:
   exit-code:
-    description: 0 if nothing regressed, 1 if something did, 2 for bad input, 3 if nothing could be compared
+    description: 0 if nothing regressed, 1 if something did or fail-on applies, 2 for bad input, 3 if the check could not finish or compared nothing
     value: ${{ steps.check.outputs.exit-code }}
   report:
     description: The folder of the HTML report. Empty if the check did not start
@@ -48,6 +51,7 @@ runs:
         START: ${{ inputs.start }}
         END: ${{ inputs.end }}
         MODE: ${{ inputs.mode }}
+        FAIL_ON: ${{ inputs.fail-on }}
         ARGS: ${{ inputs.args }}
       run: |
         cratequake=$RUNNER_TEMP/cratequake-bin/cratequake
@@ -57,7 +61,8 @@ runs:
 
         before=$(newest) || true
         status=0
-        "$cratequake" check ${START:+--start "$START"} ${END:+--end "$END"} ${MODE:+--mode "$MODE"} "${more[@]}" || status=$?
+        "$cratequake" check ${START:+--start "$START"} ${END:+--end "$END"} ${MODE:+--mode "$MODE"} \
+          ${FAIL_ON:+--fail-on "$FAIL_ON"} "${more[@]}" || status=$?
         echo "exit-code=$status" >>"$GITHUB_OUTPUT"
 
         if name=$(newest) && [ "$name" != "$before" ]; then

@@ -88,6 +88,11 @@ func (r *Runner) Build(ctx context.Context, locked *Locked, options BuildOptions
 	if err == nil && options.Mode == Test && !options.SkipTests && (b.report.Build.Limit == "" || b.report.Build.Compiled) {
 		err = b.runTests(ctx)
 	}
+	b.noteDeclared(&b.report.Build)
+	if options.Mode == Test && options.SkipTests {
+		skipped := results.Uncompared{Kind: "suite", Name: "all", Why: "the list says to skip the tests"}
+		b.report.Build.Uncompared = append(b.report.Build.Uncompared, skipped)
+	}
 	b.report.Build.Seconds = time.Since(b.began).Round(time.Millisecond).Seconds()
 	return b.report, err
 }
@@ -170,6 +175,7 @@ func (b *builder) runTests(ctx context.Context) error {
 	command.Args[2] = "exec 2>&1\n" + command.Args[2]
 	exit, err := b.run(ctx, command, output.line, output.line)
 	b.report.Build.Tests = output.finish(exit.Code == 0)
+	b.report.Build.Uncompared = append(b.report.Build.Uncompared, output.emptySuites()...)
 	if err == nil && exit.Code != 0 && exit.Limit == "" {
 		err = cmp.Or(statusFault(exit.Code), diskFault(b.options.Dir))
 	}

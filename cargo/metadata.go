@@ -27,9 +27,12 @@ type member struct {
 type targetInfo struct {
 	Kinds []string `json:"kind"`
 	Name  string   `json:"name"`
-	// Test and Doctest are missing from old cargos, and default to true.
+	// Test, Doctest and Doc are missing from old cargos, and default to true.
 	Test    *bool `json:"test"`
 	Doctest *bool `json:"doctest"`
+	Doc     *bool `json:"doc"`
+
+	RequiredFeatures []string `json:"required-features"`
 }
 
 const (

@@ -45,6 +45,7 @@ type suiteRun struct {
 	listing  bool
 	summed   bool
 	failed   bool
+	ignored  bool
 	tail     *logcap.Log
 }
 
@@ -149,7 +150,9 @@ func (s *suiteRun) progress(text string) {
 		s.record(name, true)
 	case strings.HasPrefix(outcome, "FAILED"):
 		s.record(name, false)
-	case !strings.HasPrefix(outcome, "ignored") && !strings.HasPrefix(outcome, "bench:"):
+	case strings.HasPrefix(outcome, "ignored"):
+		s.ignored = true
+	case !strings.HasPrefix(outcome, "bench:"):
 		s.running = name
 	}
 }

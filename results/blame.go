@@ -12,6 +12,34 @@ type fault struct {
 	failure *Failure
 }
 
+func (f fault) title() string {
+	switch {
+	case f.message != nil:
+		return withCode(f.message.Code, firstLine(f.message.Message))
+	case f.failure.Reason == ReasonBuildScript:
+		return "build script: " + firstLine(f.failure.Title)
+	}
+	return "cargo: " + firstLine(f.failure.Title)
+}
+
+// lostDependencies returns the end side's faults in the dependencies that start built without any.
+// It takes a fault as proof, since a dependency that is merely missing may never have been reached.
+func lostDependencies(start, end *survey) []fault {
+	if end.Compiled {
+		return nil
+	}
+	lost := map[Target]bool{}
+	for _, unit := range start.Built {
+		if unit.Dependency && unit.Kind == "lib" && len(end.variants[unit.Target]) == 0 {
+			lost[unit.owner()] = true
+		}
+	}
+	for _, f := range start.faults() {
+		delete(lost, f.target.owner())
+	}
+	return slices.DeleteFunc(end.faults(), func(f fault) bool { return !lost[f.target.owner()] })
+}
+
 func (s *survey) faults() []fault {
 	var all []fault
 	for _, d := range s.Diagnostics {

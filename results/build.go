@@ -19,6 +19,8 @@ type Build struct {
 	Diagnostics []Diagnostic `json:"diagnostics,omitempty"`
 	Failures    []Failure    `json:"failures,omitempty"`
 	Tests       []TestRun    `json:"tests,omitempty"`
+	// Declared lists the members' units that a failed compile command was asked for. Cargo names none that it does not reach.
+	Declared []Unit `json:"declared,omitempty"`
 	// Uncompared lists what the build was not asked to cover, such as features that are off.
 	Uncompared []Uncompared `json:"uncompared,omitempty"`
 }
@@ -38,6 +40,11 @@ type Target struct {
 const BuildScript = "build-script"
 
 func (t Target) decidesVerdict() bool { return !t.Dependency && t.Kind != "" && t.Kind != BuildScript }
+
+// owner is the target's package, as a Target with no Kind.
+func (t Target) owner() Target {
+	return Target{Package: t.Package, Version: t.Version, Dependency: t.Dependency}
+}
 
 // Variant tells apart the things that cargo makes from one target.
 type Variant string
@@ -63,6 +70,9 @@ func (u Unit) Label() string {
 	}
 	return u.Kind + " " + u.Name + " (" + string(u.Variant) + ")"
 }
+
+// FullName names the unit within its subject.
+func (u Unit) FullName() string { return u.Label() + " of " + u.Package }
 
 // Diagnostic is a message with the target that it came from. Cargo does not say which variant that was.
 type Diagnostic struct {

@@ -3,6 +3,7 @@ package results
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 )
 
@@ -13,33 +14,33 @@ func Compare(startBuild, endBuild Build) Result {
 	result := Unbuilt(Unchanged, "", "")
 	result.Start, result.End = start.Side, end.Side
 	result.Targets = targetOutcomes(start, end)
-	for _, part := range slices.Concat(start.Uncompared, end.Uncompared) {
-		if !slices.Contains(result.Uncompared, part) {
-			result.Uncompared = append(result.Uncompared, part)
-		}
-	}
 	if start.Limit != "" || end.Limit != "" {
 		result.judgeLimit(start, end)
 		return result
 	}
 	if start.Outcome == NotRun {
-		result.Verdict = Passed
+		result.Verdict, result.Uncompared = Passed, uncompared(start, end, nil)
 		return result
 	}
 	result.diff(start, end)
 	broke, mended := lost(start, end), lost(end, start)
 	result.Tests = testChanges(start, end, broke, mended)
+	result.Uncompared = uncompared(start, end, slices.Concat(broke.units, mended.units))
+	// This has no mirror image: a subject that builds on neither side is not fixed because one more dependency builds.
+	dependencies := faultCauses(lostDependencies(start, end), Regressed, start.warningsByPlace())
 
 	switch {
 	case broke.any():
 		result.Verdict = Regressed
-		result.blame(broke.causes(Regressed))
+		result.blame(distinct(append(broke.causes(Regressed), dependencies...)))
+	case len(dependencies) > 0:
+		result.Verdict = Regressed
+		result.blame(rank(dependencies))
 	case mended.any():
 		result.Verdict = Fixed
 		result.blame(mended.causes(Fixed))
 	case !start.builtAnyTarget() && !end.builtAnyTarget():
-		result.Verdict = Failing
-		result.blame(end.ownCauses())
+		result.judgeFailing(start, end)
 	case len(result.Added)+len(result.Removed) > 0:
 		result.Verdict = Changed
 		result.blame(changeCauses(result.Added, result.Removed))
@@ -59,6 +60,23 @@ func (r *Result) blame(causes []Cause) {
 	}
 	if len(causes) > 1 {
 		r.OtherCauses = causes[1:]
+	}
+}
+
+// judgeFailing blames the start side's failure, since mending that is what lets a comparison begin.
+// The end side's is the other cause, if it is of another kind.
+func (r *Result) judgeFailing(start, end *survey) {
+	r.Verdict = Failing
+	onStart, onEnd := start.ownCauses(), end.ownCauses()
+	if len(onStart) == 0 {
+		r.blame(onEnd)
+		return
+	}
+	r.blame(onStart)
+	r.Detail = "start fails: " + r.Cause.Title
+	if len(onEnd) > 0 && (onEnd[0].Reason != r.Reason || onEnd[0].Package != r.Cause.Package || onEnd[0].Code != r.Cause.Code) {
+		r.OtherCauses = onEnd
+		r.Detail += "; end fails: " + onEnd[0].Title
 	}
 }
 
@@ -173,23 +191,24 @@ func testLabels(tests []TestRun) []string {
 	return slices.Compact(labels)
 }
 
-func targetOutcomes(start, end *survey) []TargetOutcome {
+// reachedUnits lists the members' units that either side built or found an error in, in no order.
+func reachedUnits(start, end *survey) []Unit {
 	units := map[Unit]bool{}
 	for _, side := range []*survey{start, end} {
-		for unit := range side.built {
-			units[unit] = true
-		}
+		maps.Copy(units, side.built)
 		for target := range side.errors {
 			if len(start.variants[target])+len(end.variants[target]) == 0 {
 				units[Unit{Target: target}] = true
 			}
 		}
 	}
+	return slices.DeleteFunc(slices.Collect(maps.Keys(units)), func(u Unit) bool { return !u.decidesVerdict() })
+}
+
+func targetOutcomes(start, end *survey) []TargetOutcome {
 	var outcomes []TargetOutcome
-	for unit := range units {
-		if unit.decidesVerdict() {
-			outcomes = append(outcomes, TargetOutcome{unit.Package, unit.Label(), start.outcomeOf(unit), end.outcomeOf(unit)})
-		}
+	for _, unit := range reachedUnits(start, end) {
+		outcomes = append(outcomes, TargetOutcome{unit.Package, unit.Label(), start.outcomeOf(unit), end.outcomeOf(unit)})
 	}
 	slices.SortFunc(outcomes, func(a, b TargetOutcome) int {
 		return cmp.Or(cmp.Compare(a.Package, b.Package), cmp.Compare(a.Target, b.Target))

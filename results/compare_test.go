@@ -53,11 +53,28 @@ func TestVerdicts(t *testing.T) {
 		"a crash on start only":                     {building(Fail, nil, crash), building(Fail, nil, typeError), Fixed, ReasonICE},
 		"a crash on both":                           {building(Fail, nil, crash), building(Fail, nil, crash), Failing, ReasonICE},
 		"a build script is no target":               {building(Fail, []Target{script}, typeError), building(Fail, []Target{script}, typeError), Failing, ReasonCompiler},
-		"a dependency is no target":                 {building(Fail, []Target{clock}, typeError), building(Fail, nil, said(clock, Error, "E1", 1, "x")), Failing, ReasonDependency},
+		"a dependency that only start builds": {
+			building(Fail, []Target{clock}, typeError), building(Fail, nil, said(clock, Error, "E1", 1, "x")), Regressed, ReasonDependency,
+		},
+		"a dependency that only end builds": {
+			building(Fail, nil, said(clock, Error, "E1", 1, "x")), building(Fail, []Target{clock}, typeError), Failing, ReasonDependency,
+		},
+		"a dependency that end never reached": {
+			building(Fail, []Target{clock}, typeError), building(Fail, nil, typeError), Failing, ReasonCompiler,
+		},
+		"a dependency that start never reached": {
+			building(Fail, nil, typeError), building(Fail, nil, said(clock, Error, "E1", 1, "x")), Failing, ReasonCompiler,
+		},
+		"a dependency that start builds with some features and not with others": {
+			building(Fail, []Target{clock}, said(clock, Error, "E1", 1, "x")), building(Fail, nil, said(clock, Error, "E2", 2, "y")), Failing, ReasonDependency,
+		},
+		"a dependency that only a target needs which never builds": {
+			building(Fail, []Target{clock, library}, nightlyBench), building(Fail, lib, said(clock, Error, "E1", 1, "x")), Regressed, ReasonDependency,
+		},
 		"a failure on both sides is not blamed": {
 			building(Fail, lib, nightlyBench), building(Fail, nil, nightlyBench, said(library, Error, "unused", 1, "x")), Regressed, ReasonLint,
 		},
-		"a dependency that blocks only what never built is not blamed": {
+		"a dependency that blocks only what never built is not blamed first": {
 			building(Fail, []Target{clock, library}, nightlyBench), building(Fail, nil, typeError, said(clock, Error, "E0119", 1, "x")), Regressed, ReasonCompiler,
 		},
 		"a cargo that stopped early may just have been unlucky": {

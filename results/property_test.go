@@ -68,6 +68,10 @@ func TestSwappingSidesSwapsAddedAndRemoved(t *testing.T) {
 		if forth.Verdict == Fixed || back.Verdict == Fixed {
 			mirrored = forth.Verdict == Regressed || back.Verdict == Regressed
 		}
+		// A dependency can regress, but it fixes nothing by building.
+		for _, result := range []Result{forth, back} {
+			mirrored = mirrored || result.Verdict == Regressed && result.Reason == ReasonDependency
+		}
 		if !mirrored || len(forth.Reworded) != len(back.Reworded) {
 			t.Fatalf("got %+v and %+v", forth, back)
 		}

@@ -90,8 +90,9 @@ type Result struct {
 	Cause   *Cause          `json:"cause,omitempty"`
 	// OtherCauses are further, separate causes in the same subject.
 	OtherCauses []Cause `json:"other_causes,omitempty"`
-	// Uncompared lists the parts of the subject that the verdict does not cover.
-	Uncompared []Uncompared `json:"uncompared,omitempty"`
+	// Uncompared lists the parts of the subject that the verdict does not cover. It is nil where that is not known:
+	// for a subject that was not built, and in the results of crater and of earlier releases.
+	Uncompared []Uncompared `json:"uncompared,omitzero"`
 	// Confirmed means that this subject's difference repeated from a clean state.
 	Confirmed bool `json:"confirmed,omitempty"`
 	// Worker names the fleet's worker that built the subject, and ConfirmingWorker the one that built it again.

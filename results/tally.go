@@ -3,6 +3,7 @@ package results
 import (
 	"context"
 	"database/sql"
+	"slices"
 )
 
 // Tally counts an experiment's subjects.
@@ -57,4 +58,21 @@ func (s *Store) Unfinished(ctx context.Context, experiment string) (int, error) 
 	var n int
 	err := s.db.QueryRowContext(ctx, "SELECT count(*) FROM subjects WHERE experiment = "+experimentID+" AND NOT final", experiment).Scan(&n)
 	return n, err
+}
+
+// Coverage splits the compared subjects by whether anything of them is uncompared. A result that does not say counts as neither.
+type Coverage struct {
+	Full    int `json:"full"`
+	Partial int `json:"partial"`
+}
+
+// Coverage reads every compared result, and so takes longer than Tally.
+func (s *Store) Coverage(ctx context.Context, experiment string) (Coverage, error) {
+	const parts = "json_array_length(result, '$.uncompared')"
+	compared := slices.DeleteFunc(Verdicts(), func(v Verdict) bool { return !v.Compared() })
+	query := "SELECT count(" + parts + "), count(nullif(" + parts + ", 0)) FROM subjects JOIN results ON subject = id " +
+		"WHERE experiment = " + experimentID + verdictCondition(compared)
+	var known, partial int
+	err := s.db.QueryRowContext(ctx, query, experiment).Scan(&known, &partial)
+	return Coverage{Full: known - partial, Partial: partial}, err
 }

@@ -9,6 +9,7 @@ import (
 
 	"cratequake/internal/experiment"
 	"cratequake/internal/fault"
+	"cratequake/internal/report/digest"
 	"cratequake/internal/text/shell"
 	"cratequake/results"
 )
@@ -76,10 +77,17 @@ func (a *cli) resultsCommand() *cobra.Command {
 }
 
 func (a *cli) causesCommand() *cobra.Command {
-	command := &cobra.Command{Use: "causes NAME", Short: "Group an experiment's differences by root cause", Args: takes("NAME")}
+	command := &cobra.Command{Use: "causes NAME", Short: "Group an experiment's differences by root cause, and the rest by what blocks them", Args: takes("NAME")}
 	since := command.Flags().String("since", "", "show only the causes that this other experiment does not have")
 	accept := command.Flags().String("accept", "", "a file of accepted causes, which are marked as such")
+	undecided := command.Flags().Bool("undecided", false, "show only the subjects that were not compared, by what would unblock them")
 	command.RunE = a.action(func(args []string) error {
+		if *undecided && *since != "" {
+			return fault.Input("--since compares causes, and --undecided shows none; drop one")
+		}
+		if *undecided {
+			return a.printBlockers(args[0], "every subject with a result was compared, flaky or skipped")
+		}
 		accepted, err := readAccepted(*accept)
 		if err != nil {
 			return err
@@ -97,20 +105,35 @@ func (a *cli) causesCommand() *cobra.Command {
 				return err
 			}
 		}
+		ifNone := ""
 		if len(groups) == 0 {
-			a.notice("there are no causes to show")
+			ifNone = "there are no causes to show"
+		}
+		// Programs take each line of JSON for a difference, so they get the undecided only by asking.
+		if !a.json && *since == "" {
+			return a.printBlockers(args[0], ifNone)
+		}
+		if ifNone != "" {
+			a.notice(ifNone)
 		}
 		return nil
 	})
 	return command
 }
 
-func groupDetails(group results.Group, acceptedBecause string) string {
-	const mostSubjects = 5
-	text := "  in " + strings.Join(group.Subjects[:min(group.Count, mostSubjects)], ", ")
-	if group.Count > mostSubjects {
-		text += fmt.Sprintf(" and %d more", group.Count-mostSubjects)
+func (a *cli) printBlockers(name, ifNone string) error {
+	blockers, err := a.app.Blockers(a.ctx, name)
+	if err == nil && len(blockers) == 0 && ifNone != "" {
+		a.notice(ifNone)
 	}
+	for _, blocker := range blockers {
+		err = errors.Join(err, answer(a, blocker, "%s\n", blockerText(blocker)))
+	}
+	return err
+}
+
+func groupDetails(group results.Group, acceptedBecause string) string {
+	text := "  in " + digest.Some(group.Subjects, mostSubjects)
 	if acceptedBecause != "" {
 		text += "\n  accepted: " + acceptedBecause
 	}

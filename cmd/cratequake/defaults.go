@@ -67,7 +67,7 @@ func validateDefault(s config.Setting, value string) error {
 		return nil
 	}
 	set := pflag.NewFlagSet("", pflag.ContinueOnError)
-	build, options := addBuildFlags(set), addSubjectOptions(set)
+	build, options, policy := addBuildFlags(set), addSubjectOptions(set), addPolicyFlags(set)
 	set.Bool("regressions-only", false, "")
 	if err := set.Lookup(s.Name).Value.Set(value); errors.As(err, new(*strconv.NumError)) || err != nil && s.Name == "timeout" {
 		return fmt.Errorf("%q does not fit; use a value such as %s", value, s.Example)
@@ -75,6 +75,9 @@ func validateDefault(s config.Setting, value string) error {
 		return err
 	}
 	if _, _, err := build.parse(); err != nil {
+		return err
+	}
+	if _, err := policy.parse(); err != nil {
 		return err
 	}
 	_, err := typedSubject("/", *options)

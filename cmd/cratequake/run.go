@@ -16,7 +16,6 @@ import (
 	"cratequake/internal/subject"
 	"cratequake/internal/text/redact"
 	"cratequake/internal/text/shell"
-	"cratequake/internal/triage"
 	"cratequake/results"
 )
 
@@ -24,7 +23,7 @@ import (
 type comparison struct {
 	*buildFlags
 	dryRun bool
-	accept string
+	policy *policyFlags
 	// spread is nil for `check`.
 	spread *spreadFlags
 }
@@ -33,7 +32,7 @@ func addComparisonFlags(command *cobra.Command) *comparison {
 	flags := command.Flags()
 	c := &comparison{buildFlags: addBuildFlags(flags)}
 	flags.BoolVar(&c.request.RegressionsOnly, "regressions-only", false, "build the start side only where the end side fails")
-	flags.StringVar(&c.accept, "accept", "", "a file of accepted causes, which do not count towards the exit code")
+	c.policy = addPolicyFlags(flags)
 	flags.BoolVar(&c.dryRun, "dry-run", false, "print the subjects in canonical form, and build nothing")
 	return c
 }
@@ -119,18 +118,11 @@ func takes(names ...string) cobra.PositionalArgs {
 	}
 }
 
-func readAccepted(path string) (triage.Accepted, error) {
-	if path == "" {
-		return triage.Accepted{}, nil
-	}
-	return triage.ReadAccepted(path)
-}
-
 func (a *cli) compare(options experiment.Options, flags *comparison) (err error) {
 	if options.Request, options.Tuning, err = flags.parse(); err != nil {
 		return err
 	}
-	accepted, err := readAccepted(flags.accept)
+	policy, err := flags.policy.parse()
 	if err != nil {
 		return err
 	}
@@ -141,12 +133,13 @@ func (a *cli) compare(options experiment.Options, flags *comparison) (err error)
 		return a.printSubjects(options.Subjects, options.Shard)
 	}
 	options.Typed, options.Defaulted = flags.set.Changed, a.defaulted
-	return a.follow(app.Comparison{Options: options, Accepted: accepted, Fleet: flags.spread.fleet()})
+	return a.follow(app.Comparison{Options: options, Policy: policy, Fleet: flags.spread.fleet()})
 }
 
 // follow runs a comparison, and prints each result as it comes and the summary at the end.
 func (a *cli) follow(comparison app.Comparison) error {
-	var progress *progress
+	progress := newProgress(a.screen)
+	a.app.Step = progress.step
 	var about results.Experiment
 	comparison.Started = func(start app.Start) {
 		if start.DroppedCredentials > 0 {
@@ -154,10 +147,10 @@ func (a *cli) follow(comparison app.Comparison) error {
 		}
 		about = start.Experiment
 		a.screen.remark(heading(about, start.Tally.Total, start.Unfinished))
-		progress = newProgress(a.screen, start.Tally, start.Unfinished)
+		progress.start(start.Tally, start.Unfinished)
 	}
 	comparison.Finished = func(result results.Result) {
-		progress.finished(result)
+		progress.finished(result, !a.json && (about.Temporary || result.Verdict == results.Regressed))
 		switch {
 		case a.json:
 			_ = emit(a, result)
@@ -168,7 +161,7 @@ func (a *cli) follow(comparison app.Comparison) error {
 		}
 	}
 	outcome, err := a.app.Compare(a.ctx, comparison)
-	a.screen.endBars()
+	progress.stop()
 	if err != nil {
 		return err
 	}
@@ -208,13 +201,13 @@ func (a *cli) mergeCommand() *cobra.Command {
 		},
 	}
 	as := command.Flags().String("as", "", "store the whole under this name (default NAME)")
-	accept := command.Flags().String("accept", "", "a file of accepted causes, which do not count towards the exit code")
+	flags := addPolicyFlags(command.Flags())
 	command.RunE = a.action(func(args []string) (err error) {
-		accepted, err := readAccepted(*accept)
+		policy, err := flags.parse()
 		if err != nil {
 			return err
 		}
-		outcome, err := a.app.Merge(a.ctx, args[0], cmp.Or(*as, args[0]), args[1:], accepted)
+		outcome, err := a.app.Merge(a.ctx, args[0], cmp.Or(*as, args[0]), args[1:], policy)
 		if err != nil {
 			return err
 		}
@@ -242,7 +235,7 @@ func (a *cli) importCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		text, err := a.summary(results.Experiment{Name: args[0]}, tally)
+		text, err := a.summary(app.Outcome{Experiment: results.Experiment{Name: args[0]}, Tally: tally})
 		if err != nil {
 			return err
 		}

@@ -17,7 +17,7 @@ func (a *cli) conclude(outcome app.Outcome) error {
 		a.notice(outcome.Stopped.Error())
 	}
 	if !outcome.Experiment.Temporary || outcome.Tally.Total > 1 {
-		text, err := a.summary(outcome.Experiment, outcome.Tally)
+		text, err := a.summary(outcome)
 		if err != nil {
 			return err
 		}
@@ -25,6 +25,12 @@ func (a *cli) conclude(outcome app.Outcome) error {
 	}
 	if outcome.Accepted > 0 {
 		a.printf("Accepted: %s with no other cause.\n", count(outcome.Accepted, "regression"))
+	}
+	if n := outcome.Changes(); n > 0 {
+		a.printf("Failed by --fail-on changed: %s.\n", count(n, "subject"))
+	}
+	if n := outcome.Gaps(); n > 0 {
+		a.printf("Failed by --fail-on uncompared: %s.\n", count(n, "subject"))
 	}
 	if outcome.Faulted > 0 && outcome.Finished() {
 		a.notice(count(outcome.Faulted, "subject") + " met a fault of the machine or the network; once that is mended, run the same command again")
@@ -39,8 +45,8 @@ func (a *cli) conclude(outcome app.Outcome) error {
 }
 
 // summary leaves out for `check` what that has printed in full.
-func (a *cli) summary(about results.Experiment, tally results.Tally) (string, error) {
-	text := tallyText(tally)
+func (a *cli) summary(outcome app.Outcome) (string, error) {
+	about, text := outcome.Experiment, tallyText(outcome.Tally, outcome.Coverage)
 	if about.Temporary {
 		return text, nil
 	}
@@ -82,7 +88,7 @@ func (a *cli) unansweredText(store *results.Store, experiment string) (string, e
 }
 
 // tallyText says how many subjects were really compared, and why the others were not.
-func tallyText(tally results.Tally) string {
+func tallyText(tally results.Tally, coverage results.Coverage) string {
 	var compared, others []string
 	for _, verdict := range results.Verdicts() {
 		n := tally.Verdicts[verdict]
@@ -97,6 +103,9 @@ func tallyText(tally results.Tally) string {
 		others = append(others, fmt.Sprintf("%d not yet run", tally.Pending))
 	}
 	text := strings.TrimSuffix(fmt.Sprintf("\nCompared %d of %s: %s", tally.Compared, count(tally.Total, "subject"), strings.Join(compared, ", ")), ": ") + ".\n"
+	if coverage.Full+coverage.Partial > 0 {
+		text += fmt.Sprintf("Of those, %d in full and %d in part.\n", coverage.Full, coverage.Partial)
+	}
 	if tally.Verdicts[results.Passed] > 0 {
 		text += "Where the end side passed, the start side was not built, so fixes and changed warnings there are unknown.\n"
 	}

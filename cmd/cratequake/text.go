@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"cratequake/internal/report/digest"
 	"cratequake/internal/text/redact"
 	"cratequake/internal/text/shell"
 	"cratequake/results"
@@ -98,10 +99,8 @@ func resultInFull(result results.Result, experiment string) string {
 		fmt.Fprintf(&text, "  gone: %s at %s:%d: %s\n", strings.TrimSpace(string(m.Level)+" "+m.Code), m.File, m.Line, redact.Line(m.Message))
 	}
 	text.WriteString(lintCounts(result) + testNames(result.Tests))
-	for _, target := range result.Targets {
-		if result.Verdict.Compared() && target.Start != results.Pass && target.End != results.Pass {
-			fmt.Fprintf(&text, "  not compared, as it builds on neither side: %s of %s\n", target.Target, target.Package)
-		}
+	if result.Verdict.Compared() {
+		text.WriteString(uncomparedText(result.Uncompared))
 	}
 	if result.Verdict == results.Unchanged || result.Verdict == results.Changed || result.Verdict == results.Passed {
 		return text.String()
@@ -118,6 +117,28 @@ func resultInFull(result results.Result, experiment string) string {
 	}
 	return text.String()
 }
+
+// uncomparedText takes at most two lines: the names, and the reason for the first.
+func uncomparedText(parts []results.Uncompared) string {
+	const longest = 200
+	if len(parts) == 0 {
+		return ""
+	}
+	// Code that fails to build matters more than what is only switched off.
+	first := parts[max(slices.IndexFunc(parts, func(u results.Uncompared) bool { return u.Kind == "member" || u.Kind == "target" }), 0)]
+	text := "  not compared: " + oneLine(digest.Gaps(parts), longest)
+	if len(parts) == 1 {
+		return text + " (" + oneLine(first.Why, longest) + ")\n"
+	}
+	return text + "\n    " + oneLine(first.Name+": "+first.Why, longest) + "; --json has every reason\n"
+}
+
+func blockerText(b digest.Blocker) string {
+	return fmt.Sprintf("%d not compared: %s\n  to unblock: %s\n  in %s\n", b.Count, b.Title, b.Advice, digest.Some(b.Subjects, mostSubjects))
+}
+
+// mostSubjects is how many of a group's subjects are named before the rest are counted.
+const mostSubjects = 5
 
 // lintCounts sums up by lint, where there are too many messages to see that at a glance.
 func lintCounts(result results.Result) string {

@@ -25,6 +25,8 @@ type App struct {
 	// Notice gets remarks for the user, and must be set. Download, if set, follows each toolchain archive.
 	Notice   func(text string)
 	Download func(name string, done, total int64)
+	// Step, if set, hears what a subject that is checked on this machine begins next. Set it before the machine is opened.
+	Step func(subject, step string)
 
 	opening sync.Mutex
 	store   *results.Store
@@ -84,8 +86,12 @@ func (a *App) pinner() *pin.Pinner {
 func (a *App) Machine(ctx context.Context) (_ *check.Machine, err error) {
 	a.opening.Lock()
 	defer a.opening.Unlock()
-	if a.machine == nil {
-		a.machine, a.engine, err = check.OpenMachine(ctx, a.pinner())
+	if a.machine != nil {
+		return a.machine, nil
+	}
+	a.machine, a.engine, err = check.OpenMachine(ctx, a.pinner())
+	if err == nil {
+		a.machine.Step = a.Step
 	}
 	return a.machine, err
 }

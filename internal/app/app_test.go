@@ -59,9 +59,13 @@ func TestStatusOfAnOutcome(t *testing.T) {
 	t.Parallel()
 	type records = []results.Record
 	unchanged, pending := with(results.Unchanged, ""), with("", "")
+	partial, faulted := with(results.Unchanged, ""), with(results.Inconclusive, "")
+	partial.Result.Uncompared, faulted.Retry = []results.Uncompared{{Kind: "feature", Name: "cuda"}}, true
+	onChanged, onUncompared := Policy{FailOnChanged: true}, Policy{FailOnUncompared: true}
 	for name, c := range map[string]struct {
 		records records
 		stopped error
+		policy  Policy
 		want    Status
 	}{
 		"nothing differs":              {records: records{unchanged, with(results.Broken, "")}, want: Passed},
@@ -69,13 +73,23 @@ func TestStatusOfAnOutcome(t *testing.T) {
 		"a regression":                 {records: records{unchanged, with(results.Regressed, "new")}, want: Failed},
 		"an accepted regression":       {records: records{with(results.Regressed, "known")}, want: Passed},
 		"accepted beside another":      {records: records{with(results.Regressed, "known"), with(results.Regressed, "new")}, want: Failed},
+		"a fault of the machine":       {records: records{unchanged, faulted}, want: Unfinished},
+		"a regression beside a fault":  {records: records{with(results.Regressed, "new"), faulted}, want: Failed},
+		"gaps and changes pass":        {records: records{partial, with(results.Changed, "new")}, want: Passed},
+		"on changed":                   {records: records{with(results.Changed, "new")}, policy: onChanged, want: Failed},
+		"on changed, accepted":         {records: records{partial, with(results.Changed, "known")}, policy: onChanged, want: Passed},
+		"on uncompared, a part":        {records: records{partial}, policy: onUncompared, want: Failed},
+		"on uncompared, a subject":     {records: records{unchanged, with(results.Failing, "")}, policy: onUncompared, want: Failed},
+		"on uncompared, skipped":       {records: records{unchanged, with(results.Skipped, "")}, policy: onUncompared, want: Passed},
+		"on uncompared, a fault":       {records: records{unchanged, faulted}, policy: onUncompared, want: Unfinished},
 		"nothing compared":             {records: records{with(results.Broken, "")}, want: Unfinished},
 		"a subject not yet run":        {records: records{unchanged, pending}, want: Unfinished},
 		"stopped by a fault":           {records: records{unchanged}, stopped: errors.New("no engine"), want: Unfinished},
 		"a regression before the stop": {records: records{with(results.Regressed, "new"), pending}, stopped: errors.New("no engine"), want: Failed},
 	} {
 		store := stored(t, newApp(t), "x", c.records...)
-		outcome, err := conclude(t.Context(), store, results.Experiment{Name: "x"}, triage.Accepted{"known": "why"}, c.stopped)
+		c.policy.Accepted = triage.Accepted{"known": "why"}
+		outcome, err := conclude(t.Context(), store, results.Experiment{Name: "x"}, c.policy, c.stopped)
 		if err != nil || outcome.Status() != c.want {
 			t.Errorf("%s: status %v, want %v; %+v, %v", name, outcome.Status(), c.want, outcome, err)
 		}
@@ -114,8 +128,20 @@ func TestPublishToAFolderAndAStepSummary(t *testing.T) {
 func TestMergeNamesAMissingShard(t *testing.T) {
 	t.Parallel()
 	shard := t.TempDir()
-	_, err := newApp(t).Merge(t.Context(), "x", "x", []string{shard}, nil)
+	_, err := newApp(t).Merge(t.Context(), "x", "x", []string{shard}, Policy{})
 	if !fault.IsInput(err) || !strings.Contains(err.Error(), home.At(shard).Database()) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestCoverageLeavesOutResultsThatDoNotSay(t *testing.T) {
+	t.Parallel()
+	gap := []results.Uncompared{{Kind: "member", Name: "app"}}
+	full, partial, failing := with(results.Unchanged, ""), with(results.Regressed, "new"), with(results.Failing, "")
+	full.Result.Uncompared, partial.Result.Uncompared, failing.Result.Uncompared = []results.Uncompared{}, gap, gap
+	store := stored(t, newApp(t), "x", full, full, partial, failing, with(results.Unchanged, ""), with("", ""))
+	got, err := store.Coverage(t.Context(), "x")
+	if want := (results.Coverage{Full: 2, Partial: 1}); got != want || err != nil {
+		t.Errorf("got %+v, %v; want %+v", got, err, want)
 	}
 }

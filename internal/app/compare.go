@@ -12,14 +12,13 @@ import (
 	"cratequake/internal/fault"
 	"cratequake/internal/fleet"
 	"cratequake/internal/text/shell"
-	"cratequake/internal/triage"
 	"cratequake/results"
 )
 
 // Comparison is an experiment to create or resume, and to work through.
 type Comparison struct {
 	experiment.Options
-	Accepted triage.Accepted
+	Policy Policy
 	// Fleet, if set, does the building, so that this machine needs no engine.
 	Fleet *Fleet
 	// Started is called once before any subject, and Finished for each stored result, one at a time. Both must be set.
@@ -71,7 +70,7 @@ func (a *App) Compare(ctx context.Context, c Comparison) (Outcome, error) {
 	if ctx.Err() != nil {
 		return Outcome{}, ctx.Err()
 	}
-	return conclude(ctx, store, run.Experiment, c.Accepted, err)
+	return conclude(ctx, store, run.Experiment, c.Policy, err)
 }
 
 func (c Comparison) begin(ctx context.Context, store *results.Store, run *experiment.Run) (err error) {
@@ -132,5 +131,5 @@ func (a *App) submit(ctx context.Context, host experiment.Host, c Comparison) (O
 	case fault.IsInput(err):
 		return Outcome{}, err
 	}
-	return conclude(ctx, host.Store, run.Experiment, c.Accepted, err)
+	return conclude(ctx, host.Store, run.Experiment, c.Policy, err)
 }

@@ -9,12 +9,23 @@ import (
 	"cratequake/results"
 )
 
+// Policy says what fails an outcome. A regression always does, unless all its causes are accepted.
+type Policy struct {
+	Accepted triage.Accepted
+	// FailOnChanged adds changed messages that are not all accepted. FailOnUncompared adds each subject that was not compared in full,
+	// unless it was skipped or met a fault of the machine.
+	FailOnChanged, FailOnUncompared bool
+}
+
 // Outcome is how an experiment stands when work on it ends.
 type Outcome struct {
 	Experiment results.Experiment
 	Tally      results.Tally
-	// Accepted counts the regressions that have only accepted causes.
-	Accepted int
+	Coverage   results.Coverage
+	// Accepted counts the regressions that have only accepted causes, and AcceptedChanges such changed subjects.
+	// The latter are counted only if changes fail the outcome.
+	Accepted, AcceptedChanges int
+	Policy                    Policy
 	// Faulted counts the subjects that met a fault of the machine or the network, and that resuming checks again.
 	Faulted int
 	// Stopped is the fault that ended the work early, if any.
@@ -34,31 +45,59 @@ const (
 // Finished reports whether every subject was tried.
 func (o Outcome) Finished() bool { return o.Stopped == nil && o.Tally.Pending == 0 }
 
+// Changes counts the changed subjects that fail the outcome.
+func (o Outcome) Changes() int {
+	if !o.Policy.FailOnChanged {
+		return 0
+	}
+	return o.Tally.Verdicts[results.Changed] - o.AcceptedChanges
+}
+
+// Gaps counts the subjects that fail the outcome because they were not compared in full.
+func (o Outcome) Gaps() int {
+	if !o.Policy.FailOnUncompared {
+		return 0
+	}
+	undecided := o.Tally.Total - o.Tally.Pending - o.Tally.Compared - o.Tally.Verdicts[results.Skipped]
+	return o.Coverage.Partial + max(undecided-o.Faulted, 0)
+}
+
 // Status judges the outcome.
 func (o Outcome) Status() Status {
 	switch {
-	case o.Tally.Verdicts[results.Regressed] > o.Accepted:
+	case o.Tally.Verdicts[results.Regressed] > o.Accepted, o.Changes() > 0, o.Gaps() > 0:
 		return Failed
+	// A subject that met a fault may be the one that regresses.
+	case !o.Finished(), o.Faulted > 0:
+		return Unfinished
 	// Only a shard of a short list has no subjects, and that is no failure.
-	case !o.Finished() || o.Tally.Compared == 0 && o.Tally.Total > 0:
+	case o.Tally.Compared == 0 && o.Tally.Total > 0:
 		return Unfinished
 	}
 	return Passed
 }
 
-func conclude(ctx context.Context, store *results.Store, about results.Experiment, accepted triage.Accepted, stopped error) (Outcome, error) {
+func conclude(ctx context.Context, store *results.Store, about results.Experiment, policy Policy, stopped error) (Outcome, error) {
 	tally, tallyErr := store.Tally(ctx, about.Name)
+	coverage, coverageErr := store.Coverage(ctx, about.Name)
 	unfinished, err := store.Unfinished(ctx, about.Name)
-	if err = cmp.Or(tallyErr, err); err != nil {
+	if err = cmp.Or(tallyErr, coverageErr, err); err != nil {
 		return Outcome{}, errors.Join(stopped, err)
 	}
-	outcome := Outcome{Experiment: about, Tally: tally, Faulted: unfinished - tally.Pending, Stopped: stopped}
-	for result, err := range store.Results(ctx, about.Name, results.Regressed) {
-		if err != nil {
+	outcome := Outcome{Experiment: about, Tally: tally, Coverage: coverage, Policy: policy, Faulted: unfinished - tally.Pending, Stopped: stopped}
+	failing := []results.Verdict{results.Regressed}
+	if policy.FailOnChanged {
+		failing = append(failing, results.Changed)
+	}
+	for result, err := range store.Results(ctx, about.Name, failing...) {
+		switch {
+		case err != nil:
 			return Outcome{}, errors.Join(stopped, err)
-		}
-		if accepted.Covers(result) {
+		case !policy.Accepted.Covers(result):
+		case result.Verdict == results.Regressed:
 			outcome.Accepted++
+		default:
+			outcome.AcceptedChanges++
 		}
 	}
 	return outcome, nil

@@ -11,7 +11,7 @@ import (
 	"cratequake/internal/files/atomicfile"
 	"cratequake/internal/home"
 	"cratequake/internal/report/crater"
-	"cratequake/internal/triage"
+	"cratequake/internal/report/digest"
 	"cratequake/results"
 )
 
@@ -45,8 +45,21 @@ func (a *App) Causes(ctx context.Context, name, since string) ([]results.Group, 
 	}), err
 }
 
+// Blockers groups an experiment's undecided subjects by what would unblock them.
+func (a *App) Blockers(ctx context.Context, name string) ([]digest.Blocker, error) {
+	store, _, err := a.Experiment(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	run, err := digest.Open(ctx, store, name)
+	if err != nil {
+		return nil, err
+	}
+	return run.Blockers(ctx)
+}
+
 // Merge joins the shards of an experiment, each given as its home or its database, and stores the whole under the name as.
-func (a *App) Merge(ctx context.Context, name, as string, shards []string, accepted triage.Accepted) (Outcome, error) {
+func (a *App) Merge(ctx context.Context, name, as string, shards []string, policy Policy) (Outcome, error) {
 	var parts []experiment.Part
 	for _, path := range shards {
 		shard, err := openShard(ctx, path)
@@ -64,7 +77,7 @@ func (a *App) Merge(ctx context.Context, name, as string, shards []string, accep
 	if err != nil {
 		return Outcome{}, err
 	}
-	return conclude(ctx, store, merged, accepted, nil)
+	return conclude(ctx, store, merged, policy, nil)
 }
 
 func openShard(ctx context.Context, file string) (*results.Store, error) {

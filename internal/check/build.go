@@ -103,6 +103,7 @@ func (t *Trial) Build(ctx context.Context, side string, how Rebuild) (cargo.Repo
 	if t.limits.CPUs == 0 {
 		t.limits.CPUs = t.checker.Slots().share()
 	}
+	t.announce(strings.TrimSpace(how.Purpose+" build") + " of the " + side + " side")
 	report, err := t.buildOnce(ctx, side, how, t.limits)
 	if hit := report.Build.Limit; err == nil && hit != "" {
 		t.record(abridged(report.Stages), how)

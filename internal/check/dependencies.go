@@ -19,6 +19,7 @@ func (t *Trial) Lockfile() []byte { return t.lockfile }
 // fetchDependencies returns the project with its dependencies fetched, which it fetches at the first call.
 func (t *Trial) fetchDependencies(ctx context.Context) (*cargo.Locked, error) {
 	if t.locked == nil || t.locked.Presumed() && !t.presuming {
+		t.announce("fetching dependencies")
 		locked, err := t.lock(ctx, "fetch", t.project, t.lockfile, nil)
 		if err != nil {
 			return nil, err

@@ -54,6 +54,8 @@ type BuildRequest struct {
 type Machine struct {
 	*pin.Pinner
 	Backend
+	// Step, if set, hears what a subject begins next, in words for the user. It must be safe for concurrent use.
+	Step func(subject, step string)
 
 	config *cargoconfig.Config
 	area   *scratch.Area

@@ -82,6 +82,7 @@ func (t *Trial) Open(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	t.announce("fetching the source")
 	err = t.noteStage("source", func(log func(string)) error { return t.fetchSource(ctx, log) })
 	if err != nil {
 		return err
@@ -118,6 +119,12 @@ func (t *Trial) checkTarget() error {
 		}
 	}
 	return nil
+}
+
+func (t *Trial) announce(step string) {
+	if t.checker.Step != nil {
+		t.checker.Step(t.job.Subject.String(), step)
+	}
 }
 
 func (t *Trial) noteStage(name string, work func(log func(string)) error) error {

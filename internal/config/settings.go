@@ -38,6 +38,7 @@ var Settings = []Setting{
 	{Name: "regressions-only", kind: defaults.Switch, Example: "true", inProject: anyValue},
 	{Name: "no-cache", kind: defaults.Switch, Example: "true", inProject: anyValue},
 	{Name: "accept", Example: `"accepted.txt"`, inProject: onlyOwnFile, IsPath: true},
+	{Name: "fail-on", kind: defaults.List, Example: `["changed", "uncompared"]`, inProject: anyValue},
 	{Name: "features", kind: defaults.List, Example: `["std", "serde"]`, inProject: anyValue, ofProject: true},
 	{Name: "all-features", kind: defaults.Switch, Example: "true", inProject: anyValue, ofProject: true},
 	{Name: "no-default-features", kind: defaults.Switch, Example: "true", inProject: anyValue, ofProject: true},

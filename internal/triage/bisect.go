@@ -88,9 +88,13 @@ func (b *Bisection) nothingToFollow(good, bad pin.Side) error {
 
 func (b *Bisection) probe(ctx context.Context, name string) (bisect.Outcome, error) {
 	var record results.Record
+	var built []results.Unit
 	side, err := b.pin(ctx, name)
 	if err == nil {
-		record, err = b.compare(ctx, b.Settings.Start, side, nil)
+		record, err = b.compare(ctx, b.Settings.Start, side, func(_ context.Context, trial check.Rebuilder, r results.Result) (results.Result, error) {
+			built = trial.Report(results.EndSide).Build.Built
+			return r, nil
+		})
 	}
 	switch result := record.Result; {
 	case errors.Is(err, errMissing):
@@ -101,13 +105,22 @@ func (b *Bisection) probe(ctx context.Context, name string) (bisect.Outcome, err
 	case sameFault(b.Followed, result):
 		b.Machine.Notice(name + " is bad")
 		return bisect.Bad, nil
-	case result.Verdict.Compared() && result.Verdict != results.Regressed:
+	case result.Verdict.Compared() && result.Verdict != results.Regressed, result.Verdict == results.Failing && b.builtFollowed(built):
 		b.Machine.Notice(name + " is good")
 		return bisect.Good, nil
 	default:
 		b.Machine.Notice(name + " skipped: it fails differently (" + describe(result) + ")")
 		return bisect.Skip, nil
 	}
+}
+
+// builtFollowed tells whether the regression is a dependency's, and that dependency was built. A subject that start cannot
+// build shows a good toolchain only so.
+func (b *Bisection) builtFollowed(built []results.Unit) bool {
+	cause := b.Followed.Cause
+	return slices.ContainsFunc(built, func(u results.Unit) bool {
+		return u.Dependency && u.Kind == "lib" && u.Package == cause.Package && u.Version == cause.Version
+	})
 }
 
 // Between searches the releases, nightlies and CI builds from one toolchain to another.

@@ -153,6 +153,8 @@ func (s *cureSearch) try(ctx context.Context, cause results.Cause, move cargo.Mo
 		return moved(d.Target) && d.Message.Level != results.Warning && d.Message.Code == cause.Code
 	})
 	builtIt := slices.ContainsFunc(end.Build.Built, func(u results.Unit) bool { return moved(u.Target) && u.Kind != results.BuildScript })
-	outcome.cured = builtIt && !outcome.sameError && outcome.result.Verdict.Compared()
+	// A subject that start cannot build either is Failing once its dependency no longer regresses.
+	verdict := outcome.result.Verdict
+	outcome.cured = builtIt && !outcome.sameError && (verdict.Compared() || verdict == results.Failing)
 	return outcome, nil
 }

@@ -29,7 +29,7 @@ func judge(item listed, logs [2]*buildLog) results.Result {
 	}
 	result.Start, result.End = item.Runs[0].side(), item.Runs[1].side()
 	// Rendered messages do not say which target they came from.
-	result.Targets, result.Detail = nil, plain(item.detail())
+	result.Targets, result.Uncompared, result.Detail = nil, nil, plain(item.detail())
 	result.Added, result.Removed = slices.DeleteFunc(result.Added, isStandIn), slices.DeleteFunc(result.Removed, isStandIn)
 	result.Reworded = slices.DeleteFunc(result.Reworded, func(m results.Message) bool { return isStandIn(m) || isStandIn(*m.Previous) })
 	if result.Cause != nil && result.Cause.Reason == results.ReasonCargo && result.Cause.Rendered == "" {

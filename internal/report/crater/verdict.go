@@ -166,6 +166,14 @@ func runOf(record results.Record, m mode, side string) string {
 	if blames(r, side) {
 		causes, reason = r.Causes(), r.Reason
 	}
+	// A subject that fails in two ways has the start side's cause and then the end side's.
+	if r.Verdict == results.Failing && len(r.OtherCauses) > 0 {
+		own := *r.Cause
+		if side == results.EndSide {
+			own = r.OtherCauses[0]
+		}
+		causes, reason = []results.Cause{own}, own.Reason
+	}
 	// The causes of a change are its warnings.
 	if r.Verdict == results.Changed {
 		causes = nil
@@ -184,7 +192,7 @@ func blames(r results.Result, side string) bool {
 	case side == results.EndSide || r.End.Outcome != results.Fail:
 		return true
 	}
-	// They come from the end side, and hold for both where that has no error of its own.
+	// They hold for both sides where the end side has no error of its own.
 	return !slices.ContainsFunc(r.Added, func(m results.Message) bool { return m.Level != results.Warning })
 }
 

@@ -33,7 +33,7 @@ type Answer struct {
 // Answer sums up the run.
 func (r *Run) Answer() Answer {
 	t := r.Tally
-	a := Answer{Tone: Unsure, Coverage: coverage(t), Caveats: r.caveats()}
+	a := Answer{Tone: Unsure, Coverage: coverage(t) + depth(t, r.Coverage), Caveats: r.caveats()}
 	soFar := ""
 	if t.Pending > 0 {
 		soFar = " so far"
@@ -68,6 +68,19 @@ func coverage(t results.Tally) string {
 	}
 	return fmt.Sprintf("%s of %s subjects compared; %s without an answer.",
 		Number(t.Compared), Number(t.Total), Number(t.Total-t.Compared))
+}
+
+// depth follows coverage's sentence, unless no result says what it left out.
+func depth(t results.Tally, c results.Coverage) string {
+	switch {
+	case c.Partial+c.Full == 0:
+		return ""
+	case t.Total == 1 && c.Partial == 1:
+		return " Parts of it were left out."
+	case t.Total == 1:
+		return " No part of it was left out."
+	}
+	return fmt.Sprintf(" %s in full, %s in part.", Number(c.Full), Number(c.Partial))
 }
 
 func (r *Run) caveats() []string {

@@ -4,17 +4,30 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"cratequake/results"
 )
 
-// Findings are the differences between the toolchains.
+// Findings are the differences between the toolchains, and the gaps in the comparison.
 type Findings struct {
 	// Causes are by impact: regressions first, and within a verdict those with most subjects.
 	Causes []Cause
 	// Lints are by the number of warnings that came and went.
-	Lints []Lint
+	Lints    []Lint
+	Blockers []Blocker
+	// Partial holds the first few subjects that were compared only in part.
+	Partial []Noted
 }
+
+// Noted is a subject with one line about it.
+type Noted struct {
+	Subject string `json:"subject"`
+	Note    string `json:"note"`
+}
+
+// mostNoted bounds the subjects that Findings names for one kind of gap.
+const mostNoted = 10
 
 // Cause is a root cause with one subject that shows it.
 type Cause struct {
@@ -54,7 +67,7 @@ type Lint struct {
 	Subjects int    `json:"subjects"`
 }
 
-// Findings reads the causes and the lints.
+// Findings reads the causes, the lints and the gaps.
 func (r *Run) Findings(ctx context.Context) (Findings, error) {
 	causes, err := r.causes(ctx)
 	if err != nil {
@@ -86,7 +99,53 @@ func (r *Run) Findings(ctx context.Context) (Findings, error) {
 	slices.SortFunc(findings.Lints, func(a, b Lint) int {
 		return cmp.Or(cmp.Compare(b.Added+b.Removed, a.Added+a.Removed), cmp.Compare(a.Name, b.Name))
 	})
-	return findings, nil
+	if findings.Blockers, err = r.Blockers(ctx); err != nil {
+		return Findings{}, err
+	}
+	findings.Partial, err = r.partial(ctx)
+	return findings, err
+}
+
+func (r *Run) partial(ctx context.Context) ([]Noted, error) {
+	var noted []Noted
+	for result, err := range r.Results(ctx) {
+		if err != nil || len(noted) == min(r.Coverage.Partial, mostNoted) {
+			return noted, err
+		}
+		if result.Verdict.Compared() && len(result.Uncompared) > 0 {
+			noted = append(noted, Noted{Clip(result.Subject, 300), Clip(Gaps(result.Uncompared), 300)})
+		}
+	}
+	return noted, nil
+}
+
+// Gaps names what was not compared in one line, such as "member app; features cuda, simd".
+func Gaps(parts []results.Uncompared) string {
+	const mostNames = 3
+	var kinds, texts []string
+	names := map[string][]string{}
+	for _, part := range parts {
+		if names[part.Kind] == nil {
+			kinds = append(kinds, part.Kind)
+		}
+		names[part.Kind] = append(names[part.Kind], part.Name)
+	}
+	for _, kind := range kinds {
+		all := names[kind]
+		if len(all) > 1 {
+			kind += "s"
+		}
+		texts = append(texts, kind+" "+Some(all, mostNames))
+	}
+	return strings.Join(texts, "; ")
+}
+
+// Some lists the first names and counts the rest.
+func Some(names []string, most int) string {
+	if len(names) <= most {
+		return strings.Join(names, ", ")
+	}
+	return strings.Join(names[:most], ", ") + " and " + Number(len(names)-most) + " more"
 }
 
 func (r *Run) causes(ctx context.Context) ([]Cause, error) {

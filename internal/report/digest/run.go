@@ -20,7 +20,8 @@ func Verdicts() []results.Verdict { return append(results.Verdicts(), Pending) }
 // Run is a stored experiment. No text that it gives out holds a credential or a control character.
 type Run struct {
 	results.Experiment
-	Tally results.Tally
+	Tally    results.Tally
+	Coverage results.Coverage
 
 	store *results.Store
 	// key is the name as stored.
@@ -36,8 +37,12 @@ func Open(ctx context.Context, store *results.Store, name string) (*Run, error) 
 		return nil, err
 	}
 	tally, err := store.Tally(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	coverage, err := store.Coverage(ctx, name)
 	cleanExperiment(&experiment)
-	return &Run{Experiment: experiment, Tally: tally, store: store, key: name}, err
+	return &Run{Experiment: experiment, Tally: tally, Coverage: coverage, store: store, key: name}, err
 }
 
 // Result is one subject's result.
@@ -61,7 +66,7 @@ func (r *Run) Results(ctx context.Context, verdicts ...results.Verdict) iter.Seq
 }
 
 // Subjects yields every subject in the list's order, also those that are Pending.
-// At its end Tally counts exactly what was yielded, even if the run has gone on since Open.
+// At its end Tally and Coverage count exactly what was yielded, even if the run has gone on since Open.
 func (r *Run) Subjects(ctx context.Context) iter.Seq2[Result, error] {
 	return func(yield func(Result, error) bool) {
 		all := r.Results(ctx)
@@ -69,13 +74,19 @@ func (r *Run) Subjects(ctx context.Context) iter.Seq2[Result, error] {
 			all = withPending(r.store.Entries(ctx, r.key), all)
 		}
 		tally := results.Tally{Verdicts: map[results.Verdict]int{}, Reasons: map[results.Verdict]map[results.Reason]int{}}
+		var coverage results.Coverage
 		for result, err := range all {
 			if !yield(result, err) || err != nil {
 				return
 			}
 			count(&tally, result.Verdict, result.Reason)
+			if result.Verdict.Compared() && len(result.Uncompared) > 0 {
+				coverage.Partial++
+			} else if result.Verdict.Compared() && result.Uncompared != nil {
+				coverage.Full++
+			}
 		}
-		r.Tally = tally
+		r.Tally, r.Coverage = tally, coverage
 	}
 }
 

@@ -15,6 +15,7 @@ const (
 	causesInFull  = 10
 	subjectsShown = 20
 	lintsShown    = 20
+	blockersShown = 8
 	messageBytes  = 2500
 )
 
@@ -36,8 +37,12 @@ func Summary(run *digest.Run, findings digest.Findings, reportURL string, limit 
 	if len(lints) > room/2 {
 		lints = ""
 	}
-	causes, shown := s.causes(findings.Causes, room-len(lints))
-	return strings.TrimRight(text+causes+s.omitted(len(findings.Causes)-shown)+lints, "\n") + "\n", nil
+	gaps := s.blockers(findings.Blockers) + s.noted("Compared in part, leaving out", findings.Partial, run.Coverage.Partial)
+	if len(gaps) > room/4 {
+		gaps = ""
+	}
+	causes, shown := s.causes(findings.Causes, room-len(lints)-len(gaps))
+	return strings.TrimRight(text+causes+s.omitted(len(findings.Causes)-shown)+gaps+lints, "\n") + "\n", nil
 }
 
 // page is the address of a view of the HTML report, if there is one.
@@ -199,4 +204,34 @@ func (s summary) lints(lints []digest.Lint) string {
 		fmt.Fprintf(&text, "\nAnd %s.\n", link(digest.Count(more, "more lint"), s.page("warnings", "")))
 	}
 	return text.String()
+}
+
+func (s summary) blockers(blockers []digest.Blocker) string {
+	if len(blockers) == 0 {
+		return ""
+	}
+	text := "### Not compared\n\n| Subjects | Blocked by | To unblock | Such as |\n|--:|---|---|---|\n"
+	for _, b := range blockers[:min(len(blockers), blockersShown)] {
+		example := link(cell(b.Subjects[0]), s.page("subject/", b.Subjects[0]))
+		text += fmt.Sprintf("| %s | %s | %s | %s |\n", digest.Number(b.Count), cell(b.Title), b.Advice, example)
+	}
+	if more := len(blockers) - blockersShown; more > 0 {
+		text += fmt.Sprintf("\n%s lists %s.\n", code(digest.Command("causes", s.run.Name, "--undecided")), digest.Count(more, "more group"))
+	}
+	return text + "\n"
+}
+
+// noted lists some of total subjects, each with its note.
+func (s summary) noted(heading string, subjects []digest.Noted, total int) string {
+	if len(subjects) == 0 {
+		return ""
+	}
+	text := "### " + heading + "\n\n"
+	for _, n := range subjects {
+		text += fmt.Sprintf("- %s: %s\n", link(code(n.Subject), s.page("subject/", n.Subject)), code(n.Note))
+	}
+	if more := total - len(subjects); more > 0 {
+		text += "- and " + digest.Number(more) + " more\n"
+	}
+	return text + "\n"
 }

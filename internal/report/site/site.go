@@ -18,8 +18,9 @@ const EntryFile = "index.html"
 
 // These bound the first screen, however large the run is.
 const (
-	leadingCauses = 12
-	leadingLints  = 8
+	leadingCauses   = 12
+	leadingLints    = 8
+	leadingBlockers = 12
 )
 
 type summary struct {
@@ -32,6 +33,11 @@ type summary struct {
 	CauseCount int                `json:"cause_count"`
 	Lints      []digest.Lint      `json:"lints,omitempty"`
 	LintCount  int                `json:"lint_count"`
+	// Blockers name only their first subjects.
+	Blockers     []digest.Blocker `json:"blockers,omitempty"`
+	BlockerCount int              `json:"blocker_count,omitempty"`
+	Partial      []digest.Noted   `json:"partial,omitempty"`
+	PartialCount int              `json:"partial_count,omitempty"`
 	// Logs counts the subjects whose logs are in the report.
 	Logs      int    `json:"logs"`
 	Directory string `json:"directory"`
@@ -88,7 +94,12 @@ func summarise(run *digest.Run, findings digest.Findings, logs logIndex) summary
 		Experiment: run.Experiment, Answer: run.Answer(), Total: run.Tally.Total, Compared: run.Tally.Compared, Shares: run.Shares(),
 		Causes: []causeCard{}, CauseCount: len(findings.Causes),
 		Lints: findings.Lints[:min(len(findings.Lints), leadingLints)], LintCount: len(findings.Lints),
+		BlockerCount: len(findings.Blockers), Partial: findings.Partial, PartialCount: run.Coverage.Partial,
 		Logs: len(logs),
+	}
+	for _, blocker := range findings.Blockers[:min(len(findings.Blockers), leadingBlockers)] {
+		blocker.Subjects = blocker.Subjects[:min(blocker.Count, 3)]
+		top.Blockers = append(top.Blockers, blocker)
 	}
 	top.Experiment.Created = run.Created.UTC().Truncate(time.Second)
 	for _, cause := range findings.Causes[:min(len(findings.Causes), leadingCauses)] {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"cratequake/internal/report/digest"
 	"cratequake/results"
@@ -26,22 +27,23 @@ type subjectRow struct {
 }
 
 type subjectPage struct {
-	Subject   string                  `json:"subject"`
-	Revision  string                  `json:"revision,omitempty"`
-	URL       string                  `json:"url,omitempty"`
-	Verdict   results.Verdict         `json:"verdict"`
-	Reason    results.Reason          `json:"reason,omitempty"`
-	Detail    string                  `json:"detail,omitempty"`
-	Confirmed bool                    `json:"confirmed,omitempty"`
-	Start     results.Side            `json:"start"`
-	End       results.Side            `json:"end"`
-	Added     messageList             `json:"added,omitzero"`
-	Removed   messageList             `json:"removed,omitzero"`
-	Reworded  messageList             `json:"reworded,omitzero"`
-	Targets   []results.TargetOutcome `json:"targets,omitempty"`
-	Tests     *results.TestChanges    `json:"tests,omitempty"`
-	Causes    []subjectCause          `json:"causes,omitempty"`
-	Reproduce string                  `json:"reproduce"`
+	Subject    string                  `json:"subject"`
+	Revision   string                  `json:"revision,omitempty"`
+	URL        string                  `json:"url,omitempty"`
+	Verdict    results.Verdict         `json:"verdict"`
+	Reason     results.Reason          `json:"reason,omitempty"`
+	Detail     string                  `json:"detail,omitempty"`
+	Confirmed  bool                    `json:"confirmed,omitempty"`
+	Start      results.Side            `json:"start"`
+	End        results.Side            `json:"end"`
+	Added      messageList             `json:"added,omitzero"`
+	Removed    messageList             `json:"removed,omitzero"`
+	Reworded   messageList             `json:"reworded,omitzero"`
+	Targets    []results.TargetOutcome `json:"targets,omitempty"`
+	Tests      *results.TestChanges    `json:"tests,omitempty"`
+	Uncompared []results.Uncompared    `json:"uncompared,omitempty"`
+	Causes     []subjectCause          `json:"causes,omitempty"`
+	Reproduce  string                  `json:"reproduce"`
 	// LogPage holds the log. Where the report leaves that out, LogCommand prints it.
 	LogPage    *int   `json:"log_page,omitempty"`
 	LogCommand string `json:"log_command,omitempty"`
@@ -115,6 +117,9 @@ func (w *subjectWriter) add(r digest.Result) error {
 	}
 	w.locator.add(r.Subject, page)
 	row := subjectRow{Subject: r.Subject, Reason: r.Reason, Note: r.Note(), Added: len(r.Added), Removed: len(r.Removed)}
+	if r.Verdict.Compared() && len(r.Uncompared) > 0 {
+		row.Note = strings.TrimPrefix(row.Note+"; compared in part, without "+digest.Clip(digest.Gaps(r.Uncompared), 300), "; ")
+	}
 	for _, lint := range r.Lints() {
 		row.Lints = append(row.Lints, lint.Name)
 	}
@@ -128,7 +133,7 @@ func (w *subjectWriter) page(r digest.Result) subjectPage {
 		Subject: r.Subject, Revision: r.Revision, URL: source.URL, Verdict: r.Verdict, Reason: r.Reason,
 		Detail: digest.Clip(r.Detail, messageBytes), Confirmed: r.Confirmed, Start: r.Start, End: r.End,
 		Added: listMessages(r.Added, source), Removed: listMessages(r.Removed, source), Reworded: listMessages(r.Reworded, source),
-		Targets: r.Targets, Tests: r.Tests, Reproduce: w.run.Reproduce(source),
+		Targets: r.Targets, Tests: r.Tests, Uncompared: r.Uncompared, Reproduce: w.run.Reproduce(source),
 	}
 	if number, found := w.logs[r.Subject]; found {
 		page.LogPage = &number

@@ -9,8 +9,11 @@
  * @typedef {{verdict: string, meaning: string, compared: boolean, count: number,
  *   reasons?: {reason: string, count: number}[]}} Share
  * @typedef {{name: string, added: number, removed: number, subjects: number}} Lint
+ * @typedef {{title: string, advice: string, count: number, subjects: string[], example: string}} Blocker
+ * @typedef {{subject: string, note: string}} Noted
  * @typedef {{experiment: Experiment, answer: Answer, total: number, compared: number, shares: Share[],
  *   causes: CauseCard[], cause_count: number, lints?: Lint[], lint_count: number,
+ *   blockers?: Blocker[], blocker_count?: number, partial?: Noted[], partial_count?: number,
  *   logs: number, directory: string}} Summary
  * @typedef {{lints: string, cause_list: string, causes: string[], rows: Record<string, string[]>,
  *   subjects: string[], locator: string[], logs: string[]}} Directory
@@ -36,6 +39,7 @@
  *   confirmed?: boolean, start: Side, end: Side, added?: MessageList, removed?: MessageList, reworded?: MessageList,
  *   targets?: {package: string, target: string, start: string, end: string}[],
  *   tests?: {newly_failing: string[]?, newly_passing: string[]?, compared: number},
+ *   uncompared?: {kind: string, name: string, why: string}[],
  *   causes?: SubjectCause[], reproduce: string, log_command?: string, log_page?: number}} SubjectPage
  * @typedef {{side: string, name: string, offset: number, seconds: number, timed: boolean, complete: boolean,
  *   failed: boolean, message: string, output: string}} Stage

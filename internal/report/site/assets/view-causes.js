@@ -16,6 +16,7 @@ async function causesView(summary, route) {
       ...caveats(summary),
       chips.length > 2 && el("nav", { class: "chips", "aria-label": "Verdict" }, chips),
       shown.length ? causeTable(shown) : emptyNote("No difference with a cause was found."),
+      blockerSection(summary),
     ],
   };
 }

@@ -18,6 +18,7 @@ async function subjectView(summary, route) {
       subject.detail && el("pre", "notice", subject.detail),
       built && el("div", "sides", sideCard(summary, subject, "start"), sideCard(summary, subject, "end")),
       subject.causes && section(subject.causes.length > 1 ? "Causes" : "Cause", null, el("ul", "card edits", subject.causes.map(subjectCause))),
+      uncomparedSection(subject),
       messageSection(subject),
       testSection(subject),
       targetSection(subject),
@@ -90,6 +91,14 @@ function testSection({ tests }) {
   const { element, addRow } = table("", [["Test", "wide name"], ["Start", ""], ["End", ""]]);
   const more = inSteps(changes, 100, ([name, onStart, onEnd]) => addRow(name, outcomeMark(onStart), outcomeMark(onEnd)));
   return section("Tests", `${number(tests.compared)} ran on both sides`, changes.length ? [element, more] : emptyNote("No test changed its outcome."));
+}
+
+/** @param {SubjectPage} subject */
+function uncomparedSection({ uncompared }) {
+  if (!uncompared) return null;
+  const { element, addRow } = table("uncompared", [["Kind", ""], ["Name", "name"], ["Why", "wide"]]);
+  const more = inSteps(uncompared, 50, (part) => addRow(part.kind, part.name, withCode(part.why)), 10);
+  return section("Not compared", null, element, more);
 }
 
 /** @param {SubjectPage} subject */

@@ -11,7 +11,11 @@ function summaryView(summary) {
     el("div", "toolchains", toolchainCard("Start", experiment.start), el("span", { class: "arrow", "aria-hidden": "true" }, "→"), toolchainCard("End", experiment.end)));
   return {
     title: answer.headline,
-    content: [hero, ...caveats(summary), summary.total && verdictChart(summary), leadingCauses(summary), leadingLints(summary), colophon(experiment)],
+    content: [
+      hero, ...caveats(summary), summary.total && verdictChart(summary), leadingCauses(summary), blockerSection(summary),
+      notedSection("Compared in part", "Left out", summary.partial, summary.partial_count, "compared in part"),
+      leadingLints(summary), colophon(experiment),
+    ],
   };
 }
 
@@ -99,6 +103,29 @@ function briefCure(cause) {
   const cure = cause.remedy ? commandBox(cause.remedy) : text && el("p", "", withCode(text));
   const futile = cause.advice && !cause.remedy;
   return cure && el("div", "cure", futile ? el("span", "label quiet", "No cure") : el("span", "label", "Cure"), cure);
+}
+
+/** @param {Summary} summary */
+function blockerSection({ blockers, blocker_count: total = 0 }) {
+  if (!blockers) return null;
+  const { element, addRow } = table("blockers", [["Subjects", "n"], ["Blocked by", "wide"], ["Such as", ""]]);
+  for (const blocker of blockers) {
+    addRow(number(blocker.count), [...withCode(blocker.title), el("div", "quiet", "To unblock: ", ...withCode(blocker.advice))],
+      blocker.subjects.map((name) => el("div", "", subjectLink(name))));
+  }
+  const rest = total > blockers.length && el("span", "", el("code", "", "cratequake causes --undecided"), ` lists all ${number(total)}`);
+  return section("What would unblock the rest", rest, element);
+}
+
+/**
+ * @param {string} title @param {string} column @param {Noted[] | undefined} subjects the first of total
+ * @param {number | undefined} total @param {string} search finds them all
+ */
+function notedSection(title, column, subjects, total, search) {
+  if (!subjects || !total) return null;
+  const { element, addRow } = table("noted", [["Subject", ""], [column, "wide"]]);
+  subjects.forEach(({ subject, note }) => addRow(subjectLink(subject), note));
+  return section(title, total > subjects.length && link(address("subjects", "", { q: search }), `All ${number(total)} subjects`), element);
 }
 
 /** @param {Summary} summary */

@@ -1,0 +1,47 @@
+package main
+
+import (
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"cratequake/internal/app"
+	"cratequake/internal/fault"
+	"cratequake/internal/triage"
+)
+
+// policyFlags decide what gives exit code 1.
+type policyFlags struct {
+	accept string
+	failOn []string
+}
+
+func addPolicyFlags(flags *pflag.FlagSet) *policyFlags {
+	f := new(policyFlags)
+	flags.StringVar(&f.accept, "accept", "", "a file of accepted causes, which do not count towards the exit code")
+	flags.StringSliceVar(&f.failOn, "fail-on", nil, "what gives exit code 1 beside a regression: changed, uncompared or both")
+	return f
+}
+
+func (f *policyFlags) parse() (policy app.Policy, err error) {
+	for _, word := range f.failOn {
+		switch strings.TrimSpace(word) {
+		case "changed":
+			policy.FailOnChanged = true
+		case "uncompared":
+			policy.FailOnUncompared = true
+		case "regressed":
+		default:
+			return policy, fault.Input("--fail-on cannot be %q; use changed, uncompared or both, separated by a comma", word)
+		}
+	}
+	policy.Accepted, err = readAccepted(f.accept)
+	return policy, err
+}
+
+func readAccepted(path string) (triage.Accepted, error) {
+	if path == "" {
+		return triage.Accepted{}, nil
+	}
+	return triage.ReadAccepted(path)
+}

@@ -1,0 +1,103 @@
+package digest
+
+import (
+	"cmp"
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+
+	"cratequake/results"
+)
+
+// Blocker is what keeps some subjects from being compared, with the way to unblock them.
+type Blocker struct {
+	Title  string `json:"title"`
+	Advice string `json:"advice"`
+	Count  int    `json:"count"`
+	// Subjects are in the list's order, and Example is the first one's own failure.
+	Subjects []string `json:"subjects"`
+	Example  string   `json:"example"`
+}
+
+// Blockers groups the failing, inconclusive and broken subjects by what would unblock them, the largest group first.
+func (r *Run) Blockers(ctx context.Context) ([]Blocker, error) {
+	var blockers []Blocker
+	index := map[string]int{}
+	for result, err := range r.Results(ctx, results.Failing, results.Inconclusive, results.Broken) {
+		if err != nil {
+			return nil, err
+		}
+		title, advice := blockerOf(result.Result)
+		at, known := index[title]
+		if !known {
+			at, index[title] = len(blockers), len(blockers)
+			blockers = append(blockers, Blocker{Title: Clip(cleanLine(title), 300), Advice: advice, Example: result.Note()})
+		}
+		blockers[at].Count++
+		blockers[at].Subjects = append(blockers[at].Subjects, result.Subject)
+	}
+	slices.SortStableFunc(blockers, func(a, b Blocker) int { return b.Count - a.Count })
+	return blockers, nil
+}
+
+var (
+	limitHit = regexp.MustCompile(`(\w+) limit.*; raise it with (--[a-z-]+)`)
+	// particulars are the paths, ids and numbers in which two reports of one fault differ.
+	particulars = regexp.MustCompile(`(?:/[^\s/:]+){2,}|\b[0-9a-f]{12,}\b|\b\d{4,}\b`)
+	// Each form has the missing thing's name as its only group.
+	missingFromImage = regexp.MustCompile(strings.Join([]string{
+		"system library `([^`\\s]+)`", `Package '?([\w.+-]+)'?,? (?:was not found|not found|required by)`,
+		`(?:cannot find|unable to find library) -l([\w.+-]+)`, `([\w./+-]+\.h(?:pp)?)(?:: No such file|' file not found)`,
+		"(?:Could not find|linker) `([\\w.+-]+)`", "[Ii]s `([\\w.+-]+)` (?:not )?installed", `Unable to find (libclang)`,
+		`Could not find directory of (OpenSSL)`, `([\w.+-]+)(?:: command not found| command could not be found)`,
+	}, "|"))
+	noNetwork = regexp.MustCompile(`(?i)could(?: not|n't) resolve host|dns error|failure in name resolution|network is unreachable`)
+)
+
+// blockerOf gives equal titles to the subjects that one step would unblock. The advice holds no text of a stranger's but a flag.
+func blockerOf(r results.Result) (title, advice string) {
+	limit := limitHit.FindStringSubmatch(r.Detail)
+	switch {
+	case r.Verdict == results.Failing && r.Cause != nil:
+		return failureBlocker(*r.Cause)
+	case r.Verdict == results.Failing:
+		return "the build fails and gives no reason", "read the log"
+	case limit != nil:
+		return "the " + limit[1] + " limit is too low", "raise " + limit[2]
+	case r.Reason == results.ReasonSource:
+		return "the source cannot be fetched", "check the address and the credentials, and run again"
+	case r.Reason == results.ReasonManifest:
+		return "there is no manifest that cargo can read", "mend it, or name another with --manifest-path"
+	case r.Reason == results.ReasonResolve:
+		return "the dependencies cannot be resolved or fetched", "check the registry, or commit a Cargo.lock that works"
+	case r.Reason == results.ReasonDisk:
+		return "the machine's disk is full", "free space, as with `cratequake gc`, and run the same command again"
+	}
+	line, _, _ := strings.Cut(r.Detail, "\n")
+	return cmp.Or(particulars.ReplaceAllString(line, "…"), "no reason was recorded"), "mend what it names, and run again"
+}
+
+func failureBlocker(cause results.Cause) (title, advice string) {
+	// A compiler's message quotes the source, so only the output of build scripts and the linker is searched.
+	output := ""
+	if cause.Reason == results.ReasonLinker || strings.Contains(cause.Title, "build script: ") {
+		output = cause.Title + "\n" + cause.Rendered
+	}
+	missing := missingFromImage.FindStringSubmatch(output)
+	switch {
+	case missing != nil:
+		return "the image lacks " + strings.Join(missing[1:], ""), "choose an --image that has it, or install it and use --image host"
+	case noNetwork.MatchString(output):
+		return "a build script needs the network", "builds have none, so put what it downloads into the source or the image"
+	case cause.Code == "E0554":
+		return "feature gates need a nightly compiler", "compare two nightlies"
+	case cause.Reason == results.ReasonLint:
+		return "a denied lint fails the start side", "add --cap-lints warn"
+	case cause.Reason == results.ReasonDependency:
+		return cause.Package + " " + cause.Version + " does not build on start", "update that dependency, or choose a --start that builds it"
+	case cause.Reason == results.ReasonCompiler:
+		return "the subject's own code does not build on start", "mend it, or choose a --start or features with which it builds"
+	}
+	return cause.Title, "mend it, or choose another --start"
+}
