@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"cratequake/internal/check"
+	"cratequake/internal/check/docker"
 	"cratequake/internal/check/pin"
 	"cratequake/internal/experiment"
 	"cratequake/internal/fault"
@@ -85,7 +86,7 @@ func (a *App) Machine(ctx context.Context) (_ *check.Machine, err error) {
 	a.opening.Lock()
 	defer a.opening.Unlock()
 	if a.machine == nil {
-		a.machine, a.engine, err = check.OpenMachine(ctx, a.pinner())
+		a.machine, a.engine, err = docker.OpenMachine(ctx, a.pinner())
 	}
 	return a.machine, err
 }

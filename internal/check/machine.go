@@ -55,22 +55,22 @@ type Machine struct {
 	*pin.Pinner
 	Backend
 
-	config *cargoconfig.Config
-	area   *scratch.Area
-	budget *diskbudget.Budget
-	// noticeOnce drops a remark that has been made before.
+	config     *cargoconfig.Config
+	area       *scratch.Area
+	budget     *diskbudget.Budget
 	noticeOnce func(string)
 }
 
-// NewMachine puts a machine together around any backend. OpenMachine does so around Docker.
+// NewMachine puts a machine together around any backend. docker.OpenMachine does so around Docker.
 func NewMachine(pinner *pin.Pinner, backend Backend, config *cargoconfig.Config, area *scratch.Area) *Machine {
 	return &Machine{
 		Pinner: pinner, Backend: backend, config: config, area: area,
-		budget: &diskbudget.Budget{Dirs: pinner.Dirs}, noticeOnce: withoutRepeats(pinner.Notice),
+		budget: &diskbudget.Budget{Dirs: pinner.Dirs}, noticeOnce: WithoutRepeats(pinner.Notice),
 	}
 }
 
-func withoutRepeats(notice func(string)) func(string) {
+// WithoutRepeats passes on each remark only once.
+func WithoutRepeats(notice func(string)) func(string) {
 	var said sync.Map
 	return func(text string) {
 		if _, repeated := said.LoadOrStore(text, true); !repeated {

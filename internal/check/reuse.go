@@ -3,11 +3,7 @@ package check
 import (
 	"context"
 	"crypto/sha256"
-	"fmt"
-	"io"
-	"os"
 	"slices"
-	"sync"
 	"time"
 
 	"cratequake/cargo"
@@ -16,21 +12,7 @@ import (
 	"cratequake/sandbox"
 )
 
-// ownVersion digests the executable, since any change of ours may change a result. It is empty if that fails.
-var ownVersion = sync.OnceValue(func() string {
-	executable, err := os.Open("/proc/self/exe")
-	if err != nil {
-		return ""
-	}
-	defer func() { _ = executable.Close() }()
-	sum := sha256.New()
-	if _, err := io.Copy(sum, executable); err != nil {
-		return ""
-	}
-	return fmt.Sprintf("%x", sum.Sum(nil))
-})
-
-func (c *Checker) reuses() bool { return !c.setup.Tuning.NoCache && ownVersion() != "" }
+func (c *Checker) reuses() bool { return !c.setup.Tuning.NoCache && buildcache.OwnVersion() != "" }
 
 // sourceKey is what both a lockfile and a build depend on.
 type sourceKey struct {
@@ -38,7 +20,7 @@ type sourceKey struct {
 }
 
 func (t *Trial) sourceKey() sourceKey {
-	return sourceKey{ownVersion(), t.digest, t.base, t.project.Manifest(), t.checker.config.Digest()}
+	return sourceKey{buildcache.OwnVersion(), t.digest, t.base, t.project.Manifest(), t.checker.config.Digest()}
 }
 
 type lockfileKey struct {

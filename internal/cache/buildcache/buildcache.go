@@ -6,8 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"cratequake/internal/files/atomicfile"
@@ -59,3 +61,17 @@ func (c Cache[Key, Value]) Forget(key Key) {
 		_ = os.Remove(path)
 	}
 }
+
+// OwnVersion digests the executable, for keys of what any change of ours may alter. It is empty if that fails.
+var OwnVersion = sync.OnceValue(func() string {
+	executable, err := os.Open("/proc/self/exe")
+	if err != nil {
+		return ""
+	}
+	defer func() { _ = executable.Close() }()
+	sum := sha256.New()
+	if _, err := io.Copy(sum, executable); err != nil {
+		return ""
+	}
+	return fmt.Sprintf("%x", sum.Sum(nil))
+})

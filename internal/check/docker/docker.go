@@ -1,4 +1,5 @@
-package check
+// Package docker is the check.Backend that runs cargo in containers.
+package docker
 
 import (
 	"context"
@@ -8,6 +9,7 @@ import (
 
 	"cratequake/cargo"
 	"cratequake/images"
+	"cratequake/internal/check"
 	"cratequake/internal/check/pin"
 	"cratequake/internal/fault"
 	"cratequake/internal/home"
@@ -17,8 +19,7 @@ import (
 	"cratequake/sandbox"
 )
 
-// docker is the Backend that runs cargo in containers.
-type docker struct {
+type backend struct {
 	engine             *sandbox.Engine
 	dirs               home.Dirs
 	config             *cargoconfig.Config
@@ -29,7 +30,7 @@ type docker struct {
 }
 
 // OpenMachine connects to Docker, and clears away what dead processes of this home left. Closing the machine closes the engine.
-func OpenMachine(ctx context.Context, pinner *pin.Pinner) (*Machine, *sandbox.Engine, error) {
+func OpenMachine(ctx context.Context, pinner *pin.Pinner) (*check.Machine, *sandbox.Engine, error) {
 	config, err := cargoconfig.Load()
 	if err != nil {
 		return nil, nil, err
@@ -42,26 +43,26 @@ func OpenMachine(ctx context.Context, pinner *pin.Pinner) (*Machine, *sandbox.En
 	if err != nil {
 		return nil, nil, errors.Join(fault.Input("the home folder cannot be used (%w); choose another with --home", err), engine.Close())
 	}
-	backend := &docker{
+	containers := &backend{
 		engine: engine, dirs: pinner.Dirs, config: config, area: area,
-		notice: pinner.Notice, noticeOnce: withoutRepeats(pinner.Notice),
+		notice: pinner.Notice, noticeOnce: check.WithoutRepeats(pinner.Notice),
 	}
-	return NewMachine(pinner, backend, config, area), engine, nil
+	return check.NewMachine(pinner, containers, config, area), engine, nil
 }
 
-func (d *docker) Close(ctx context.Context) error {
+func (d *backend) Close(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 	defer cancel()
 	return errors.Join(d.area.Close(ctx, d.engine.RemoveOwned), d.engine.Close())
 }
 
-func (d *docker) Capacity() (int, int64) { return d.engine.CPUs, d.engine.Memory }
+func (d *backend) Capacity() (int, int64) { return d.engine.CPUs, d.engine.Memory }
 
-func (d *docker) ImageID(ctx context.Context, name string) (string, error) {
+func (d *backend) ImageID(ctx context.Context, name string) (string, error) {
 	return d.engine.ImageID(ctx, name)
 }
 
-func (d *docker) runner(image images.Image) *cargo.Runner {
+func (d *backend) runner(image images.Image) *cargo.Runner {
 	return &cargo.Runner{
 		Engine: d.engine, Image: image, Downloads: d.dirs.Dependencies(), Owner: d.area.Owner,
 		Registries: cargo.Registries{
@@ -71,16 +72,16 @@ func (d *docker) runner(image images.Image) *cargo.Runner {
 	}
 }
 
-func (d *docker) Preflight(ctx context.Context, image images.Image, mode cargo.Mode, start, end cargo.Toolchain) error {
+func (d *backend) Preflight(ctx context.Context, image images.Image, mode cargo.Mode, start, end cargo.Toolchain) error {
 	return d.runner(image).Preflight(ctx, mode, start, end)
 }
 
-func (d *docker) Lock(
+func (d *backend) Lock(
 	ctx context.Context, image images.Image, project *cargo.Project, options cargo.LockOptions,
 ) (*cargo.Locked, []results.Line, error) {
 	return d.runner(image).Lock(ctx, project, options)
 }
 
-func (d *docker) Sandbox(ctx context.Context, request BuildRequest) (sandbox.Command, error) {
+func (d *backend) Sandbox(ctx context.Context, request check.BuildRequest) (sandbox.Command, error) {
 	return d.runner(request.Image).Sandbox(ctx, request.Locked, request.BuildOptions)
 }

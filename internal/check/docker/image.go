@@ -1,4 +1,4 @@
-package check
+package docker
 
 import (
 	"context"
@@ -17,7 +17,7 @@ import (
 )
 
 // Image returns the named image, once it is known that builds can run in it on this machine.
-func (d *docker) Image(ctx context.Context, name string) (images.Image, error) {
+func (d *backend) Image(ctx context.Context, name string) (images.Image, error) {
 	image, err := d.obtainImage(ctx, name)
 	if err != nil {
 		return image, err
@@ -26,7 +26,7 @@ func (d *docker) Image(ctx context.Context, name string) (images.Image, error) {
 }
 
 // obtainImage takes no name to mean slim or, where that cannot be built, host.
-func (d *docker) obtainImage(ctx context.Context, name string) (images.Image, error) {
+func (d *backend) obtainImage(ctx context.Context, name string) (images.Image, error) {
 	if name != "" {
 		image, err := images.Ensure(ctx, d.engine, name, d.notice)
 		if err != nil && ctx.Err() == nil {
@@ -57,7 +57,7 @@ type fitness struct {
 }
 
 // verifyOnce keeps a machine on which builds cannot work from giving verdicts. It remembers only success.
-func (d *docker) verifyOnce(ctx context.Context, image images.Image) error {
+func (d *backend) verifyOnce(ctx context.Context, image images.Image) error {
 	boot, _ := os.ReadFile(bootID)
 	key := fitness{d.engine.Identity(), image.ID, d.dirs.Scratch(), string(boot), d.config.LoopbackServer(), os.Geteuid()}
 	passed := buildcache.Cache[fitness, bool]{Dir: d.dirs.Probes()}
@@ -71,7 +71,7 @@ func (d *docker) verifyOnce(ctx context.Context, image images.Image) error {
 	return nil
 }
 
-func (d *docker) verify(ctx context.Context, image images.Image) error {
+func (d *backend) verify(ctx context.Context, image images.Image) error {
 	dir, err := os.MkdirTemp(d.area.Dir, "verify-")
 	if err != nil {
 		return err
@@ -91,7 +91,7 @@ func (d *docker) verify(ctx context.Context, image images.Image) error {
 
 // verifyLoopback refuses an engine whose "host" network is a namespace of its own, as a rootless one's can be,
 // if every fetch would then fail.
-func (d *docker) verifyLoopback(ctx context.Context, image images.Image) error {
+func (d *backend) verifyLoopback(ctx context.Context, image images.Image) error {
 	server := d.config.LoopbackServer()
 	ours, _ := os.Readlink("/proc/self/ns/net")
 	if server == "" || ours == "" {
@@ -113,7 +113,7 @@ func (d *docker) verifyLoopback(ctx context.Context, image images.Image) error {
 var probeLimits = sandbox.Limits{Memory: 512 << 20, Processes: 64, Timeout: time.Minute}
 
 // TrySandbox verifies the engine afresh, and then does in a container what most builds need: it links a program and runs it.
-func (d *docker) TrySandbox(ctx context.Context, image images.Image) error {
+func (d *backend) TrySandbox(ctx context.Context, image images.Image) error {
 	if err := d.verify(ctx, image); err != nil {
 		return err
 	}

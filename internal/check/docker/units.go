@@ -1,4 +1,4 @@
-package check
+package docker
 
 import (
 	"context"
@@ -11,12 +11,13 @@ import (
 	"cratequake/images"
 	"cratequake/internal/cache/buildcache"
 	"cratequake/internal/cache/unitcache"
+	"cratequake/internal/check"
 	"cratequake/results"
 	"cratequake/sandbox"
 )
 
 // Build goes through the dependency store if it may, and ends the log with what was compiled.
-func (d *docker) Build(ctx context.Context, request BuildRequest) (cargo.Report, error) {
+func (d *backend) Build(ctx context.Context, request check.BuildRequest) (cargo.Report, error) {
 	options, scratch := request.BuildOptions, filepath.Join(request.Dir, "units")
 	if !request.Clean && len(request.Locked.Downloads(request.Side)) > 0 && d.storeWorks(ctx, request.Image) {
 		if err := unitcache.Supports(request.Toolchain.CargoRelease); err != nil {
@@ -39,11 +40,11 @@ func (d *docker) Build(ctx context.Context, request BuildRequest) (cargo.Report,
 }
 
 // storeWorks tells whether the dependency store works in an image. It tries each image once, and says why it does not.
-func (d *docker) storeWorks(ctx context.Context, image images.Image) bool {
+func (d *backend) storeWorks(ctx context.Context, image images.Image) bool {
 	try := sync.OnceValue(func() bool {
 		type setting struct{ Version, Engine, Kernel, Image string }
 		works := buildcache.Cache[setting, bool]{Dir: d.dirs.Probes()}
-		key := setting{ownVersion(), d.engine.Version, d.engine.Kernel, image.ID}
+		key := setting{buildcache.OwnVersion(), d.engine.Version, d.engine.Kernel, image.ID}
 		if _, known := works.Get(key); known {
 			return true
 		}
