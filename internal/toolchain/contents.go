@@ -39,6 +39,9 @@ func (s source) files(needs Needs) ([]file, error) {
 	if needs.Clippy {
 		programs = append(programs, "bin/cargo-clippy", "bin/clippy-driver")
 	}
+	if needs.Rustfmt {
+		programs = append(programs, rustfmtPrograms...)
+	}
 	if !isELF(s.path("bin/rustc")) {
 		// A wrapper script may run anything that lies beside it.
 		programs = []string{"bin", "libexec"}
@@ -56,6 +59,9 @@ func (s source) files(needs Needs) ([]file, error) {
 				return nil, err
 			}
 		}
+	}
+	for _, name := range s.hidden {
+		delete(found, name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(found)) {
 		if strings.Contains(name, "bin/") || strings.HasPrefix(name, "libexec/") || strings.Contains(name, "/codegen-backends/") {

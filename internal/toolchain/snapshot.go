@@ -89,6 +89,9 @@ func (s *snapshot) tryOut(ctx context.Context, dir string, needs Needs) (err err
 	if err != nil && ctx.Err() == nil {
 		return fault.Input("it does not work when moved (%w); use a toolchain whose folder holds all its libraries", err)
 	}
+	if err == nil && needs.Rustfmt {
+		err = tryRustfmt(ctx, dir)
+	}
 	return err
 }
 

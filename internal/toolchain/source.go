@@ -21,6 +21,8 @@ type source struct {
 	// released sources come from Rust's installer, which replaces files and never rewrites them.
 	released bool
 	lender   lender
+	// hidden names files that are not to be pinned.
+	hidden []string
 }
 
 // component is one of the archives that make up a toolchain.
@@ -180,6 +182,11 @@ func (m *Manager) complete(ctx context.Context, from *source, needs Needs) error
 			return fault.Input("%s has no %s, and is no release for which that could be downloaded; build or install it there", from.folder, parts[0])
 		}
 		if err := m.addComponents(ctx, from, parts); err != nil {
+			return err
+		}
+	}
+	if needs.Rustfmt && from.folder == "" {
+		if err := m.downloadRustfmt(ctx, from); err != nil {
 			return err
 		}
 	}

@@ -55,6 +55,8 @@ type Needs struct {
 	Rustdoc   bool     `json:"rustdoc,omitempty"`
 	StdSource bool     `json:"std_source,omitempty"` // rust-src, for -Zbuild-std
 	Targets   []string `json:"targets,omitempty"`
+	// Rustfmt is pinned where the toolchain has one, and its absence is no error.
+	Rustfmt bool `json:"rustfmt,omitempty"`
 }
 
 func (n Needs) union(other Needs) Needs {
@@ -63,6 +65,7 @@ func (n Needs) union(other Needs) Needs {
 	return Needs{
 		Clippy:    n.Clippy || other.Clippy,
 		Rustdoc:   n.Rustdoc || other.Rustdoc,
+		Rustfmt:   n.Rustfmt || other.Rustfmt,
 		StdSource: n.StdSource || other.StdSource,
 		Targets:   append([]string(nil), slices.Compact(targets)...),
 	}
@@ -123,10 +126,12 @@ func (m *Manager) resolve(ctx context.Context, spec Spec, needs Needs, find func
 	if err := m.complete(ctx, &from, needs); err != nil {
 		return Toolchain{}, err
 	}
-	pin, err := m.pin(ctx, from, needs)
+	pin, err := m.pinWorkingParts(ctx, from, needs)
 	if err != nil {
 		return Toolchain{}, fmt.Errorf("toolchain %s: %w", spec.Base(), err)
 	}
+	// A rustfmt that is installed later must not keep Reopen from making the same copy again.
+	needs.Rustfmt = needs.Rustfmt && exists(filepath.Join(m.snapshotDir(pin.ID), "bin/rustfmt"))
 	return Toolchain{
 		Name: spec.Text, Pinned: from.pinned, ID: pin.ID, Dir: m.snapshotDir(pin.ID), Source: from.folder, Needs: needs,
 		Version: pin.Rustc.Line, Release: pin.Rustc.Release, Host: pin.Rustc.Host, CargoRelease: pin.Cargo.Release,

@@ -25,20 +25,29 @@ type version struct {
 // Long enough to load LLVM from a cold disk on a busy machine.
 const versionTimeout = time.Minute
 
-func askVersion(ctx context.Context, program string) (version, error) {
+// runOnHost runs one of a toolchain's programs with a flag that makes it print its version.
+func runOnHost(ctx context.Context, program, flag string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, versionTimeout)
 	defer cancel()
 	var stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, program, "-vV")
+	cmd := exec.CommandContext(ctx, program, flag)
 	// Builds get none of the user's environment either, so LD_LIBRARY_PATH must not help here.
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=/nonexistent"}
 	cmd.Dir, cmd.Stderr, cmd.WaitDelay = "/", &stderr, time.Second
 	out, err := cmd.Output()
 	if ctx.Err() != nil {
-		return version{}, fmt.Errorf("%s -vV: %w", program, ctx.Err())
+		return nil, fmt.Errorf("%s %s: %w", program, flag, ctx.Err())
 	}
 	if err != nil {
-		return version{}, fmt.Errorf("%s does not run: %w %.300s", program, err, redact.Line(stderr.String()))
+		return nil, fmt.Errorf("%s does not run: %w %.300s", program, err, redact.Line(stderr.String()))
+	}
+	return out, nil
+}
+
+func askVersion(ctx context.Context, program string) (version, error) {
+	out, err := runOnHost(ctx, program, "-vV")
+	if err != nil {
+		return version{}, err
 	}
 	lines := strings.Split(string(out), "\n")
 	found := version{Line: redact.Line(lines[0])}

@@ -105,6 +105,7 @@ func (s *Server) AddRelease(release Release) {
 func writeManifest(date, version, label string, parts []component) (string, error) {
 	var text strings.Builder
 	fmt.Fprintf(&text, "manifest-version = \"2\"\ndate = %q\n\n[renames.clippy]\nto = \"clippy-preview\"\n", date)
+	text.WriteString("\n[renames.rustfmt]\nto = \"rustfmt-preview\"\n")
 	for i, part := range parts {
 		sum := sha256.New()
 		if err := part.pack(sum, label); err != nil {

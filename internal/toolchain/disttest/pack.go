@@ -26,7 +26,7 @@ func (c component) fileName(channel string) string {
 
 // pkg is the component's name in a manifest.
 func (c component) pkg() string {
-	if c.name == "clippy" {
+	if c.name == "clippy" || c.name == "rustfmt" {
 		return c.inner
 	}
 	return c.name
@@ -42,6 +42,7 @@ func components(sysroot, host string) []component {
 		}},
 		{"cargo", "cargo", host, sysroot, []string{"bin/cargo"}},
 		{"clippy", "clippy-preview", host, sysroot, []string{"bin/cargo-clippy", "bin/clippy-driver"}},
+		{"rustfmt", "rustfmt-preview", host, sysroot, []string{"bin/rustfmt", "bin/cargo-fmt"}},
 	}
 	libraries, _ := filepath.Glob(filepath.Join(sysroot, "lib/rustlib/*/lib"))
 	for _, dir := range libraries {
