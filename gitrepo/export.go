@@ -14,6 +14,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/object"
 
 	"cratequake/internal/files/tree"
+	"cratequake/internal/gitrepo/worktree"
 )
 
 // ExportOptions bounds an export, submodules included.
@@ -21,6 +22,9 @@ type ExportOptions struct {
 	MaxBytes int64        // default Mirrors.MaxBytes
 	MaxFiles int          // default 500,000
 	Log      func(string) // gets one line for each link or submodule that is left out; may be nil
+	// GitDir also gives the commit and each submodule a .git that tells build scripts the commit, its branch and its tags.
+	// It holds no configuration, remotes, credentials or file contents, and does not count towards the limits.
+	GitDir bool
 }
 
 const (
@@ -42,7 +46,7 @@ func (m Mirrors) Export(ctx context.Context, url, commit, dst string, o ExportOp
 			return err
 		}
 		defer func() { _ = w.Close() }()
-		x := &export{mirrors: m, w: w, maxFiles: o.MaxFiles}
+		x := &export{mirrors: m, w: w, maxFiles: o.MaxFiles, dst: dst, gitDir: o.GitDir}
 		if err := x.repository(ctx, origin, commit, "."); err != nil {
 			return err
 		}
@@ -55,17 +59,24 @@ type export struct {
 	w          *tree.Writer
 	maxFiles   int
 	submodules int
+	dst        string
+	gitDir     bool
 }
 
 // repository writes one commit at the folder at. It holds one mirror at a time, so exports cannot deadlock.
 func (x *export) repository(ctx context.Context, origin address, commit, at string) error {
 	var c checkout
-	err := x.mirrors.withCommit(ctx, origin, commit, func(r *mirror, _, root plumbing.Hash) error {
+	err := x.mirrors.withCommit(ctx, origin, commit, func(r *mirror, hash, root plumbing.Hash) error {
 		c = checkout{r: r, w: x.w, at: at, measured: map[plumbing.Hash]extent{}}
 		if _, err := c.measure(ctx, root, 0); err != nil {
 			return err
 		}
-		return c.folder(ctx, root, ".")
+		if err := c.folder(ctx, root, "."); err != nil || !x.gitDir {
+			return err
+		}
+		// A mirror has a commit's history only by chance, so the stub takes none of it.
+		_, err := worktree.Stub{Objects: r.objects, Head: r.headAt(hash), Depth: 1}.Write(ctx, x.dst, at)
+		return err
 	})
 	if err != nil {
 		return err

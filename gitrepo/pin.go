@@ -131,13 +131,16 @@ func (r *mirror) fetch(ctx context.Context, plan func(*packp.AdvRefs) wish) erro
 		defer hangUp(session)
 		w := plan(refs)
 		if len(w.tips) == 0 {
-			return nil
+			return r.saveRefs(refs)
 		}
 		err = r.download(e, session, refs, w)
 		if err != nil && w.unlisted && strings.Contains(err.Error(), "not our ref") {
 			return nil
 		}
-		return err
+		if err != nil {
+			return err
+		}
+		return r.saveRefs(refs)
 	})
 }
 
