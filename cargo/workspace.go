@@ -126,6 +126,15 @@ func WorkspaceOf(folder string) string {
 	return filepath.Join("/", root)
 }
 
+// outermost lists the folders, from base down, that hold a manifest and lie in no other that does.
+func (l layout) outermost(base string) (found []string, err error) {
+	err = l.walkManifests(base, func(dir string) bool {
+		found = append(found, dir)
+		return false
+	})
+	return found, err
+}
+
 // walkManifests visits the folders that hold a manifest, outermost first. visit says whether to look below one.
 func (l layout) walkManifests(start string, visit func(dir string) (descend bool)) error {
 	return fs.WalkDir(l.files, start, func(dir string, entry fs.DirEntry, err error) error {
@@ -152,11 +161,7 @@ func (l layout) project(base, manifestPath string) (string, error) {
 		}
 		return dir, nil
 	}
-	var candidates []string
-	err := l.walkManifests(base, func(dir string) bool {
-		candidates = append(candidates, path.Join(dir, manifestName))
-		return false
-	})
+	candidates, err := l.outermost(base)
 	switch {
 	case err != nil:
 		return "", err
@@ -164,10 +169,10 @@ func (l layout) project(base, manifestPath string) (string, error) {
 		return "", rejectManifest("there is no %s; is this a Rust project?", manifestName)
 	case len(candidates) > 1:
 		const shown = 20
-		return "", rejectManifest("there is no %s at the root, and %d projects below it: %s; choose one with --manifest-path, or manifest_path in a TOML list",
+		return "", rejectManifest("there is no %s at the root, and %d projects below it: %s; choose one with ManifestPath",
 			manifestName, len(candidates), strings.Join(candidates[:min(len(candidates), shown)], ", "))
 	}
-	return path.Dir(candidates[0]), nil
+	return candidates[0], nil
 }
 
 func rejectManifest(format string, args ...any) error {

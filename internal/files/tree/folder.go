@@ -64,6 +64,7 @@ func (c *folderCopy) contents(ctx context.Context, folder *os.Root, name string)
 		child := path.Join(name, entry.Name())
 		switch {
 		case entry.Name() == ".git":
+		case c.w.options.Select != nil && !c.w.options.Select(child, entry.IsDir()):
 		case entry.IsDir():
 			err = c.subfolder(ctx, folder, child)
 		case entry.Type().IsRegular():

@@ -37,6 +37,8 @@ type Options struct {
 	Log      func(string) // gets one line for each entry that is dropped; may be nil
 	Strip    int          // Untar only: how many leading folders to take off each name
 	Exclude  []string     // CopyFolder only: folders to leave out if they lie inside the source
+	// Select, for CopyFolder only, says which files and folders to copy. The default is all.
+	Select func(name string, isDir bool) bool
 }
 
 // Writer fills one folder. Names are relative and separated by slashes.
