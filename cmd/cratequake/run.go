@@ -2,8 +2,7 @@ package main
 
 import (
 	"bufio"
-	"context"
-	"crypto/rand"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -11,10 +10,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"cratequake/internal/app"
 	"cratequake/internal/experiment"
 	"cratequake/internal/fault"
 	"cratequake/internal/subject"
 	"cratequake/internal/text/redact"
+	"cratequake/internal/text/shell"
 	"cratequake/internal/triage"
 	"cratequake/results"
 )
@@ -37,7 +38,7 @@ func addComparisonFlags(command *cobra.Command) *comparison {
 	return c
 }
 
-func (a *app) checkCommand() *cobra.Command {
+func (a *cli) checkCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "check [SUBJECT...]",
 		Short:   "Compare two toolchains on a folder, repository or crate, and print the differences",
@@ -56,13 +57,12 @@ func (a *app) checkCommand() *cobra.Command {
 			}
 			subjects.Typed = append(subjects.Typed, typed)
 		}
-		name := "check-" + strings.ToLower(rand.Text()[:6])
-		return a.compare(experiment.Options{Name: name, Subjects: subjects, Temporary: true}, flags)
+		return a.compare(app.Check(subjects), flags)
 	})
 	return command
 }
 
-func (a *app) runCommand() *cobra.Command {
+func (a *cli) runCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "run NAME",
 		Short: "Compare two toolchains on a list, as a stored experiment; the same command again resumes it",
@@ -126,7 +126,7 @@ func readAccepted(path string) (triage.Accepted, error) {
 	return triage.ReadAccepted(path)
 }
 
-func (a *app) compare(options experiment.Options, flags *comparison) (err error) {
+func (a *cli) compare(options experiment.Options, flags *comparison) (err error) {
 	if options.Request, options.Tuning, err = flags.parse(); err != nil {
 		return err
 	}
@@ -140,42 +140,23 @@ func (a *app) compare(options experiment.Options, flags *comparison) (err error)
 	if flags.dryRun {
 		return a.printSubjects(options.Subjects, options.Shard)
 	}
-	store, err := a.store()
-	if err != nil {
-		return err
-	}
 	options.Typed, options.Defaulted = flags.set.Changed, a.defaulted
-	if flags.spread != nil && flags.spread.access.URL != "" {
-		return a.submit(store, options, flags.spread, accepted)
-	}
-	run, err := experiment.Open(a.ctx, experiment.Host{Dirs: a.dirs, Store: store, Registry: a.registry, Machine: a.machine}, options)
-	if err != nil {
-		return err
-	}
-	workErr := errors.Join(a.work(store, run, run.Work), run.Close())
-	if err := a.ctx.Err(); err != nil {
-		return err
-	}
-	if workErr != nil {
-		a.notice(workErr.Error())
-	}
-	return a.conclude(store, run.Experiment, accepted, workErr == nil)
+	return a.follow(app.Comparison{Options: options, Accepted: accepted, Fleet: flags.spread.fleet()})
 }
 
-func (a *app) work(store *results.Store, run *experiment.Run, work func(context.Context, func(results.Result)) error) error {
-	about := run.Experiment
-	tally, err := store.Tally(a.ctx, about.Name)
-	if err != nil {
-		return err
+// follow runs a comparison, and prints each result as it comes and the summary at the end.
+func (a *cli) follow(comparison app.Comparison) error {
+	var progress *progress
+	var about results.Experiment
+	comparison.Started = func(start app.Start) {
+		if start.DroppedCredentials > 0 {
+			a.notice("the credentials in the URLs of " + count(start.DroppedCredentials, "subject") + " stay here; workers fetch with their own")
+		}
+		about = start.Experiment
+		a.screen.remark(heading(about, start.Tally.Total, start.Unfinished))
+		progress = newProgress(a.screen, start.Tally, start.Unfinished)
 	}
-	unfinished, err := run.Unfinished(a.ctx)
-	if err != nil {
-		return err
-	}
-	a.screen.remark(heading(about, tally.Total, unfinished))
-	progress := newProgress(a.screen, tally, unfinished)
-	defer a.screen.endBars()
-	return work(a.ctx, func(result results.Result) {
+	comparison.Finished = func(result results.Result) {
 		progress.finished(result)
 		switch {
 		case a.json:
@@ -185,11 +166,17 @@ func (a *app) work(store *results.Store, run *experiment.Run, work func(context.
 		case result.Verdict == results.Regressed:
 			a.printf("%s\n", resultLine(result))
 		}
-	})
+	}
+	outcome, err := a.app.Compare(a.ctx, comparison)
+	a.screen.endBars()
+	if err != nil {
+		return err
+	}
+	return a.conclude(outcome)
 }
 
-func (a *app) printSubjects(subjects experiment.Subjects, shard experiment.Shard) error {
-	spool, err := subjects.Read(a.ctx, a.registry, a.store)
+func (a *cli) printSubjects(subjects experiment.Subjects, shard experiment.Shard) error {
+	spool, err := subjects.Read(a.ctx, a.app.Registry, func() (*results.Store, error) { return a.app.Store(a.ctx) })
 	if err != nil {
 		return err
 	}
@@ -209,4 +196,57 @@ func (a *app) printSubjects(subjects experiment.Subjects, shard experiment.Shard
 		}
 	}
 	return out.Flush()
+}
+
+func (a *cli) mergeCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:     "merge NAME SHARD...",
+		Short:   "Join the shards of an experiment, each given as its home folder or its database",
+		Example: "  cratequake merge beta shards/*/cratequake.db",
+		Args: func(_ *cobra.Command, args []string) error {
+			return takes("NAME", "SHARD")(nil, args[:min(len(args), 2)])
+		},
+	}
+	as := command.Flags().String("as", "", "store the whole under this name (default NAME)")
+	accept := command.Flags().String("accept", "", "a file of accepted causes, which do not count towards the exit code")
+	command.RunE = a.action(func(args []string) (err error) {
+		accepted, err := readAccepted(*accept)
+		if err != nil {
+			return err
+		}
+		outcome, err := a.app.Merge(a.ctx, args[0], cmp.Or(*as, args[0]), args[1:], accepted)
+		if err != nil {
+			return err
+		}
+		name := outcome.Experiment.Name
+		if pending := outcome.Tally.Pending; pending > 0 {
+			a.notice("the shards left " + count(pending, "subject") + " unfinished; `cratequake run " + shell.Line(name) + "` does the rest")
+		}
+		if a.json {
+			for result, err := range a.app.Results(a.ctx, name) {
+				if err = errors.Join(err, emit(a, result)); err != nil {
+					return err
+				}
+			}
+		}
+		return a.conclude(outcome)
+	})
+	return command
+}
+
+func (a *cli) importCommand() *cobra.Command {
+	command := &cobra.Command{Use: "import NAME RESULTS.json", Short: "Store a run made by crater, to triage it here", Args: takes("NAME", "RESULTS.json")}
+	logs := command.Flags().StringArray("logs", nil, "an archive or a folder of crater's logs; may be repeated")
+	command.RunE = a.action(func(args []string) error {
+		tally, err := a.app.Import(a.ctx, args[0], args[1], *logs)
+		if err != nil {
+			return err
+		}
+		text, err := a.summary(results.Experiment{Name: args[0]}, tally)
+		if err != nil {
+			return err
+		}
+		return answer(a, tally, "%s", strings.TrimPrefix(text, "\n"))
+	})
+	return command
 }
