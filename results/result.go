@@ -92,6 +92,8 @@ type Result struct {
 	OtherCauses []Cause `json:"other_causes,omitempty"`
 	// Uncompared lists the parts of the subject that the verdict does not cover.
 	Uncompared []Uncompared `json:"uncompared,omitempty"`
+	// Projects has each project's own result, if the subject has several.
+	Projects []Project `json:"projects,omitempty"`
 	// Confirmed means that this subject's difference repeated from a clean state.
 	Confirmed bool `json:"confirmed,omitempty"`
 	// Worker names the fleet's worker that built the subject, and ConfirmingWorker the one that built it again.

@@ -56,6 +56,10 @@ func cleanResult(r *results.Result) {
 		cleanList(r.Tests.NewlyFailing)
 		cleanList(r.Tests.NewlyPassing)
 	}
+	for i := range r.Projects {
+		cleanLines(&r.Projects[i].Manifest)
+		cleanResult(&r.Projects[i].Result)
+	}
 	if r.Cause != nil {
 		cleanCause(r.Cause)
 	}
