@@ -145,6 +145,18 @@ func (l locator) own(s span) (string, bool) {
 	return relativeTo(l.absolute(s), l.subject)
 }
 
+// renderedPlace matches the start of a line in which rustc names a file by a relative path.
+var renderedPlace = regexp.MustCompile(`(?m)^( *(?:-->|:::) )([^/<])`)
+
+// fromSubject makes the paths in a rendered message start from the subject's root, where the workspace lies below that.
+func (l locator) fromSubject(rendered string) string {
+	folder, below := relativeTo(l.workspace, l.subject)
+	if !below {
+		return rendered
+	}
+	return renderedPlace.ReplaceAllString(rendered, "${1}"+strings.ReplaceAll(folder, "$", "$$")+"/${2}")
+}
+
 var downloaded = regexp.MustCompile(`^(?:` + homePath + `/(?:registry/src|git/checkouts)/[^/]+|` + vendorPath + `)/[^/]+/(.+)`)
 
 // downloadedFile serves cargos too old to say where a package is.
@@ -234,7 +246,7 @@ func (l locator) message(d diagnostic, owner results.Target) results.Message {
 	m := results.Message{
 		Level: d.level(), Code: d.Code.Code, Message: clip(d.Message, longestMessage),
 		Package: owner.Package, Version: owner.Version, External: l.external(),
-		Rendered: clip(cmp.Or(d.Rendered, d.Message), longestRendered), Suggestions: l.suggestions(d),
+		Rendered: clip(l.fromSubject(cmp.Or(d.Rendered, d.Message)), longestRendered), Suggestions: l.suggestions(d),
 	}
 	m.File, m.Line, m.Column = l.place(d)
 	return m

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"os"
 	"strings"
 
@@ -45,6 +46,11 @@ func (a *cli) shellCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		record, err := store.Record(a.ctx, about.Name, entry.Subject)
+		if err != nil && !errors.Is(err, results.ErrNotFound) {
+			return err
+		}
+		job.Project = record.Result.DecidingProject().Manifest
 		machine, err := a.app.Machine(a.ctx)
 		if err != nil {
 			return err

@@ -19,6 +19,8 @@ type Job struct {
 	// Revision and Lockfile, if set, are those of an earlier time.
 	Revision string
 	Lockfile []byte
+	// Project, if set, is the manifest of the one project to check, in a subject that has several.
+	Project string
 	// CapLints, if set, takes the place of the settings' for this subject.
 	CapLints string
 	// Pinned, if set, hears of the revision as soon as it is known.
@@ -73,17 +75,24 @@ func (c *Checker) Recheck(ctx context.Context, job Job, first results.Result, re
 	return c.withRetries(ctx, func() (results.Record, error) {
 		trial := c.NewTrial(job)
 		defer trial.Close()
-		err := trial.Open(ctx)
-		if err == nil {
-			_, err = trial.fetchDependencies(ctx)
-		}
-		result := first
-		if err == nil {
-			trial.stages = nil
-			result, err = review(ctx, trial, first)
-		}
-		return trial.reviewed(result, err)
+		return trial.recheck(ctx, first, review)
 	})
+}
+
+func (t *Trial) recheck(ctx context.Context, first results.Result, review Review) (results.Record, error) {
+	err := t.Open(ctx)
+	if errors.Is(err, ErrSeveralProjects) && len(first.Projects) > 0 {
+		return t.recheckProjects(ctx, first, review)
+	}
+	if err == nil {
+		_, err = t.fetchDependencies(ctx)
+	}
+	result := first
+	if err == nil {
+		t.stages = nil
+		result, err = review(ctx, t, first)
+	}
+	return t.reviewed(result, err)
 }
 
 // withRetries repeats an attempt that met a fault of the machine, and keeps a difference that any attempt found.
@@ -116,6 +125,9 @@ func (c *Checker) withRetries(ctx context.Context, attempt func() (results.Recor
 func (t *Trial) check(ctx context.Context, review Review) (results.Record, error) {
 	var result results.Result
 	err := t.Open(ctx)
+	if errors.Is(err, ErrSeveralProjects) {
+		return t.checkProjects(ctx, review)
+	}
 	if err == nil {
 		result, err = t.Compare(ctx)
 	}
@@ -144,6 +156,7 @@ func (t *Trial) reviewed(result results.Result, err error) (results.Record, erro
 
 func (t *Trial) recordOf(result results.Result, retry bool) results.Record {
 	result.Subject, result.Revision = t.job.Subject.String(), t.revision
+	result.Uncompared = t.withLeftOut(result.Uncompared)
 	return results.Record{Result: result, Stages: t.stages, Lockfile: t.lockfile, Retry: retry}
 }
 

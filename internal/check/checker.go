@@ -68,6 +68,9 @@ func (m *Machine) NewChecker(ctx context.Context, setup Setup) (*Checker, error)
 	for _, warning := range m.config.Warnings() {
 		m.noticeOnce(warning)
 	}
+	if err := m.MatchRustfmt(ctx, &setup.Settings.Start, &setup.Settings.End); err != nil {
+		return nil, err
+	}
 	c := &Checker{Machine: m, setup: setup, registry: registry.New(m.config, m.Dirs.Registry())}
 	c.registry.Cargo = filepath.Join(setup.Settings.End.Toolchain.Dir, "bin", "cargo")
 	c.registry.MaxCrateSize = max(c.registry.MaxCrateSize, setup.Tuning.SourceBytes)

@@ -75,7 +75,7 @@ func (t *Trial) exportRepository(ctx context.Context, options tree.Options) erro
 		}
 	}
 	return mirrors.Export(ctx, repository.URL, t.revision, t.tree(),
-		gitrepo.ExportOptions{MaxBytes: options.MaxBytes, MaxFiles: options.MaxFiles, Log: options.Log})
+		gitrepo.ExportOptions{MaxBytes: options.MaxBytes, MaxFiles: options.MaxFiles, Log: options.Log, GitDir: true})
 }
 
 func (t *Trial) unpackCrate(ctx context.Context, options tree.Options) error {

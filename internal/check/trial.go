@@ -39,6 +39,11 @@ type Trial struct {
 	limits    sandbox.Limits
 	stages    []results.Stage
 	reports   map[string]cargo.Report
+	// projects are the manifests to build, and leftOut the source's other projects.
+	projects []string
+	leftOut  []results.Uncompared
+	// whole is the subject's trial, if this one is for one of its several projects.
+	whole *Trial
 }
 
 // recipe is how both sides build one subject. All of it is in the build cache's key.
@@ -50,9 +55,11 @@ type recipe struct {
 
 // NewTrial starts a trial, which the caller opens and then closes.
 func (c *Checker) NewTrial(job Job) *Trial {
+	options := job.Subject.Options
+	options.ManifestPath = cmp.Or(job.Project, options.ManifestPath)
 	return &Trial{
-		checker: c, job: job, revision: job.Revision, lockfile: job.Lockfile, image: c.setup.Image,
-		recipe: recipe{CapLints: cmp.Or(job.CapLints, c.setup.Settings.CapLints), Options: job.Subject.Options},
+		checker: c, job: job, revision: job.Revision, lockfile: lockfileOf(job.Lockfile, job.Project), image: c.setup.Image,
+		recipe: recipe{CapLints: cmp.Or(job.CapLints, c.setup.Settings.CapLints), Options: options},
 		limits: c.limitsFor(job.Subject.Options), reports: map[string]cargo.Report{},
 	}
 }
@@ -82,11 +89,9 @@ func (t *Trial) Open(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	err = t.noteStage("source", func(log func(string)) error { return t.fetchSource(ctx, log) })
-	if err != nil {
+	if err := t.openSource(ctx); err != nil {
 		return err
 	}
-	t.stages[len(t.stages)-1].Message = t.revision
 	return t.noteStage("prepare", func(log func(string)) (err error) {
 		if err := t.checkTarget(); err != nil {
 			return err
@@ -96,13 +101,29 @@ func (t *Trial) Open(ctx context.Context) (err error) {
 	})
 }
 
+func (t *Trial) openSource(ctx context.Context) error {
+	if t.whole != nil {
+		return t.takeSourceOf(ctx, t.whole)
+	}
+	err := t.noteStage("source", func(log func(string)) error { return t.fetchSource(ctx, log) })
+	if err != nil {
+		return err
+	}
+	t.stages[len(t.stages)-1].Message = t.revision
+	return t.findProjects()
+}
+
 // prepare readies a throwaway tree with this subject's options.
 func (t *Trial) prepare(dir string, log func(string)) (*cargo.Project, error) {
+	return cargo.Prepare(dir, t.prepareOptions(log))
+}
+
+func (t *Trial) prepareOptions(log func(string)) cargo.PrepareOptions {
 	options := t.recipe.Options
-	return cargo.Prepare(dir, cargo.PrepareOptions{
+	return cargo.PrepareOptions{
 		Base: t.base, ManifestPath: options.ManifestPath, ManifestSize: t.checker.setup.Tuning.ManifestSize, Log: log,
 		Features: options.Features, AllFeatures: options.AllFeatures, NoDefaultFeatures: options.NoDefaultFeatures,
-	})
+	}
 }
 
 // checkTarget keeps a standard library that only one side has from looking like a regression.

@@ -61,7 +61,7 @@ func (b *Bisection) compare(ctx context.Context, start, end pin.Side, review che
 func (b *Bisection) establish(ctx context.Context, good, bad pin.Side) (bool, error) {
 	hidden := false
 	record, err := b.compare(ctx, good, bad, func(ctx context.Context, trial check.Rebuilder, result results.Result) (results.Result, error) {
-		hidden = lintsHideError(trial.Report(results.StartSide), result)
+		hidden = hidden || lintsHideError(trial.Report(results.StartSide), result)
 		if errors, _ := differences(result); result.Verdict != results.Regressed || len(errors) > 0 {
 			return result, nil
 		}
@@ -77,6 +77,10 @@ func (b *Bisection) establish(ctx context.Context, good, bad pin.Side) (bool, er
 		return false, err
 	}
 	b.Settings.Start, b.Job.Revision, b.Job.Lockfile = good, record.Result.Revision, record.Lockfile
+	if project := record.Result.DecidingProject(); project.Manifest != "" {
+		b.Job.Project, b.Followed = project.Manifest, project.Result
+		b.Machine.Notice("following the project " + project.Manifest)
+	}
 	b.Machine.Notice("following " + b.Followed.Cause.Title)
 	return true, nil
 }

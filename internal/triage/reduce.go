@@ -36,7 +36,15 @@ func Reduce(
 	deadline := time.Now().Add(budget)
 	trial := checker.NewTrial(job)
 	defer trial.Close()
-	if err := trial.Open(ctx); err != nil {
+	err := trial.Open(ctx)
+	if errors.Is(err, check.ErrSeveralProjects) {
+		job, err = narrowToProject(ctx, checker, job)
+		if err != nil {
+			return Reduction{}, err
+		}
+		return Reduce(ctx, checker, job, out, time.Until(deadline), progress)
+	}
+	if err != nil {
 		return Reduction{}, err
 	}
 	result, err := trial.Compare(ctx)
@@ -70,6 +78,20 @@ func Reduce(
 	stats, err := reduce.Shrink(ctx, out, judge.interesting, options)
 	reduction := Reduction{Stats: stats, Result: judge.latest, Report: filepath.Join(out, "BUG_REPORT.md")}
 	return reduction, errors.Join(err, writeBugReport(reduction, out, job.Subject.String(), settings))
+}
+
+// narrowToProject compares all projects of a subject, and returns the job for the one that decides its verdict.
+func narrowToProject(ctx context.Context, checker *check.Checker, job check.Job) (check.Job, error) {
+	record, err := checker.Check(ctx, job, nil)
+	if err != nil {
+		return job, err
+	}
+	job.Project, job.Revision, job.Lockfile = record.Result.DecidingProject().Manifest, record.Result.Revision, record.Lockfile
+	if job.Project == "" {
+		return job, fmt.Errorf("there is no regression to reduce (%s)", describe(record.Result))
+	}
+	checker.Notice("following the project " + job.Project)
+	return job, nil
 }
 
 // oracle says whether a candidate still shows the regression.

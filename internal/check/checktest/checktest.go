@@ -106,6 +106,7 @@ func (s scripted) Lock(
 	if err := project.Export(ctx, dir, nil); err != nil {
 		return nil, nil, err
 	}
+	dir = filepath.Join(dir, filepath.Dir(project.Manifest()))
 	if s.Fetch != nil {
 		if err := s.Fetch(read(dir, "src/lib.rs"), options); err != nil {
 			return nil, nil, err

@@ -1,5 +1,4 @@
-// Package source copies a folder subject with what its build may use around it: its workspace and its git repository.
-package source
+package pin
 
 import (
 	"cmp"
@@ -20,7 +19,7 @@ import (
 // CopyFolder copies a folder into dst, and returns the folder's place in the copy. The folder, or the workspace that
 // it is a member of, is copied whole. Of a git repository around that, it takes what git does not ignore: all path
 // dependencies, and as many other files as a small share of the limits allows. Each repository gets a stub of its .git.
-func CopyFolder(ctx context.Context, folder, dst string, options tree.Options) (base string, err error) {
+func (p *Pinner) CopyFolder(ctx context.Context, folder, dst string, options tree.Options) (base string, err error) {
 	folder, err = filepath.EvalSymlinks(folder)
 	if err != nil {
 		return "", fmt.Errorf("the folder cannot be read: %w", err)
@@ -28,6 +27,7 @@ func CopyFolder(ctx context.Context, folder, dst string, options tree.Options) (
 	if options.Log == nil {
 		options.Log = func(string) {}
 	}
+	options.Exclude = p.ownFolders()
 	root := cargo.WorkspaceOf(folder)
 	if root != folder {
 		options.Log("the folder is built within the workspace at " + root)
@@ -55,6 +55,9 @@ func CopyFolder(ctx context.Context, folder, dst string, options tree.Options) (
 	}
 	return filepath.Rel(top, folder)
 }
+
+// ownFolders are never copied, also where the user keeps them inside a subject.
+func (p *Pinner) ownFolders() []string { return []string{p.Dirs.Data, p.Dirs.Cache} }
 
 // writeStub goes on without a repository that cannot be read, since few builds ask for it.
 func writeStub(ctx context.Context, repository worktree.Worktree, top, dst string, log func(string)) error {

@@ -1,4 +1,4 @@
-package source
+package pin
 
 import (
 	"fmt"
@@ -22,7 +22,7 @@ func dependingOn(folder string) string {
 func copyOf(t *testing.T, folder string, options tree.Options) (dst, base string) {
 	t.Helper()
 	dst = t.TempDir()
-	base, err := CopyFolder(t.Context(), folder, dst, options)
+	base, err := new(Pinner).CopyFolder(t.Context(), folder, dst, options)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -52,7 +52,7 @@ func (s Side) Describe() results.Toolchain {
 
 // NeedsOf lists the components that a mode uses.
 func NeedsOf(mode cargo.Mode) toolchain.Needs {
-	return toolchain.Needs{Clippy: mode == cargo.Clippy, Rustdoc: mode == cargo.Doc || mode == cargo.Test}
+	return toolchain.Needs{Clippy: mode == cargo.Clippy, Rustdoc: mode == cargo.Doc || mode == cargo.Test, Rustfmt: true}
 }
 
 // TargetsOf lists the target that a subject asks for, if it does.
@@ -104,8 +104,12 @@ func (p *Pinner) pinPatch(ctx context.Context, patch toolchain.Patch) (pinned Pa
 
 func (p *Pinner) copyPatch(ctx context.Context, patch toolchain.Patch, to string) error {
 	if patch.Path != "" {
-		_, err := p.CopyFolder(ctx, patch.Path, to, tree.Options{})
-		return err
+		// A patch stands in for a published crate, so it gets no .git and nothing beyond its workspace.
+		folder, err := filepath.EvalSymlinks(patch.Path)
+		if err != nil {
+			return err
+		}
+		return tree.CopyFolder(ctx, cargo.WorkspaceOf(folder), to, tree.Options{Exclude: p.ownFolders()})
 	}
 	mirrors := gitrepo.Mirrors{Dir: p.Dirs.Mirrors()}
 	commit, err := mirrors.Pin(ctx, patch.URL, patch.Branch)
@@ -125,6 +129,20 @@ func (p *Pinner) ReopenSide(ctx context.Context, side Side) (Side, error) {
 	var err error
 	side.Toolchain, err = p.Toolchains.Reopen(ctx, side.Toolchain, side.Toolchain.Needs)
 	return side, err
+}
+
+// MatchRustfmt takes rustfmt from a side if the other has none. A build script that runs it would otherwise fail on one side only.
+func (p *Pinner) MatchRustfmt(ctx context.Context, start, end *Side) (err error) {
+	having, lacking := start, end
+	if end.Toolchain.HasRustfmt() {
+		having, lacking = end, start
+	}
+	if !having.Toolchain.HasRustfmt() || lacking.Toolchain.HasRustfmt() {
+		return nil
+	}
+	p.Notice(lacking.Toolchain.Pinned + " has no rustfmt, so build scripts get it on neither side")
+	having.Toolchain, err = p.Toolchains.WithoutRustfmt(ctx, having.Toolchain)
+	return err
 }
 
 // ForCargo describes a side to package cargo.
