@@ -94,6 +94,8 @@ type Result struct {
 	Uncompared []Uncompared `json:"uncompared,omitempty"`
 	// Projects has each project's own result, if the subject has several.
 	Projects []Project `json:"projects,omitempty"`
+	// Adjustments were made to both sides alike.
+	Adjustments []Adjustment `json:"adjustments,omitempty"`
 	// Confirmed means that this subject's difference repeated from a clean state.
 	Confirmed bool `json:"confirmed,omitempty"`
 	// Worker names the fleet's worker that built the subject, and ConfirmingWorker the one that built it again.

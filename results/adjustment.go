@@ -1,0 +1,33 @@
+package results
+
+// Adjustment is a change to how both sides built a subject, made because its start side failed without it.
+type Adjustment struct {
+	Kind AdjustmentKind `json:"kind"`
+	// Name is what was adjusted. Each kind says what that is.
+	Name string `json:"name,omitempty"`
+	// Suite is that of a skipped test.
+	Suite *Unit `json:"suite,omitempty"`
+	// Detail says what was done, for people.
+	Detail string `json:"detail"`
+}
+
+// AdjustmentKind names one remedy.
+type AdjustmentKind string
+
+// The kinds of adjustment.
+const (
+	// CapLints has no name.
+	CapLints AdjustmentKind = "cap-lints"
+	// AllowFeatureGates names a crate, or none for the whole build and cargo itself.
+	AllowFeatureGates AdjustmentKind = "allow-feature-gates"
+	// UpdateDependency names a package, or none for all. The stored lockfile has the new versions.
+	UpdateDependency AdjustmentKind = "update-dependency"
+	// DropDevDependency names the dependency as the manifest does.
+	DropDevDependency AdjustmentKind = "drop-dev-dependency"
+	// SkipBuildScript names the value of a package's `links` key.
+	SkipBuildScript AdjustmentKind = "skip-build-script"
+	// InstallPackage names a package of the image's distribution.
+	InstallPackage AdjustmentKind = "install-package"
+	// SkipTest names a test.
+	SkipTest AdjustmentKind = "skip-test"
+)
