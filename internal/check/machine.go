@@ -31,6 +31,12 @@ type Backend interface {
 	ImageID(ctx context.Context, name string) (string, error)
 	// TrySandbox tests afresh that builds can run in an image.
 	TrySandbox(ctx context.Context, image images.Image) error
+	// PackageFor names the distribution's package that has a file, given in a form of cargotext.MissingFiles.
+	// The name is empty if no package has it, if the image has no apt, or if the file is already there.
+	PackageFor(ctx context.Context, image images.Image, file string) (name string, err error)
+	// WithPackages returns the image with those packages installed, under the same Name. It builds that image only once.
+	// For the host image the error is ErrHostImage. Failures of the network or the engine are fault.Transient in both methods.
+	WithPackages(ctx context.Context, image images.Image, packages []string) (images.Image, error)
 	// Preflight, Lock, Build and Sandbox are those of cargo.Runner.
 	Preflight(ctx context.Context, image images.Image, mode cargo.Mode, start, end cargo.Toolchain) error
 	Lock(ctx context.Context, image images.Image, project *cargo.Project, options cargo.LockOptions) (*cargo.Locked, []results.Line, error)
@@ -39,6 +45,9 @@ type Backend interface {
 	// Close removes what the process left: its containers and its scratch folder.
 	Close(ctx context.Context) error
 }
+
+// ErrHostImage means that only the user can install a package, because the image borrows the host's.
+var ErrHostImage = errors.New("the host image has only the packages that are installed on this machine")
 
 // BuildRequest is one build of one side.
 type BuildRequest struct {

@@ -78,5 +78,8 @@ func (d Dirs) Builds() string { return filepath.Join(d.Cache, "builds") }
 // Lockfiles holds the lockfiles that were resolved for subjects.
 func (d Dirs) Lockfiles() string { return filepath.Join(d.Cache, "locks") }
 
+// PackageIndexes holds the distribution's lists of which package has which file, one folder per image name.
+func (d Dirs) PackageIndexes() string { return filepath.Join(d.Cache, "packages") }
+
 // Probes holds what was found out about images and toolchains, so that it is not asked at every start.
 func (d Dirs) Probes() string { return filepath.Join(d.Cache, "probes") }

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -47,6 +48,8 @@ type Backend struct {
 	Fetch func(code string, options cargo.LockOptions) error
 	// CargoHome, if set, holds cargo's configuration.
 	CargoHome string
+	// Packages maps a file, such as alsa.pc, to the distribution's package that has it.
+	Packages map[string]string
 
 	mutex   sync.Mutex
 	builds  []Build
@@ -84,6 +87,30 @@ func (scripted) Close(context.Context) error                            { return
 func (scripted) Image(_ context.Context, name string) (images.Image, error) {
 	name = cmp.Or(name, "scripted")
 	return images.Image{Name: name, ID: name, Contents: name}, nil
+}
+
+func (s scripted) PackageFor(_ context.Context, image images.Image, file string) (string, error) {
+	if HasPackage(image, s.Packages[file]) {
+		return "", nil
+	}
+	return s.Packages[file], nil
+}
+
+// WithPackages appends " +NAME" to the image's ID and Contents for each package, in the order of their names.
+func (scripted) WithPackages(_ context.Context, image images.Image, packages []string) (images.Image, error) {
+	if image.Name == images.Host && len(packages) > 0 {
+		return images.Image{}, check.ErrHostImage
+	}
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(packages))) {
+		image.ID += " +" + name
+		image.Contents += " +" + name
+	}
+	return image, nil
+}
+
+// HasPackage tells whether a scripted image was derived with a package.
+func HasPackage(image images.Image, name string) bool {
+	return slices.Contains(strings.Fields(image.ID), "+"+name)
 }
 
 func (scripted) Preflight(context.Context, images.Image, cargo.Mode, cargo.Toolchain, cargo.Toolchain) error {

@@ -1,0 +1,81 @@
+package docker
+
+import (
+	"archive/tar"
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"cratequake/images"
+	"cratequake/internal/check"
+	"cratequake/internal/fault"
+)
+
+// packageName is Debian's pattern, less the names that end in a dash, which apt-get takes for a package to remove.
+var packageName = regexp.MustCompile(`^[a-z0-9][a-z0-9+.-]{0,99}[a-z0-9+]$`)
+
+// Pattern-Only keeps apt-get from reading an unknown name as a regular expression.
+const derivedDockerfile = `FROM %s
+USER 0
+RUN apt-get update; \
+    DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends --no-remove -o APT::Cmd::Pattern-Only=true %s \
+ && apt-get clean && rm -rf /var/lib/apt/lists/*
+`
+
+func (d *backend) WithPackages(ctx context.Context, image images.Image, packages []string) (images.Image, error) {
+	if len(packages) == 0 {
+		return image, nil
+	}
+	for _, name := range packages {
+		if !packageName.MatchString(name) {
+			return images.Image{}, fault.Input("%q is not the name of a Debian package; run with --as-is to install none", name)
+		}
+	}
+	if image.Name == images.Host {
+		return images.Image{}, check.ErrHostImage
+	}
+	names := strings.Join(slices.Compact(slices.Sorted(slices.Values(packages))), " ")
+	id, err := d.derive(ctx, image, names)
+	if ctx.Err() != nil {
+		return images.Image{}, ctx.Err()
+	}
+	if err != nil {
+		return images.Image{}, fault.Transient(fmt.Errorf("cannot add %s to the image %s (%w); check the network and its apt sources", names, image.Name, err))
+	}
+	image.ID, image.Contents = id, id
+	return image, nil
+}
+
+// derive returns the id of the base with the named packages, which it builds if the engine lacks it.
+func (d *backend) derive(ctx context.Context, base images.Image, names string) (id string, err error) {
+	dockerfile := fmt.Appendf(nil, derivedDockerfile, base.ID, names)
+	tag := fmt.Sprintf("cratequake-derived:%.12x", sha256.Sum256(dockerfile))
+	lock, _ := d.deriving.LoadOrStore(tag, new(sync.Mutex))
+	lock.(*sync.Mutex).Lock()
+	defer lock.(*sync.Mutex).Unlock()
+	id, err = d.engine.ImageID(ctx, tag)
+	if err != nil || id != "" {
+		return id, err
+	}
+	var files bytes.Buffer
+	writer := tar.NewWriter(&files)
+	headerErr := writer.WriteHeader(&tar.Header{Name: "Dockerfile", Mode: 0o644, Size: int64(len(dockerfile))})
+	_, writeErr := writer.Write(dockerfile)
+	if err := errors.Join(headerErr, writeErr, writer.Close()); err != nil {
+		return "", err
+	}
+	d.notice("adding " + names + " to a copy of the image " + base.Name)
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Minute)
+	defer cancel()
+	if err := d.engine.BuildImage(ctx, tag, &files); err != nil {
+		return "", err
+	}
+	return d.engine.ImageID(ctx, tag)
+}
