@@ -27,7 +27,7 @@ func (m *Manager) Adopt(ctx context.Context, id string, unpack func(dir string) 
 	if _, found := m.Folder(ctx, id); found {
 		return nil
 	}
-	staging, discard, err := m.stage(ctx)
+	staging, discard, err := m.stage()
 	if err != nil {
 		return err
 	}

@@ -30,7 +30,7 @@ const (
 )
 
 func (m *Manager) installArchive(ctx context.Context, pinned string, part component, from archive, dir string) error {
-	staging, discard, err := m.stage(ctx)
+	staging, discard, err := m.stage()
 	if err != nil {
 		return err
 	}

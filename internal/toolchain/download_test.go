@@ -171,7 +171,7 @@ func TestInterruptedDownloadLeavesNothing(t *testing.T) {
 		<-r.Context().Done()
 	})
 	_, err := f.Resolve(ctx, Spec{Commit: commit}, Needs{})
-	if left, _ := names(f.at("staging")); !errors.Is(err, context.Canceled) || len(left) > 0 || exists(f.at("installed")) {
+	if left, _ := os.ReadDir(f.at("staging")); !errors.Is(err, context.Canceled) || len(left) > 0 || exists(f.at("installed")) {
 		t.Errorf("got %v, and left %q", err, left)
 	}
 }

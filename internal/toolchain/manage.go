@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/files/atomicfile"
 )
 
 // Origin says who provides a toolchain.
@@ -156,13 +157,18 @@ func (m *Manager) Remove(ctx context.Context, name string) error {
 			return err
 		}
 	}
-	return m.removeAtomically(ctx, m.installDir(pinned))
+	return m.removeAtomically(m.installDir(pinned))
 }
 
 // Prune deletes the pinned copies whose IDs are not in keep and says how many went.
 // The caller makes sure that no build is using them.
 func (m *Manager) Prune(ctx context.Context, keep []string) (removed int, err error) {
-	m.clearAbandoned()
+	atomicfile.Sweep(m.at("staging"))
+	// Only earlier releases left folders here whose names do not start with a dot.
+	abandoned, _ := names(m.at("staging"))
+	for _, name := range abandoned {
+		_ = os.RemoveAll(m.at("staging", name))
+	}
 	pinned, err := names(m.at("pinned"))
 	if err != nil {
 		return 0, err
@@ -171,7 +177,7 @@ func (m *Manager) Prune(ctx context.Context, keep []string) (removed int, err er
 		if !validID.MatchString(id) || slices.Contains(keep, id) {
 			continue
 		}
-		if err := errors.Join(os.RemoveAll(m.snapshotDir(id)+".json"), m.removeAtomically(ctx, m.snapshotDir(id))); err != nil {
+		if err := errors.Join(os.RemoveAll(m.snapshotDir(id)+".json"), m.removeAtomically(m.snapshotDir(id))); err != nil {
 			return removed, err
 		}
 		removed++

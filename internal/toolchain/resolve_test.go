@@ -165,12 +165,14 @@ func TestCargoIsBorrowedFromTheNearestRelease(t *testing.T) {
 
 func TestAbandonedStagingIsCleared(t *testing.T) {
 	f := newFixture(t)
-	testenv.WriteFiles(t, f.at("staging"), map[string]string{"staging-killed/packed": "half"})
-	live, discard, err := f.stage(t.Context())
+	testenv.WriteFiles(t, f.at("staging"), map[string]string{".cratequake-folder-killed/packed": "half", "staging-of-a-release/packed": "half"})
+	live, discard, err := f.stage()
 	must(t, err)
 	defer discard()
 	f.get(tiny(t, "1.80.0"), Needs{})
-	if left, _ := names(f.at("staging")); !slices.Equal(left, []string{filepath.Base(live)}) {
+	_, err = f.Prune(t.Context(), nil)
+	must(t, err)
+	if left, _ := filepath.Glob(f.at("staging", "*")); !slices.Equal(left, []string{live}) {
 		t.Errorf("staging holds %q", left)
 	}
 }

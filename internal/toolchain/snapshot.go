@@ -56,7 +56,7 @@ func (m *Manager) pin(ctx context.Context, from source, needs Needs) (snapshot, 
 			return known, nil
 		}
 	}
-	staging, discard, err := m.stage(ctx)
+	staging, discard, err := m.stage()
 	if err != nil {
 		return snapshot{}, err
 	}

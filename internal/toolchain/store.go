@@ -2,7 +2,6 @@ package toolchain
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"os"
 	"path/filepath"
@@ -10,6 +9,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"cratequake/internal/files/atomicfile"
 )
 
 // at is a path in the manager's folder, which holds:
@@ -39,36 +40,8 @@ func (m *Manager) lock(ctx context.Context, name string) (unlock func(), err err
 }
 
 // stage makes a folder to fill and then rename, and clears those of processes that were killed.
-func (m *Manager) stage(ctx context.Context) (dir string, discard func(), err error) {
-	m.clearAbandoned()
-	name := "staging-" + rand.Text()
-	unlock, err := m.lock(ctx, name)
-	if err != nil {
-		return "", nil, err
-	}
-	dir = m.at("staging", name)
-	discard = func() {
-		_ = os.RemoveAll(dir)
-		_ = os.Remove(m.at("locks", name))
-		unlock()
-	}
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		discard()
-		return "", nil, err
-	}
-	return dir, discard, nil
-}
-
-func (m *Manager) clearAbandoned() {
-	entries, _ := os.ReadDir(m.at("staging"))
-	for _, entry := range entries {
-		lock := flock.New(m.at("locks", entry.Name()))
-		if free, _ := lock.TryLock(); free {
-			_ = os.RemoveAll(m.at("staging", entry.Name()))
-			_ = os.Remove(lock.Path())
-			_ = lock.Unlock()
-		}
-	}
+func (m *Manager) stage() (dir string, discard func(), err error) {
+	return atomicfile.TemporaryFolder(m.at("staging"))
 }
 
 func moveInto(from, to string) error {
@@ -79,8 +52,8 @@ func moveInto(from, to string) error {
 }
 
 // removeAtomically never leaves half a folder under its own name.
-func (m *Manager) removeAtomically(ctx context.Context, dir string) error {
-	staging, discard, err := m.stage(ctx)
+func (m *Manager) removeAtomically(dir string) error {
+	staging, discard, err := m.stage()
 	if err != nil {
 		return err
 	}
