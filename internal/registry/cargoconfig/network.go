@@ -74,7 +74,9 @@ func (c *Config) Transport(connectTimeout time.Duration) (*http.Transport, error
 		TLSHandshakeTimeout: connectTimeout,
 		ForceAttemptHTTP2:   true,
 		MaxIdleConnsPerHost: 16,
-		IdleConnTimeout:     time.Minute,
+		// Without pings, each retry would go down the same dead connection.
+		HTTP2:           &http.HTTP2Config{SendPingTimeout: 15 * time.Second},
+		IdleConnTimeout: time.Minute,
 	}, nil
 }
 
