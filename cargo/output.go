@@ -4,10 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"syscall"
 
 	"cratequake/internal/buildlog/cargotext"
 	"cratequake/internal/buildlog/logcap"
+	"cratequake/internal/files/disk"
 	"cratequake/results"
 )
 
@@ -172,8 +172,8 @@ func statusFault(status int) error {
 func diskFault(dir string) error {
 	// A linker that fails for want of space deletes its output, so some space is free again by now.
 	const reserve = 32 << 20
-	var disk syscall.Statfs_t
-	if syscall.Statfs(dir, &disk) == nil && disk.Blocks > 0 && (disk.Bavail*uint64(disk.Bsize) < reserve || (disk.Files > 0 && disk.Ffree < 100)) {
+	space, _ := disk.Of(dir)
+	if space.Size > 0 && space.Lacks(reserve, 100) {
 		return ErrHostDiskFull
 	}
 	return nil

@@ -4,11 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"syscall"
 
 	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
 
+	"cratequake/internal/files/disk"
 	"cratequake/internal/toolchain"
 )
 
@@ -52,11 +52,11 @@ func (a *cli) examineHome() (string, error) {
 	if _, err := a.app.Store(a.ctx); err != nil {
 		return "", err
 	}
-	var disk syscall.Statfs_t
-	if err := syscall.Statfs(a.app.Dirs.Data, &disk); err != nil {
+	space, err := disk.Of(a.app.Dirs.Data)
+	if err != nil {
 		return "", err
 	}
-	free := float64(disk.Bavail) * float64(disk.Bsize)
+	free := float64(space.Available)
 	if least := float64(1 << 30); free < least {
 		return "", fmt.Errorf("%s has only %s free; run `cratequake gc`, or choose another --home", a.app.Dirs.Data, units.BytesSize(free))
 	}

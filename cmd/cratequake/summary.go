@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"cratequake/internal/app"
+	"cratequake/internal/text/redact"
 	"cratequake/internal/text/shell"
 	"cratequake/results"
 )
@@ -76,7 +77,7 @@ func (a *cli) unansweredText(store *results.Store, experiment string) (string, e
 		if shown++; shown > most {
 			return text + fmt.Sprintf("  the rest: cratequake results %s --verdict broken,inconclusive\n", shell.Line(experiment)), nil
 		}
-		text += fmt.Sprintf("  %s: %s\n", result.Subject, oneLine(result.Detail, longest))
+		text += fmt.Sprintf("  %s: %s\n", result.Subject, redact.Short(result.Detail, longest))
 	}
 	return text, nil
 }

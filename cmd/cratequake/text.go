@@ -57,14 +57,7 @@ func gist(result results.Result) string {
 	if result.Cause != nil && result.Verdict != results.Unchanged && (text == "" || result.Verdict == results.Regressed) {
 		text = result.Cause.Title
 	}
-	return oneLine(text, longest)
-}
-
-func oneLine(text string, longest int) string {
-	if runes := []rune(redact.Line(text)); len(runes) > longest {
-		return string(runes[:longest]) + "…"
-	}
-	return redact.Line(text)
+	return redact.Short(text, longest)
 }
 
 func resultLine(result results.Result) string {

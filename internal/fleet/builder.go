@@ -10,12 +10,12 @@ import (
 
 	"github.com/docker/go-units"
 	"golang.org/x/sync/singleflight"
-	"golang.org/x/sys/unix"
 
 	"cratequake/images"
 	"cratequake/internal/check"
 	"cratequake/internal/experiment"
 	"cratequake/internal/fault"
+	"cratequake/internal/files/disk"
 	"cratequake/internal/triage"
 	"cratequake/results"
 )
@@ -191,13 +191,10 @@ func (b *builder) obtain(p parcel) (string, error) {
 func (b *builder) health(ctx context.Context) error {
 	// The two roots may be on different disks.
 	for _, dir := range []string{b.Machine.Dirs.Cache, b.Machine.Dirs.Data} {
-		var disk unix.Statfs_t
-		if unix.Statfs(dir, &disk) != nil {
-			continue
-		}
-		if free := float64(disk.Bavail) * float64(disk.Bsize); free < float64(b.MinFree) {
+		space, err := disk.Of(dir)
+		if err == nil && space.Available < b.MinFree {
 			return fmt.Errorf("the disk of %s has %s free, less than --min-free (%s); make room, or lower --cache-size",
-				dir, units.BytesSize(free), units.BytesSize(float64(b.MinFree)))
+				dir, units.BytesSize(float64(space.Available)), units.BytesSize(float64(b.MinFree)))
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)

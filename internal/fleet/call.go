@@ -1,18 +1,19 @@
 package fleet
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
-	"sync"
 	"time"
 
-	"github.com/klauspost/compress/zstd"
 	"github.com/nats-io/nats.go"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/files/compress"
 )
 
 // A NATS message holds 1 MiB and a subject's logs can be larger, so requests and replies go in numbered parts.
@@ -26,18 +27,6 @@ const (
 	protocolHeader = "Protocol"
 )
 
-// Only bad options make these constructors fail.
-var (
-	compressor = sync.OnceValue(func() *zstd.Encoder {
-		e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(2))
-		return e
-	})
-	decompressor = sync.OnceValue(func() *zstd.Decoder {
-		d, _ := zstd.NewReader(nil, zstd.WithDecoderMaxMemory(mostUnpacked))
-		return d
-	})
-)
-
 // pack gives JSON, compressed unless it is short.
 func pack[T any](value T) ([]byte, error) {
 	text, err := json.Marshal(value)
@@ -45,7 +34,7 @@ func pack[T any](value T) ([]byte, error) {
 		return text, err
 	}
 	if len(text) <= mostUnpacked {
-		if packed := compressor().EncodeAll(text, nil); len(packed) <= partSize*mostParts {
+		if packed := compress.Pack(text); len(packed) <= partSize*mostParts {
 			return packed, nil
 		}
 	}
@@ -57,7 +46,11 @@ var errTooLarge = errors.New("it is too large to send; lower --max-log-size")
 func unpack[T any](data []byte) (value T, err error) {
 	const zstdMagic = "\x28\xb5\x2f\xfd"
 	if len(data) >= len(zstdMagic) && string(data[:len(zstdMagic)]) == zstdMagic {
-		if data, err = decompressor().DecodeAll(data, nil); err != nil {
+		plain := compress.Reader(bytes.NewReader(data))
+		defer plain.Close()
+		// What the limit cuts off is no JSON any more.
+		data, err = io.ReadAll(io.LimitReader(plain, mostUnpacked))
+		if err != nil {
 			return value, err
 		}
 	}

@@ -15,12 +15,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/klauspost/compress/zstd"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"cratequake/internal/experiment"
 	"cratequake/internal/experiment/schedule"
 	"cratequake/internal/fault"
+	"cratequake/internal/files/compress"
 	"cratequake/internal/home"
 	"cratequake/results"
 )
@@ -207,11 +207,7 @@ func readOrders(path string) iter.Seq2[order, error] {
 			return
 		}
 		defer func() { _ = file.Close() }()
-		plain, err := zstd.NewReader(file, zstd.WithDecoderConcurrency(1))
-		if err != nil {
-			yield(order{}, err)
-			return
-		}
+		plain := compress.Reader(file)
 		defer plain.Close()
 		for lines := json.NewDecoder(plain); ; {
 			var o order

@@ -11,11 +11,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/klauspost/compress/zstd"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"cratequake/internal/fault"
 	"cratequake/internal/files/atomicfile"
+	"cratequake/internal/files/compress"
 	"cratequake/internal/files/tree"
 	"cratequake/internal/home"
 	"cratequake/internal/toolchain"
@@ -84,10 +84,7 @@ func keepTree(parent string, fill func(dir string) error) (digest string, err er
 func (s shelf) receive(ctx context.Context, p parcel, download func(io.Writer) error) error {
 	unpack := func(dir string) error {
 		return piped(download, func(archive io.Reader) error {
-			plain, err := zstd.NewReader(archive, zstd.WithDecoderConcurrency(1))
-			if err != nil {
-				return err
-			}
+			plain := compress.Reader(archive)
 			defer plain.Close()
 			// The submitter has applied the experiment's limits.
 			return tree.Untar(ctx, plain, dir, tree.Options{MaxBytes: 1 << 40, MaxFiles: 1 << 30})
@@ -123,10 +120,7 @@ func piped(write func(io.Writer) error, read func(io.Reader) error) error {
 }
 
 func writeArchive(to io.Writer, dir string) error {
-	packed, err := zstd.NewWriter(to, zstd.WithEncoderLevel(zstd.SpeedFastest))
-	if err != nil {
-		return err
-	}
+	packed := compress.Writer(to, compress.Fast)
 	archive := tar.NewWriter(packed)
 	return errors.Join(archive.AddFS(os.DirFS(dir)), archive.Close(), packed.Close())
 }

@@ -13,7 +13,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/klauspost/compress/zstd"
 	"golang.org/x/sync/errgroup"
 
 	"cratequake/internal/check"
@@ -21,6 +20,7 @@ import (
 	"cratequake/internal/experiment"
 	"cratequake/internal/experiment/schedule"
 	"cratequake/internal/fault"
+	"cratequake/internal/files/compress"
 	"cratequake/internal/files/tree"
 	"cratequake/internal/subject"
 	"cratequake/internal/text/redact"
@@ -194,10 +194,7 @@ func (w *orderWriter) write(ctx context.Context, to io.Writer, known bool, await
 		return err
 	}
 	prune(w.shelf.folders())
-	packed, err := zstd.NewWriter(to, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1))
-	if err != nil {
-		return err
-	}
+	packed := compress.Writer(to, compress.Fast)
 	lines := json.NewEncoder(packed)
 	for entry, err := range w.Store.Entries(ctx, w.Experiment.Name) {
 		if err == nil && known && !awaited[entry.Subject] {

@@ -1,4 +1,4 @@
-// Package compress sets up zstd for speed and for little memory. Its constructors fail only for bad options, so no error is passed on.
+// Package compress sets up zstd to need little memory. Only bad options make zstd's constructors fail, so their errors are dropped.
 package compress
 
 import (
@@ -8,7 +8,7 @@ import (
 )
 
 var (
-	encoder, _ = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(2))
+	encoder, _ = zstd.NewWriter(nil, zstd.WithEncoderLevel(Fast), zstd.WithEncoderConcurrency(2))
 	decoder, _ = zstd.NewReader(nil)
 )
 
@@ -18,9 +18,15 @@ func Pack(data []byte) []byte { return encoder.EncodeAll(data, nil) }
 // Unpack reverses Pack.
 func Unpack(packed []byte) ([]byte, error) { return decoder.DecodeAll(packed, nil) }
 
+// Levels for Writer.
+const (
+	Fast  = zstd.SpeedFastest
+	Small = zstd.SpeedDefault
+)
+
 // Writer compresses a stream, which Close completes.
-func Writer(to io.Writer) io.WriteCloser {
-	writer, _ := zstd.NewWriter(to, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20))
+func Writer(to io.Writer, level zstd.EncoderLevel) io.WriteCloser {
+	writer, _ := zstd.NewWriter(to, zstd.WithEncoderLevel(level), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20))
 	return writer
 }
 

@@ -10,7 +10,7 @@ import (
 func TestStreamsAndBlocksAreOneFormat(t *testing.T) {
 	plain := bytes.Repeat([]byte("warning: unused variable\n"), 100_000)
 	var stream bytes.Buffer
-	writer := Writer(&stream)
+	writer := Writer(&stream, Small)
 	_, err := writer.Write(plain)
 	if err := errors.Join(err, writer.Close()); err != nil {
 		t.Fatal(err)

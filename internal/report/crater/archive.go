@@ -26,7 +26,7 @@ func (e *exporter) archive(name string) (*archive, error) {
 	if err != nil {
 		return nil, err
 	}
-	packer := compress.Writer(file)
+	packer := compress.Writer(file, compress.Small)
 	if e.archives == nil {
 		e.archives = map[string]*archive{}
 	}

@@ -2,7 +2,6 @@
 package redact
 
 import (
-	"fmt"
 	"regexp"
 	"strings"
 	"sync"
@@ -94,4 +93,13 @@ func Terminal(text string) string {
 func Line(text string) string { return strings.Join(strings.Fields(Terminal(text)), " ") }
 
 // Message makes text that may quote a server safe to show in an error: one short line without secrets.
-func Message(text string) string { return fmt.Sprintf("%.300s", Line(Secrets(text))) }
+func Message(text string) string { return Short(Secrets(text), 300) }
+
+// Short is Line, cut after longest characters with a mark.
+func Short(text string, longest int) string {
+	line := []rune(Line(text))
+	if len(line) > longest {
+		return string(line[:longest]) + "…"
+	}
+	return string(line)
+}

@@ -54,3 +54,10 @@ func FuzzNoSecretAndNoControlGetsThrough(f *testing.F) {
 		}
 	})
 }
+
+func TestMessage(t *testing.T) {
+	got := Message("at https://me:hunter2@host/\n\x1b[31m" + strings.Repeat("é", 400))
+	if want := "at https://me:***@host/ " + strings.Repeat("é", 276) + "…"; got != want {
+		t.Errorf("got %q", got)
+	}
+}
