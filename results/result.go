@@ -93,6 +93,10 @@ type Result struct {
 	// Uncompared lists the parts of the subject that the verdict does not cover. It is nil where that is not known:
 	// for a subject that was not built, and in the results of crater and of earlier releases.
 	Uncompared []Uncompared `json:"uncompared,omitzero"`
+	// Projects has each project's own result, if the subject has several.
+	Projects []Project `json:"projects,omitempty"`
+	// Adjustments were made to both sides alike.
+	Adjustments []Adjustment `json:"adjustments,omitempty"`
 	// Confirmed means that this subject's difference repeated from a clean state.
 	Confirmed bool `json:"confirmed,omitempty"`
 	// Worker names the fleet's worker that built the subject, and ConfirmingWorker the one that built it again.

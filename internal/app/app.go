@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"cratequake/internal/check"
+	"cratequake/internal/check/docker"
 	"cratequake/internal/check/pin"
 	"cratequake/internal/experiment"
 	"cratequake/internal/fault"
@@ -89,7 +90,7 @@ func (a *App) Machine(ctx context.Context) (_ *check.Machine, err error) {
 	if a.machine != nil {
 		return a.machine, nil
 	}
-	a.machine, a.engine, err = check.OpenMachine(ctx, a.pinner())
+	a.machine, a.engine, err = docker.OpenMachine(ctx, a.pinner())
 	if err == nil {
 		a.machine.Step = a.Step
 	}

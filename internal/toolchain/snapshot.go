@@ -56,7 +56,7 @@ func (m *Manager) pin(ctx context.Context, from source, needs Needs) (snapshot, 
 			return known, nil
 		}
 	}
-	staging, discard, err := m.stage(ctx)
+	staging, discard, err := m.stage()
 	if err != nil {
 		return snapshot{}, err
 	}
@@ -88,6 +88,9 @@ func (s *snapshot) tryOut(ctx context.Context, dir string, needs Needs) (err err
 	}
 	if err != nil && ctx.Err() == nil {
 		return fault.Input("it does not work when moved (%w); use a toolchain whose folder holds all its libraries", err)
+	}
+	if err == nil && needs.Rustfmt {
+		err = tryRustfmt(ctx, dir)
 	}
 	return err
 }
