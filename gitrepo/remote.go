@@ -47,6 +47,12 @@ func converse(ctx context.Context, a address, talk func(*exchange) error) error 
 	if a = a.rewritten(ctx); a.anonymous && a.endpoint.Protocol == "ssh" {
 		return explain(a, transport.ErrAuthenticationRequired)
 	}
+	if a.isHTTP() {
+		// A wrong setting is reported as it is, and not as a fault of the server.
+		if _, err := httpclient.Transport(); err != nil {
+			return err
+		}
+	}
 	for attempt, pause := 1, firstPause; ; attempt, pause = attempt+1, pause*3 {
 		var err error
 		for login := range a.logins(ctx) {
@@ -141,7 +147,7 @@ func (e *exchange) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	shared, err := httpclient.Transport()
 	if err != nil {
-		return nil, finalError{err}
+		return nil, err
 	}
 	response, err := shared.RoundTrip(request)
 	if err != nil {

@@ -19,7 +19,9 @@ import (
 	"time"
 
 	"cratequake/gitrepo"
+	"cratequake/internal/fault"
 	"cratequake/internal/github"
+	"cratequake/internal/httpclient"
 	"cratequake/internal/registry"
 	"cratequake/internal/registry/cargoconfig"
 	"cratequake/internal/report/publish"
@@ -78,6 +80,26 @@ func behindProxy(t *testing.T, handler http.HandlerFunc) (proxyURL, authority st
 	}))
 	t.Cleanup(proxy.Close)
 	return proxy.URL, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}))
+}
+
+// A wrong setting must not be taken for a server's fault, which is retried and which blames the network.
+func TestABrokenSettingIsBadInput(t *testing.T) {
+	if os.Getenv(childVariable) != "" {
+		server := httptest.NewServer(http.NotFoundHandler())
+		defer server.Close()
+		_, gitErr := gitrepo.Mirrors{Dir: t.TempDir()}.Pin(t.Context(), server.URL+"/o/r", "")
+		for _, err := range []error{gitErr, httpclient.New("").Fetch(t.Context(), http.MethodGet, server.URL, nil)} {
+			if !fault.IsInput(err) || fault.IsTransient(err) || !strings.HasPrefix(err.Error(), "cannot read the certificates") {
+				t.Errorf("got %v", err)
+			}
+		}
+		return
+	}
+	child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestABrokenSettingIsBadInput$")
+	child.Env = []string{childVariable + "=1", "CARGO_HTTP_CAINFO=" + t.TempDir() + "/missing.pem"}
+	if output, err := child.CombinedOutput(); err != nil {
+		t.Errorf("%v: %s", err, output)
+	}
 }
 
 // The settings are read once, so each case has a process of its own.
