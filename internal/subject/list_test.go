@@ -94,6 +94,7 @@ func TestListsAsPeopleSaveThem(t *testing.T) {
 	savers := map[string]func(string) string{
 		"clean":             func(text string) string { return text },
 		"mark and CRLF":     func(text string) string { return "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n") },
+		"a legacy comment":  func(text string) string { return text + "\n# caf\xe9\n" },
 		"UTF-16":            utf16(unicode.LittleEndian, unicode.UseBOM),
 		"UTF-16 big-endian": utf16(unicode.BigEndian, unicode.UseBOM),
 	}

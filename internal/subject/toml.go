@@ -224,7 +224,8 @@ func decodeTOML(name, source string, into *map[string]any) error {
 	if err := tomlguard.Check(source); err != nil {
 		return fault.Input("%s %w; flatten it", name, err)
 	}
-	_, err := toml.Decode(source, into)
+	// A comment may be in a legacy encoding. A subject that is, is refused later.
+	_, err := toml.Decode(strings.ToValidUTF8(source, "\ufffd"), into)
 	if syntax, is := errors.AsType[toml.ParseError](err); is {
 		return fault.Input("%s, line %d: not valid TOML (%s); correct it", name, syntax.Position.Line, quote(syntax.Message))
 	}
