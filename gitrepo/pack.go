@@ -17,8 +17,8 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/transport"
 )
 
-// wish is what to ask a server for.
-type wish struct {
+// packRequest is what to ask a server for.
+type packRequest struct {
 	tips     []plumbing.Hash
 	history  bool
 	unlisted bool // the tip is a guess, which the server may turn down
@@ -26,7 +26,7 @@ type wish struct {
 
 // download adds one pack to the mirror. It offers the server no commit of ours to build on:
 // that would save little on a single commit, and make packs depend on each other.
-func (r *mirror) download(e *exchange, session transport.UploadPackSession, refs *packp.AdvRefs, w wish) error {
+func (r *mirror) download(e *exchange, session transport.UploadPackSession, refs *packp.AdvRefs, w packRequest) error {
 	request := packp.NewUploadPackRequestFromCapabilities(refs.Capabilities)
 	request.Wants = w.tips
 	if !w.history && refs.Capabilities.Supports(capability.Shallow) {

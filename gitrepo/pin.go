@@ -88,11 +88,11 @@ func (r *mirror) resolve(ctx context.Context, ref string) (plumbing.Hash, error)
 		}
 	}
 	// The cheapest way comes first.
-	for _, plan := range []func(*packp.AdvRefs, string) wish{commitAlone, branchHistory, otherHistory} {
+	for _, plan := range []func(*packp.AdvRefs, string) packRequest{commitAlone, branchHistory, otherHistory} {
 		if hash, err := r.findCommit(sha); err != nil || !hash.IsZero() {
 			return hash, err
 		}
-		if err := r.fetch(ctx, func(refs *packp.AdvRefs) wish { return plan(refs, sha) }); err != nil {
+		if err := r.fetch(ctx, func(refs *packp.AdvRefs) packRequest { return plan(refs, sha) }); err != nil {
 			return plumbing.ZeroHash, err
 		}
 	}
@@ -109,20 +109,20 @@ func (r *mirror) noSuchRef(ref string) error {
 
 // fetchRef fetches the tip that choose picks, unless that is zero or in the mirror already.
 func (r *mirror) fetchRef(ctx context.Context, choose func(*packp.AdvRefs) plumbing.Hash) (tip plumbing.Hash, err error) {
-	err = r.fetch(ctx, func(refs *packp.AdvRefs) wish {
+	err = r.fetch(ctx, func(refs *packp.AdvRefs) packRequest {
 		if tip = choose(refs); tip.IsZero() {
-			return wish{}
+			return packRequest{}
 		}
 		if found, _ := r.has(tip); found {
-			return wish{}
+			return packRequest{}
 		}
-		return wish{tips: []plumbing.Hash{tip}}
+		return packRequest{tips: []plumbing.Hash{tip}}
 	})
 	return tip, err
 }
 
 // fetch downloads what plan picks from the server's refs.
-func (r *mirror) fetch(ctx context.Context, plan func(*packp.AdvRefs) wish) error {
+func (r *mirror) fetch(ctx context.Context, plan func(*packp.AdvRefs) packRequest) error {
 	return converse(ctx, r.origin, func(e *exchange) error {
 		session, refs, err := connect(e, e.transport().NewUploadPackSession)
 		if err != nil {
@@ -161,8 +161,8 @@ func findRef(refs *packp.AdvRefs, ref string) plumbing.Hash {
 }
 
 // commitAlone asks for a commit without its history. A default server gives only those that a ref points at.
-func commitAlone(refs *packp.AdvRefs, sha string) wish {
-	var w wish
+func commitAlone(refs *packp.AdvRefs, sha string) packRequest {
+	var w packRequest
 	for name, hash := range refs.References {
 		peeled, isTag := refs.Peeled[name]
 		if strings.HasPrefix(hash.String(), sha) || isTag && strings.HasPrefix(peeled.String(), sha) {
@@ -170,12 +170,12 @@ func commitAlone(refs *packp.AdvRefs, sha string) wish {
 		}
 	}
 	if w.tips == nil && plumbing.IsHash(sha) && refs.Capabilities.Supports(capability.AllowReachableSHA1InWant) {
-		return wish{tips: []plumbing.Hash{plumbing.NewHash(sha)}, unlisted: true}
+		return packRequest{tips: []plumbing.Hash{plumbing.NewHash(sha)}, unlisted: true}
 	}
 	return w
 }
 
-func branchHistory(refs *packp.AdvRefs, _ string) wish {
+func branchHistory(refs *packp.AdvRefs, _ string) packRequest {
 	w := historyOf(refs, isBranchOrTag)
 	if refs.Head != nil {
 		w.tips = append(w.tips, *refs.Head)
@@ -184,17 +184,17 @@ func branchHistory(refs *packp.AdvRefs, _ string) wish {
 }
 
 // otherHistory covers pull requests, which are many and seldom needed.
-func otherHistory(refs *packp.AdvRefs, sha string) wish {
+func otherHistory(refs *packp.AdvRefs, sha string) packRequest {
 	if plumbing.IsHash(sha) && refs.Capabilities.Supports(capability.AllowReachableSHA1InWant) {
-		return wish{} // the server has said already that no ref leads there
+		return packRequest{} // the server has said already that no ref leads there
 	}
 	return historyOf(refs, func(name plumbing.ReferenceName) bool { return !isBranchOrTag(name) })
 }
 
 func isBranchOrTag(name plumbing.ReferenceName) bool { return name.IsBranch() || name.IsTag() }
 
-func historyOf(refs *packp.AdvRefs, wanted func(plumbing.ReferenceName) bool) wish {
-	w := wish{history: true}
+func historyOf(refs *packp.AdvRefs, wanted func(plumbing.ReferenceName) bool) packRequest {
+	w := packRequest{history: true}
 	for name, hash := range refs.References {
 		if wanted(plumbing.ReferenceName(name)) {
 			w.tips = append(w.tips, hash)

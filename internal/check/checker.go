@@ -47,7 +47,7 @@ type Setup struct {
 	Slots *Slots
 	// Resolver lends the cargo that chooses dependencies; nil means the newer side's. It counts only with FixedResolver,
 	// by which all machines of a fleet choose alike. Otherwise the machine looks for one.
-	Resolver      *toolchain.Toolchain
+	Resolver      *toolchain.Resolved
 	FixedResolver bool
 }
 

@@ -44,7 +44,7 @@ type Backend interface {
 type BuildRequest struct {
 	cargo.BuildOptions
 	Image     images.Image
-	Toolchain toolchain.Toolchain
+	Toolchain toolchain.Resolved
 	Locked    *cargo.Locked
 	// Clean reuses no compiled dependency.
 	Clean bool

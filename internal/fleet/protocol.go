@@ -52,8 +52,8 @@ const (
 type brief struct {
 	Experiment results.Experiment `json:"experiment"`
 	// Tuning's Jobs and CacheSize are each worker's own.
-	Tuning   check.Tuning         `json:"tuning"`
-	Resolver *toolchain.Toolchain `json:"resolver,omitempty"`
+	Tuning   check.Tuning        `json:"tuning"`
+	Resolver *toolchain.Resolved `json:"resolver,omitempty"`
 	// Parcels are the toolchains and patches that cannot be had by name.
 	Parcels []parcel `json:"parcels,omitempty"`
 }

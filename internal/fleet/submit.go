@@ -93,7 +93,7 @@ func briefOf(ctx context.Context, s Submission) (brief, error) {
 	if err != nil {
 		return b, err
 	}
-	ship := func(t toolchain.Toolchain) {
+	ship := func(t toolchain.Resolved) {
 		if t.Source != "" || t.BorrowedCargo != "" {
 			b.Parcels = append(b.Parcels, parcelOf(toolchainParcel, t.ID))
 		}

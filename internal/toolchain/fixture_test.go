@@ -39,15 +39,15 @@ func newFixture(t *testing.T) *fixture {
 	return f
 }
 
-func (f *fixture) try(text string, needs Needs) (Toolchain, error) {
+func (f *fixture) try(text string, needs Needs) (Resolved, error) {
 	spec, err := Parse(text)
 	if err != nil {
-		return Toolchain{}, err
+		return Resolved{}, err
 	}
 	return f.Resolve(f.t.Context(), spec, needs)
 }
 
-func (f *fixture) get(text string, needs Needs) Toolchain {
+func (f *fixture) get(text string, needs Needs) Resolved {
 	f.t.Helper()
 	found, err := f.try(text, needs)
 	must(f.t, err)

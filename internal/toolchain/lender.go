@@ -60,10 +60,10 @@ func (m *Manager) downloadLender(ctx context.Context, rustc version) (lender, er
 }
 
 // NewestCargo pins the newest stable toolchain that is already on this machine. It downloads nothing.
-func (m *Manager) NewestCargo(ctx context.Context) (Toolchain, bool, error) {
+func (m *Manager) NewestCargo(ctx context.Context) (Resolved, bool, error) {
 	known, err := m.known()
 	if err != nil {
-		return Toolchain{}, false, err
+		return Resolved{}, false, err
 	}
 	var newest knownSource
 	for _, candidate := range known {
@@ -76,7 +76,7 @@ func (m *Manager) NewestCargo(ctx context.Context) (Toolchain, bool, error) {
 		}
 	}
 	if newest.Name == "" || ctx.Err() != nil {
-		return Toolchain{}, false, ctx.Err()
+		return Resolved{}, false, ctx.Err()
 	}
 	found, err := m.resolve(ctx, Spec{Text: newest.Name, Name: newest.Name}, Needs{},
 		func(context.Context, Spec) (source, error) { return newest.from, nil })

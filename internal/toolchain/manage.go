@@ -97,9 +97,9 @@ func (m *Manager) List(ctx context.Context) ([]Entry, error) {
 }
 
 // Install downloads a release or a CI build, even one that rustup or a link also provides.
-func (m *Manager) Install(ctx context.Context, spec Spec, needs Needs) (Toolchain, error) {
+func (m *Manager) Install(ctx context.Context, spec Spec, needs Needs) (Resolved, error) {
 	if spec.Folder != "" {
-		return Toolchain{}, fault.Input("a folder needs no install; name it with `cratequake toolchain link NAME %s`", spec.Folder)
+		return Resolved{}, fault.Input("a folder needs no install; name it with `cratequake toolchain link NAME %s`", spec.Folder)
 	}
 	installed, err := m.resolve(ctx, spec, needs, m.download)
 	if err == nil && spec.Name != "" && (exists(m.linkPath(spec.Name)) || rustupFolder(spec.Name) != "") {

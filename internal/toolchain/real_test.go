@@ -15,7 +15,7 @@ import (
 )
 
 // cargoSays runs cargo on a small crate, with no other toolchain in reach.
-func cargoSays(t *testing.T, pinned Toolchain, command, want string) {
+func cargoSays(t *testing.T, pinned Resolved, command, want string) {
 	t.Helper()
 	crate := t.TempDir()
 	testenv.WriteFiles(t, crate, map[string]string{

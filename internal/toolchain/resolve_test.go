@@ -92,7 +92,7 @@ func TestReopenOutlivesARebuild(t *testing.T) {
 	before := f.get(dir+"+rustflags=-O+target=wasm32-unknown-unknown+patch=a="+dir, Needs{Rustdoc: true})
 	text, err := json.Marshal(before)
 	must(t, err)
-	var stored Toolchain
+	var stored Resolved
 	must(t, json.Unmarshal(text, &stored))
 	reopen := func() {
 		t.Helper()

@@ -24,11 +24,11 @@ type Spec struct {
 	Folder string // absolute
 
 	RustFlags, RustdocFlags, CargoFlags, Target string
-	Patches                                     []Patch
+	Patches                                     []PatchSpec
 }
 
-// Patch replaces a registry crate with a git branch (URL and Branch) or with a folder (Path, absolute).
-type Patch struct {
+// PatchSpec replaces a registry crate with a git branch (URL and Branch) or with a folder (Path, absolute).
+type PatchSpec struct {
 	Name   string `json:"name"`
 	URL    string `json:"url,omitempty"`
 	Branch string `json:"branch,omitempty"`
@@ -171,7 +171,7 @@ func (s *Spec) addPatch(value string) (err error) {
 			return fmt.Errorf("%s is patched twice; keep one", name)
 		}
 	}
-	patch := Patch{Name: name}
+	patch := PatchSpec{Name: name}
 	if strings.Contains(place, "://") {
 		patch.URL, patch.Branch, _ = strings.Cut(place, "=")
 		if address, err := url.Parse(patch.URL); err != nil || address.Scheme == "" || patch.Branch == "" {

@@ -29,7 +29,7 @@ func TestParse(t *testing.T) {
 			Name: "beta", RustFlags: "-Dwarnings -Ctarget-feature=+avx2,+fma", CargoFlags: "--release", RustdocFlags: `--cfg a="b"`,
 		},
 		"beta+rustflags=-O+rustflags=-g": {Name: "beta", RustFlags: "-g"},
-		"beta+patch=a=git+ssh://example.com/a=fix/it+patch=b=./+patch=c=~/c++": {Name: "beta", Patches: []Patch{
+		"beta+patch=a=git+ssh://example.com/a=fix/it+patch=b=./+patch=c=~/c++": {Name: "beta", Patches: []PatchSpec{
 			{Name: "a", URL: "git+ssh://example.com/a", Branch: "fix/it"}, {Name: "b", Path: here}, {Name: "c", Path: "/home/me/c++"},
 		}},
 	} {

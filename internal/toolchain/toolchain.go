@@ -17,8 +17,8 @@ import (
 // does not exist or has expired. A server that cannot be reached gives a fault.Transient instead.
 var ErrUnavailable = errors.New("not available")
 
-// Toolchain is a pinned compiler with the settings of its suffixes.
-type Toolchain struct {
+// Resolved is a pinned compiler with the settings of its suffixes.
+type Resolved struct {
 	// Name is the text as typed, with suffixes.
 	Name string `json:"name"`
 	// Pinned names the same compiler later or elsewhere (1.80.1, nightly-DATE, try#SHA), else it is the folder.
@@ -40,11 +40,11 @@ type Toolchain struct {
 	// BorrowedCargo names the toolchain that lent its cargo to a compiler without one.
 	BorrowedCargo string `json:"borrowed_cargo,omitempty"`
 
-	RustFlags    string  `json:"rustflags,omitempty"`
-	RustdocFlags string  `json:"rustdocflags,omitempty"`
-	CargoFlags   string  `json:"cargoflags,omitempty"`
-	Target       string  `json:"target,omitempty"`
-	Patches      []Patch `json:"patches,omitempty"`
+	RustFlags    string      `json:"rustflags,omitempty"`
+	RustdocFlags string      `json:"rustdocflags,omitempty"`
+	CargoFlags   string      `json:"cargoflags,omitempty"`
+	Target       string      `json:"target,omitempty"`
+	Patches      []PatchSpec `json:"patches,omitempty"`
 }
 
 // Needs lists what builds will use beside rustc, cargo and the host's standard library.
@@ -100,34 +100,34 @@ func (m *Manager) notice(format string, args ...any) {
 
 // Resolve pins what spec means now. A name is looked up among the links, then in rustup's
 // toolchains, then in earlier downloads, and is downloaded last.
-func (m *Manager) Resolve(ctx context.Context, spec Spec, needs Needs) (Toolchain, error) {
+func (m *Manager) Resolve(ctx context.Context, spec Spec, needs Needs) (Resolved, error) {
 	return m.resolve(ctx, spec, needs, m.find)
 }
 
-func (m *Manager) resolve(ctx context.Context, spec Spec, needs Needs, find func(context.Context, Spec) (source, error)) (Toolchain, error) {
+func (m *Manager) resolve(ctx context.Context, spec Spec, needs Needs, find func(context.Context, Spec) (source, error)) (Resolved, error) {
 	needs = needs.union(spec.needs())
 	for _, target := range needs.Targets {
 		if !plainName.MatchString(target) {
-			return Toolchain{}, fault.Input("%q is no target; use a name such as wasm32-unknown-unknown", target)
+			return Resolved{}, fault.Input("%q is no target; use a name such as wasm32-unknown-unknown", target)
 		}
 	}
 	for _, patch := range spec.Patches {
 		if patch.Path != "" && !exists(filepath.Join(patch.Path, "Cargo.toml")) {
-			return Toolchain{}, fault.Input("the patch for %s has no Cargo.toml in %s; name the crate's folder", patch.Name, patch.Path)
+			return Resolved{}, fault.Input("the patch for %s has no Cargo.toml in %s; name the crate's folder", patch.Name, patch.Path)
 		}
 	}
 	from, err := find(ctx, spec)
 	if err != nil {
-		return Toolchain{}, err
+		return Resolved{}, err
 	}
 	if err := m.complete(ctx, &from, needs); err != nil {
-		return Toolchain{}, err
+		return Resolved{}, err
 	}
 	pin, err := m.pin(ctx, from, needs)
 	if err != nil {
-		return Toolchain{}, fmt.Errorf("toolchain %s: %w", spec.Base(), err)
+		return Resolved{}, fmt.Errorf("toolchain %s: %w", spec.Base(), err)
 	}
-	return Toolchain{
+	return Resolved{
 		Name: spec.Text, Pinned: from.pinned, ID: pin.ID, Dir: m.snapshotDir(pin.ID), Source: from.folder, Needs: needs,
 		Version: pin.Rustc.Line, Release: pin.Rustc.Release, Host: pin.Rustc.Host, CargoRelease: pin.Cargo.Release,
 		BorrowedCargo: from.lender.name,
@@ -138,7 +138,7 @@ func (m *Manager) resolve(ctx context.Context, spec Spec, needs Needs, find func
 
 // Reopen returns the compiler that an earlier Resolve pinned, whatever its name means by now.
 // The ID stays the same unless needs asks for parts that were not pinned.
-func (m *Manager) Reopen(ctx context.Context, pinned Toolchain, needs Needs) (Toolchain, error) {
+func (m *Manager) Reopen(ctx context.Context, pinned Resolved, needs Needs) (Resolved, error) {
 	needs = needs.union(pinned.Needs)
 	if _, ok := m.intactSnapshot(ctx, pinned.ID); ok {
 		pinned.Dir = m.snapshotDir(pinned.ID)
@@ -154,23 +154,23 @@ func (m *Manager) Reopen(ctx context.Context, pinned Toolchain, needs Needs) (To
 		}
 		spec, err := Parse(base)
 		if err != nil {
-			return Toolchain{}, err
+			return Resolved{}, err
 		}
 		again, err := m.Resolve(ctx, spec, pinned.Needs)
 		if err != nil {
 			cause = err
 		} else if again.ID == pinned.ID {
 			if again, err = m.Resolve(ctx, spec, needs); err != nil {
-				return Toolchain{}, err
+				return Resolved{}, err
 			}
 			pinned.ID, pinned.Dir, pinned.Needs = again.ID, again.Dir, again.Needs
 			return pinned, nil
 		}
 	}
 	if ctx.Err() != nil || fault.IsTransient(cause) {
-		return Toolchain{}, fmt.Errorf("the pinned copy of %s is gone: %w", pinned.Pinned, cause)
+		return Resolved{}, fmt.Errorf("the pinned copy of %s is gone: %w", pinned.Pinned, cause)
 	}
-	return Toolchain{}, fault.Input("the compiler that was pinned as %s (%s) cannot be found again (%w); restore it or start a new experiment",
+	return Resolved{}, fault.Input("the compiler that was pinned as %s (%s) cannot be found again (%w); restore it or start a new experiment",
 		pinned.Pinned, pinned.Version, cause)
 }
 

@@ -31,7 +31,7 @@ type Pinner struct {
 
 // Side is a pinned toolchain with pinned copies of its patches. Experiments store it as JSON.
 type Side struct {
-	Toolchain toolchain.Toolchain `json:"toolchain"`
+	Toolchain toolchain.Resolved `json:"toolchain"`
 	// Suffixes are as typed.
 	Suffixes string      `json:"suffixes,omitempty"`
 	Patches  []PatchCopy `json:"patches,omitempty"`
@@ -88,7 +88,7 @@ func (p *Pinner) PinSide(ctx context.Context, spec toolchain.Spec, mode cargo.Mo
 	return side, ctx.Err()
 }
 
-func (p *Pinner) pinPatch(ctx context.Context, patch toolchain.Patch) (pinned PatchCopy, err error) {
+func (p *Pinner) pinPatch(ctx context.Context, patch toolchain.PatchSpec) (pinned PatchCopy, err error) {
 	pinned.Name = patch.Name
 	pinned.Digest, err = atomicfile.Folder(p.Dirs.Patches(), func(draft string) (digest string, err error) {
 		if err := p.copyPatch(ctx, patch, draft); err != nil {
@@ -102,7 +102,7 @@ func (p *Pinner) pinPatch(ctx context.Context, patch toolchain.Patch) (pinned Pa
 	return pinned, err
 }
 
-func (p *Pinner) copyPatch(ctx context.Context, patch toolchain.Patch, to string) error {
+func (p *Pinner) copyPatch(ctx context.Context, patch toolchain.PatchSpec, to string) error {
 	if patch.Path != "" {
 		_, err := p.CopyFolder(ctx, patch.Path, to, tree.Options{})
 		return err
@@ -143,7 +143,7 @@ func (p *Pinner) ForCargo(side Side) cargo.Toolchain {
 
 // Resolver finds an installed cargo that can choose dependencies for an old compiler. It returns nil where a side's
 // own cargo can do that, and where none is installed.
-func (p *Pinner) Resolver(ctx context.Context, start, end Side) *toolchain.Toolchain {
+func (p *Pinner) Resolver(ctx context.Context, start, end Side) *toolchain.Resolved {
 	if p.ForCargo(start).ResolvesForOldRust() || p.ForCargo(end).ResolvesForOldRust() {
 		return nil
 	}

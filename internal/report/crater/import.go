@@ -46,7 +46,7 @@ func Import(ctx context.Context, store *results.Store, name, resultsJSON string,
 	}
 	defer func() { _ = file.Close() }()
 	im := &importer{store: store, list: crateList{file}, options: o}
-	if im.logs, err = openShelf(ctx, o.Logs, o.ScratchDir); err != nil {
+	if im.logs, err = openLogs(ctx, o.Logs, o.ScratchDir); err != nil {
 		return err
 	}
 	defer im.logs.close()
@@ -71,7 +71,7 @@ func nameTaken(name string) error {
 type importer struct {
 	store      *results.Store
 	list       crateList
-	logs       *shelf
+	logs       *logFinder
 	options    ImportOptions
 	experiment results.Experiment
 	mode       mode

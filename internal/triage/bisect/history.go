@@ -52,7 +52,7 @@ type history struct {
 // History searches the releases between two toolchains, then the nightlies, then the CI builds of merges.
 // Neither end is probed. The names that probe gets carry bad's suffixes.
 // A level that is out of reach is a note on the coarser answer, not an error.
-func History(ctx context.Context, good, bad toolchain.Toolchain, sources Sources, probe Probe) (Answer, error) {
+func History(ctx context.Context, good, bad toolchain.Resolved, sources Sources, probe Probe) (Answer, error) {
 	goodSpec, goodErr := toolchain.Parse(good.Name)
 	badSpec, badErr := toolchain.Parse(bad.Name)
 	if err := errors.Join(goodErr, badErr); err != nil {
@@ -85,7 +85,7 @@ func History(ctx context.Context, good, bad toolchain.Toolchain, sources Sources
 	return h.result(), err
 }
 
-func (h *history) start(ctx context.Context, good, bad toolchain.Toolchain) (err error) {
+func (h *history) start(ctx context.Context, good, bad toolchain.Resolved) (err error) {
 	if h.good, err = locate(good); err != nil {
 		return err
 	}

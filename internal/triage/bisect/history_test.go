@@ -39,21 +39,21 @@ func timeOf(hash string) time.Time {
 	return time.Unix(seconds, 0).UTC()
 }
 
-func release(number string) toolchain.Toolchain {
-	return toolchain.Toolchain{Name: number, Pinned: number, Release: number}
+func release(number string) toolchain.Resolved {
+	return toolchain.Resolved{Name: number, Pinned: number, Release: number}
 }
 
-func nightly(day string) toolchain.Toolchain {
+func nightly(day string) toolchain.Resolved {
 	minor := uint64(1)
 	for branchDay(minor).Before(date(day)) {
 		minor++
 	}
-	return toolchain.Toolchain{Name: "nightly-" + day, Pinned: "nightly-" + day, Release: fmt.Sprintf("1.%d.0-nightly", minor)}
+	return toolchain.Resolved{Name: "nightly-" + day, Pinned: "nightly-" + day, Release: fmt.Sprintf("1.%d.0-nightly", minor)}
 }
 
-func ciBuild(at time.Time) toolchain.Toolchain {
+func ciBuild(at time.Time) toolchain.Resolved {
 	name := "master#" + hash(at)
-	return toolchain.Toolchain{Name: name, Pinned: name, Release: "1.80.0-nightly", Version: "rustc 1.80.0-nightly (0000000 " + at.Format(time.DateOnly) + ")"}
+	return toolchain.Resolved{Name: name, Pinned: name, Release: "1.80.0-nightly", Version: "rustc 1.80.0-nightly (0000000 " + at.Format(time.DateOnly) + ")"}
 }
 
 // world is a history in which one merge, and every release from one on, is bad.
@@ -104,7 +104,7 @@ func (w *world) probe(_ context.Context, name string) (Outcome, error) {
 	return Good, nil
 }
 
-func (w *world) bisect(good, bad toolchain.Toolchain) Answer {
+func (w *world) bisect(good, bad toolchain.Resolved) Answer {
 	w.t.Helper()
 	answer, err := History(w.t.Context(), good, bad, w.Sources, w.probe)
 	if err != nil || slices.Contains(w.probed, good.Name) || slices.Contains(w.probed, bad.Name) {
@@ -129,9 +129,9 @@ func TestTheTrainKeepsRustsDates(t *testing.T) {
 }
 
 func TestFindsTheMergeFromEveryKindOfStart(t *testing.T) {
-	beta := toolchain.Toolchain{Name: "beta", Pinned: "beta-2024-08-01", Release: "1.81.0-beta.2"}
+	beta := toolchain.Resolved{Name: "beta", Pinned: "beta-2024-08-01", Release: "1.81.0-beta.2"}
 	early, late := ciBuild(date("2024-05-18").Add(mergeGap)), ciBuild(date("2024-05-25").Add(mergeGap))
-	for _, ends := range [][2]toolchain.Toolchain{
+	for _, ends := range [][2]toolchain.Resolved{
 		{release("1.70.0"), release("1.80.1")},
 		{release("1.79.0"), beta},
 		{release("1.75.0"), nightly("2024-07-01")},

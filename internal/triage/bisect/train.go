@@ -46,7 +46,7 @@ func nightlyPoint(name string, date time.Time) point {
 
 var versionLine = regexp.MustCompile(`\(([0-9a-f]{7,40}) (\d{4}-\d\d-\d\d)\)`)
 
-func locate(t toolchain.Toolchain) (point, error) {
+func locate(t toolchain.Resolved) (point, error) {
 	version, err := semver.NewVersion(t.Release)
 	if err != nil || version.Major() != 1 || version.Minor() > 999 || version.Patch() > 99 {
 		return point{}, fault.Input("%s (%q) has no place among Rust's releases; list the toolchains with --among", t.Name, t.Release)

@@ -20,8 +20,8 @@ import (
 	"cratequake/internal/files/compress"
 )
 
-// shelf finds logs by name. Archives can only be read from start to end, so their logs go to a scratch file first.
-type shelf struct {
+// logFinder finds logs by name. Archives can only be read from start to end, so their logs go to a scratch file first.
+type logFinder struct {
 	folders []*os.Root
 	scratch *os.File
 	size    int64
@@ -33,8 +33,8 @@ type span struct {
 	length int32
 }
 
-func openShelf(ctx context.Context, sources []string, scratchDir string) (*shelf, error) {
-	s := &shelf{index: map[digest]span{}}
+func openLogs(ctx context.Context, sources []string, scratchDir string) (*logFinder, error) {
+	s := &logFinder{index: map[digest]span{}}
 	if len(sources) == 0 {
 		return s, nil
 	}
@@ -55,7 +55,7 @@ func openShelf(ctx context.Context, sources []string, scratchDir string) (*shelf
 	return s, nil
 }
 
-func (s *shelf) close() {
+func (s *logFinder) close() {
 	for _, folder := range s.folders {
 		_ = folder.Close()
 	}
@@ -64,7 +64,7 @@ func (s *shelf) close() {
 	}
 }
 
-func (s *shelf) add(ctx context.Context, source string) error {
+func (s *logFinder) add(ctx context.Context, source string) error {
 	info, err := os.Stat(source)
 	if err != nil {
 		return fault.Input("cannot read logs: %w; name a log archive or a report's folder", err)
@@ -119,7 +119,7 @@ func readLog(r io.Reader) ([]byte, error) {
 	return clip(plain, largestReadLog)
 }
 
-func (s *shelf) addArchive(ctx context.Context, name string) error {
+func (s *logFinder) addArchive(ctx context.Context, name string) error {
 	damaged := func(err error) error {
 		return fault.Input("%s is not a whole .tar.zst, .tar.gz or .tar archive (%w); download it again", name, err)
 	}
@@ -177,7 +177,7 @@ func memberKey(name string) string {
 }
 
 // find returns the log of one of a crate's runs, or nil. The toolchain is as config.json names it.
-func (s *shelf) find(crate crateResult, r *run, toolchain string) (*buildLog, error) {
+func (s *logFinder) find(crate crateResult, r *run, toolchain string) (*buildLog, error) {
 	if r == nil || s.scratch == nil {
 		return nil, nil
 	}
@@ -198,7 +198,7 @@ func (s *shelf) find(crate crateResult, r *run, toolchain string) (*buildLog, er
 	return nil, nil
 }
 
-func (s *shelf) read(name string) (text []byte, found bool, err error) {
+func (s *logFinder) read(name string) (text []byte, found bool, err error) {
 	if at, found := s.index[digestOf(memberKey(name))]; found {
 		packed := make([]byte, at.length)
 		if _, err := s.scratch.ReadAt(packed, at.offset); err != nil {
