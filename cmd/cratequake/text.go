@@ -119,11 +119,11 @@ func uncomparedText(parts []results.Uncompared) string {
 	}
 	// Code that fails to build matters more than what is only switched off.
 	first := parts[max(slices.IndexFunc(parts, func(u results.Uncompared) bool { return u.Kind == "member" || u.Kind == "target" }), 0)]
-	text := "  not compared: " + oneLine(digest.Gaps(parts), longest)
+	text := "  not compared: " + redact.Short(digest.Gaps(parts), longest)
 	if len(parts) == 1 {
-		return text + " (" + oneLine(first.Why, longest) + ")\n"
+		return text + " (" + redact.Short(first.Why, longest) + ")\n"
 	}
-	return text + "\n    " + oneLine(first.Name+": "+first.Why, longest) + "; --json has every reason\n"
+	return text + "\n    " + redact.Short(first.Name+": "+first.Why, longest) + "; --json has every reason\n"
 }
 
 func blockerText(b digest.Blocker) string {

@@ -53,7 +53,7 @@ var ErrHostImage = errors.New("the host image has only the packages that are ins
 type BuildRequest struct {
 	cargo.BuildOptions
 	Image     images.Image
-	Toolchain toolchain.Toolchain
+	Toolchain toolchain.Resolved
 	Locked    *cargo.Locked
 	// Clean reuses no compiled dependency.
 	Clean bool

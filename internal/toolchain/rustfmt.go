@@ -13,15 +13,15 @@ var rustfmtPrograms = []string{"bin/rustfmt", "bin/cargo-fmt"}
 var errRustfmtBroken = errors.New("its rustfmt does not run")
 
 // HasRustfmt tells whether builds on this toolchain can run rustfmt.
-func (t Toolchain) HasRustfmt() bool { return exists(filepath.Join(t.Dir, "bin/rustfmt")) }
+func (t Resolved) HasRustfmt() bool { return exists(filepath.Join(t.Dir, "bin/rustfmt")) }
 
 // WithoutRustfmt returns a pinned copy of a toolchain that lacks rustfmt and is otherwise the same.
-func (m *Manager) WithoutRustfmt(ctx context.Context, t Toolchain) (Toolchain, error) {
+func (m *Manager) WithoutRustfmt(ctx context.Context, t Resolved) (Resolved, error) {
 	t.Needs.Rustfmt = false
 	from := source{layers: []string{t.Dir}, rustc: version{Host: t.Host}, released: true, hidden: rustfmtPrograms}
 	pin, err := m.pin(ctx, from, t.Needs)
 	if err != nil {
-		return Toolchain{}, err
+		return Resolved{}, err
 	}
 	t.ID, t.Dir = pin.ID, m.snapshotDir(pin.ID)
 	return t, nil
