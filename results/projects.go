@@ -39,7 +39,7 @@ func (r Result) DecidingProject() Project {
 func MergeProjects(projects []Project) Result {
 	deciding := Result{Projects: projects}.DecidingProject()
 	merged := Unbuilt(deciding.Result.Verdict, deciding.Result.Reason, "")
-	merged.Projects = projects
+	merged.Projects, merged.Uncompared = projects, []Uncompared{}
 	if deciding.Result.Detail != "" {
 		merged.Detail = deciding.Manifest + ": " + deciding.Result.Detail
 	}

@@ -64,15 +64,17 @@ func (s *Store) Unfinished(ctx context.Context, experiment string) (int, error) 
 type Coverage struct {
 	Full    int `json:"full"`
 	Partial int `json:"partial"`
+	// Adjusted counts the compared subjects that have adjustments.
+	Adjusted int `json:"adjusted"`
 }
 
 // Coverage reads every compared result, and so takes longer than Tally.
 func (s *Store) Coverage(ctx context.Context, experiment string) (Coverage, error) {
 	const parts = "json_array_length(result, '$.uncompared')"
 	compared := slices.DeleteFunc(Verdicts(), func(v Verdict) bool { return !v.Compared() })
-	query := "SELECT count(" + parts + "), count(nullif(" + parts + ", 0)) FROM subjects JOIN results ON subject = id " +
-		"WHERE experiment = " + experimentID + verdictCondition(compared)
-	var known, partial int
-	err := s.db.QueryRowContext(ctx, query, experiment).Scan(&known, &partial)
-	return Coverage{Full: known - partial, Partial: partial}, err
+	query := "SELECT count(" + parts + "), count(nullif(" + parts + ", 0)), count(json_array_length(result, '$.adjustments')) " +
+		"FROM subjects JOIN results ON subject = id WHERE experiment = " + experimentID + verdictCondition(compared)
+	var known, partial, adjusted int
+	err := s.db.QueryRowContext(ctx, query, experiment).Scan(&known, &partial, &adjusted)
+	return Coverage{Full: known - partial, Partial: partial, Adjusted: adjusted}, err
 }

@@ -89,3 +89,17 @@ func TestADependencyThatRegressesBesideADeadOneIsCuredAndBisected(t *testing.T) 
 	among := strings.Join([]string{"1.75.0", oldRust, "1.80.1", newRust}, ",")
 	wantText(t, w.want(0, "bisect", subject, "--image", "host", "--among", among).stdout, "last good: "+oldRust, "first bad: 1.80.1")
 }
+
+func TestCheckPrintsAdjustmentsAndGapsInFewLines(t *testing.T) {
+	t.Parallel()
+	result := results.Result{Subject: "app", Verdict: results.Unchanged, Adjustments: []results.Adjustment{{Detail: "lints are capped"}}}
+	for _, name := range strings.Fields("a b c d e") {
+		result.Uncompared = append(result.Uncompared, results.Uncompared{Kind: "feature", Name: name, Why: "off"})
+	}
+	result.Uncompared = append(result.Uncompared, results.Uncompared{Kind: "member", Name: "gui", Why: "no\ndisplay"})
+	want := "app: unchanged\n  adjusted on both sides: lints are capped\n" +
+		"  not compared: features a, b, c and 2 more; member gui\n    gui: no display; --json has every reason\n"
+	if got := resultInFull(result, "x"); got != want {
+		t.Errorf("got:\n%swant:\n%s", got, want)
+	}
+}

@@ -107,6 +107,9 @@ func tallyText(tally results.Tally, coverage results.Coverage) string {
 	if coverage.Full+coverage.Partial > 0 {
 		text += fmt.Sprintf("Of those, %d in full and %d in part.\n", coverage.Full, coverage.Partial)
 	}
+	if coverage.Adjusted > 0 {
+		text += "Adjusted on both sides: " + count(coverage.Adjusted, "subject") + ".\n"
+	}
 	if tally.Verdicts[results.Passed] > 0 {
 		text += "Where the end side passed, the start side was not built, so fixes and changed warnings there are unknown.\n"
 	}

@@ -79,6 +79,9 @@ func resultInFull(result results.Result, experiment string) string {
 	if result.Detail != "" {
 		text.WriteString(indent(result.Detail))
 	}
+	for _, adjustment := range result.Adjustments {
+		text.WriteString("  adjusted on both sides: " + redact.Line(adjustment.Detail) + "\n")
+	}
 	// Errors first: they are why the user is reading.
 	added := slices.Clone(result.Added)
 	slices.SortStableFunc(added, func(a, b results.Message) int { return cmp.Compare(a.Level, b.Level) })

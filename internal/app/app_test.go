@@ -139,9 +139,10 @@ func TestCoverageLeavesOutResultsThatDoNotSay(t *testing.T) {
 	gap := []results.Uncompared{{Kind: "member", Name: "app"}}
 	full, partial, failing := with(results.Unchanged, ""), with(results.Regressed, "new"), with(results.Failing, "")
 	full.Result.Uncompared, partial.Result.Uncompared, failing.Result.Uncompared = []results.Uncompared{}, gap, gap
+	partial.Result.Adjustments = []results.Adjustment{{Kind: results.CapLints}}
 	store := stored(t, newApp(t), "x", full, full, partial, failing, with(results.Unchanged, ""), with("", ""))
 	got, err := store.Coverage(t.Context(), "x")
-	if want := (results.Coverage{Full: 2, Partial: 1}); got != want || err != nil {
+	if want := (results.Coverage{Full: 2, Partial: 1, Adjusted: 1}); got != want || err != nil {
 		t.Errorf("got %+v, %v; want %+v", got, err, want)
 	}
 }

@@ -106,3 +106,8 @@ func TestCommentIsCutBetweenCauses(t *testing.T) {
 		t.Error("a comment with no room for the answer was made")
 	}
 }
+
+func TestCommentSaysWhatWasNotCompared(t *testing.T) {
+	mustContain(t, mixedRun(t).text(report.Markdown), "5 in full, 2 in part", "| 1 | `the memory limit is too low` | raise --memory | `huge` |",
+		"- `octo/app#main`: `member gui`", "- `octo/app#main`: `lints are capped at warn`")
+}

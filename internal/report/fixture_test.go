@@ -163,6 +163,10 @@ func mixedRecords() []results.Record {
 	attack.Suggestions = []results.Suggestion{{Help: hostile, File: hostile, Line: 1, Replacement: hostile}}
 	attacker := compared(hostileSubject, "5ca1ab1e", passing(), failing(library, attack))
 	attacker.Stages[0].Message = hostile
+	attacker.Result.Uncompared = []results.Uncompared{{Kind: "feature", Name: hostile, Why: hostile}}
+	attacker.Result.Adjustments = []results.Adjustment{{Kind: results.SkipTest, Name: hostile, Detail: hostile}}
+	cured.Result.Uncompared = []results.Uncompared{{Kind: "member", Name: "gui", Why: "builds on neither side: no display"}}
+	cured.Result.Adjustments = []results.Adjustment{{Kind: results.CapLints, Detail: "lints are capped at warn"}}
 
 	dead := diagnostic(results.Warning, "dead_code", "function `helper` is never used", 3)
 	gone := diagnostic(results.Warning, "unused_imports", "unused import: `std::fmt`", 1)
@@ -179,7 +183,7 @@ func mixedRecords() []results.Record {
 		compared("mended", "1.0.0", failing(library, diagnostic(results.Error, "E0658", "use of unstable feature", 2)), passing()),
 		compared("hopeless", "0.0.1", failingInTime(), failingInTime()),
 		unbuilt("octo/gone", results.Broken, results.ReasonSource, "=cmd|' /c calc'!A1;=1+1\n"+hostile),
-		unbuilt("huge", results.Inconclusive, results.ReasonOOM, "both sides hit the memory limit"),
+		unbuilt("huge", results.Inconclusive, results.ReasonOOM, "both sides hit the memory limit; raise it with --memory"),
 		unbuilt("left-out", results.Skipped, "", ""),
 	}
 }

@@ -37,6 +37,7 @@ func TestHTML(t *testing.T) {
 	for name, test := range map[string]func(tab){
 		"from a folder":          func(b tab) { clickToALog(b, mixedRun(b.T).fileURL()) },
 		"from a server":          func(b tab) { clickToALog(b, mixedRun(b.T).serve()) },
+		"gaps":                   readTheGaps,
 		"search":                 searchFromTheKeyboard,
 		"messages":               messagesSideBySide,
 		"links and hostile text": followEveryLink,
@@ -72,6 +73,16 @@ func clickToALog(b tab, address string) {
 	b.expect("Checking demo on end")
 	b.click("start: stable")
 	b.expect("Checking demo on start")
+}
+
+func readTheGaps(b tab) {
+	address := mixedRun(b.T).fileURL()
+	b.open(address)
+	b.expect("5 in full, 2 in part", "time 0.3.34 does not build on start", "raise", "member gui", "lints are capped at warn")
+	b.open(address + "#/subject/" + url.PathEscape("octo/app#main"))
+	b.expect("Not compared", "builds on neither side: no display", "Adjusted on both sides", "lints are capped at warn")
+	b.search("compared in part")
+	b.expect("2 subjects", "without member gui")
 }
 
 func searchFromTheKeyboard(b tab) {

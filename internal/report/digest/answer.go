@@ -89,6 +89,9 @@ func (r *Run) caveats() []string {
 		caveats = append(caveats, fmt.Sprintf("This report is partial: the run has %s of %s still to do.",
 			Number(r.Tally.Pending), Count(r.Tally.Total, "subject")))
 	}
+	if n := r.Coverage.Adjusted; n > 0 {
+		caveats = append(caveats, Count(n, "subject")+" could be compared only after adjustments, which were made to both sides alike.")
+	}
 	if r.RegressionsOnly {
 		caveats = append(caveats, "This run looked for regressions only. Where the end toolchain passed, the start toolchain "+
 			"was not run, so fixes and changed warnings there went unseen.")

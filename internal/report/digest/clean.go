@@ -52,6 +52,9 @@ func cleanResult(r *results.Result) {
 	for i := range r.Targets {
 		cleanLines(&r.Targets[i].Package, &r.Targets[i].Target)
 	}
+	for i := range r.Adjustments {
+		cleanLines(&r.Adjustments[i].Name, &r.Adjustments[i].Detail)
+	}
 	for i := range r.Uncompared {
 		cleanLines(&r.Uncompared[i].Kind, &r.Uncompared[i].Name, &r.Uncompared[i].Why)
 	}

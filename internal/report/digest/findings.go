@@ -16,8 +16,8 @@ type Findings struct {
 	// Lints are by the number of warnings that came and went.
 	Lints    []Lint
 	Blockers []Blocker
-	// Partial holds the first few subjects that were compared only in part.
-	Partial []Noted
+	// Partial and Adjusted hold the first few subjects that were compared only in part, and only after adjustments.
+	Partial, Adjusted []Noted
 }
 
 // Noted is a subject with one line about it.
@@ -102,21 +102,35 @@ func (r *Run) Findings(ctx context.Context) (Findings, error) {
 	if findings.Blockers, err = r.Blockers(ctx); err != nil {
 		return Findings{}, err
 	}
-	findings.Partial, err = r.partial(ctx)
+	findings.Partial, err = r.noted(ctx, r.Coverage.Partial, func(r Result) string { return Gaps(r.Uncompared) })
+	if err != nil {
+		return Findings{}, err
+	}
+	findings.Adjusted, err = r.noted(ctx, r.Coverage.Adjusted, func(r Result) string { return Adjusted(r.Adjustments) })
 	return findings, err
 }
 
-func (r *Run) partial(ctx context.Context) ([]Noted, error) {
+// noted finds the first few of the total compared subjects that have a note.
+func (r *Run) noted(ctx context.Context, total int, note func(Result) string) ([]Noted, error) {
 	var noted []Noted
 	for result, err := range r.Results(ctx) {
-		if err != nil || len(noted) == min(r.Coverage.Partial, mostNoted) {
+		if err != nil || len(noted) == min(total, mostNoted) {
 			return noted, err
 		}
-		if result.Verdict.Compared() && len(result.Uncompared) > 0 {
-			noted = append(noted, Noted{Clip(result.Subject, 300), Clip(Gaps(result.Uncompared), 300)})
+		if text := note(result); text != "" && result.Verdict.Compared() {
+			noted = append(noted, Noted{Clip(result.Subject, 300), Clip(text, 300)})
 		}
 	}
 	return noted, nil
+}
+
+// Adjusted says in one line what was adjusted.
+func Adjusted(adjustments []results.Adjustment) string {
+	var details []string
+	for _, adjustment := range adjustments {
+		details = append(details, cmp.Or(adjustment.Detail, string(adjustment.Kind)))
+	}
+	return strings.Join(details, "; ")
 }
 
 // Gaps names what was not compared in one line, such as "member app; features cuda, simd".

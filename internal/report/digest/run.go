@@ -80,11 +80,7 @@ func (r *Run) Subjects(ctx context.Context) iter.Seq2[Result, error] {
 				return
 			}
 			count(&tally, result.Verdict, result.Reason)
-			if result.Verdict.Compared() && len(result.Uncompared) > 0 {
-				coverage.Partial++
-			} else if result.Verdict.Compared() && result.Uncompared != nil {
-				coverage.Full++
-			}
+			cover(&coverage, result.Result)
 		}
 		r.Tally, r.Coverage = tally, coverage
 	}
@@ -105,6 +101,20 @@ func count(tally *results.Tally, verdict results.Verdict, reason results.Reason)
 			tally.Reasons[verdict] = map[results.Reason]int{}
 		}
 		tally.Reasons[verdict][reason]++
+	}
+}
+
+func cover(coverage *results.Coverage, result results.Result) {
+	switch {
+	case !result.Verdict.Compared():
+		return
+	case len(result.Uncompared) > 0:
+		coverage.Partial++
+	case result.Uncompared != nil:
+		coverage.Full++
+	}
+	if len(result.Adjustments) > 0 {
+		coverage.Adjusted++
 	}
 }
 

@@ -37,7 +37,8 @@ func Summary(run *digest.Run, findings digest.Findings, reportURL string, limit 
 	if len(lints) > room/2 {
 		lints = ""
 	}
-	gaps := s.blockers(findings.Blockers) + s.noted("Compared in part, leaving out", findings.Partial, run.Coverage.Partial)
+	gaps := s.blockers(findings.Blockers) + s.noted("Compared in part, leaving out", findings.Partial, run.Coverage.Partial) +
+		s.noted("Adjusted on both sides", findings.Adjusted, run.Coverage.Adjusted)
 	if len(gaps) > room/4 {
 		gaps = ""
 	}

@@ -34,10 +34,12 @@ type summary struct {
 	Lints      []digest.Lint      `json:"lints,omitempty"`
 	LintCount  int                `json:"lint_count"`
 	// Blockers name only their first subjects.
-	Blockers     []digest.Blocker `json:"blockers,omitempty"`
-	BlockerCount int              `json:"blocker_count,omitempty"`
-	Partial      []digest.Noted   `json:"partial,omitempty"`
-	PartialCount int              `json:"partial_count,omitempty"`
+	Blockers      []digest.Blocker `json:"blockers,omitempty"`
+	BlockerCount  int              `json:"blocker_count,omitempty"`
+	Partial       []digest.Noted   `json:"partial,omitempty"`
+	PartialCount  int              `json:"partial_count,omitempty"`
+	Adjusted      []digest.Noted   `json:"adjusted,omitempty"`
+	AdjustedCount int              `json:"adjusted_count,omitempty"`
 	// Logs counts the subjects whose logs are in the report.
 	Logs      int    `json:"logs"`
 	Directory string `json:"directory"`
@@ -95,7 +97,7 @@ func summarise(run *digest.Run, findings digest.Findings, logs logIndex) summary
 		Causes: []causeCard{}, CauseCount: len(findings.Causes),
 		Lints: findings.Lints[:min(len(findings.Lints), leadingLints)], LintCount: len(findings.Lints),
 		BlockerCount: len(findings.Blockers), Partial: findings.Partial, PartialCount: run.Coverage.Partial,
-		Logs: len(logs),
+		Adjusted: findings.Adjusted, AdjustedCount: run.Coverage.Adjusted, Logs: len(logs),
 	}
 	for _, blocker := range findings.Blockers[:min(len(findings.Blockers), leadingBlockers)] {
 		blocker.Subjects = blocker.Subjects[:min(blocker.Count, 3)]

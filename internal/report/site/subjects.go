@@ -44,6 +44,8 @@ type subjectPage struct {
 	Uncompared []results.Uncompared    `json:"uncompared,omitempty"`
 	Causes     []subjectCause          `json:"causes,omitempty"`
 	Reproduce  string                  `json:"reproduce"`
+	// Adjustments says what each one did.
+	Adjustments []string `json:"adjustments,omitempty"`
 	// LogPage holds the log. Where the report leaves that out, LogCommand prints it.
 	LogPage    *int   `json:"log_page,omitempty"`
 	LogCommand string `json:"log_command,omitempty"`
@@ -120,6 +122,9 @@ func (w *subjectWriter) add(r digest.Result) error {
 	if r.Verdict.Compared() && len(r.Uncompared) > 0 {
 		row.Note = strings.TrimPrefix(row.Note+"; compared in part, without "+digest.Clip(digest.Gaps(r.Uncompared), 300), "; ")
 	}
+	if r.Verdict.Compared() && len(r.Adjustments) > 0 {
+		row.Note = strings.TrimPrefix(row.Note+"; adjusted on both sides", "; ")
+	}
 	for _, lint := range r.Lints() {
 		row.Lints = append(row.Lints, lint.Name)
 	}
@@ -134,6 +139,9 @@ func (w *subjectWriter) page(r digest.Result) subjectPage {
 		Detail: digest.Clip(r.Detail, messageBytes), Confirmed: r.Confirmed, Start: r.Start, End: r.End,
 		Added: listMessages(r.Added, source), Removed: listMessages(r.Removed, source), Reworded: listMessages(r.Reworded, source),
 		Targets: r.Targets, Tests: r.Tests, Uncompared: r.Uncompared, Reproduce: w.run.Reproduce(source),
+	}
+	for _, adjustment := range r.Adjustments {
+		page.Adjustments = append(page.Adjustments, adjustment.Detail)
 	}
 	if number, found := w.logs[r.Subject]; found {
 		page.LogPage = &number

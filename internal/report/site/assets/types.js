@@ -14,7 +14,7 @@
  * @typedef {{experiment: Experiment, answer: Answer, total: number, compared: number, shares: Share[],
  *   causes: CauseCard[], cause_count: number, lints?: Lint[], lint_count: number,
  *   blockers?: Blocker[], blocker_count?: number, partial?: Noted[], partial_count?: number,
- *   logs: number, directory: string}} Summary
+ *   adjusted?: Noted[], adjusted_count?: number, logs: number, directory: string}} Summary
  * @typedef {{lints: string, cause_list: string, causes: string[], rows: Record<string, string[]>,
  *   subjects: string[], locator: string[], logs: string[]}} Directory
  */
@@ -39,7 +39,7 @@
  *   confirmed?: boolean, start: Side, end: Side, added?: MessageList, removed?: MessageList, reworded?: MessageList,
  *   targets?: {package: string, target: string, start: string, end: string}[],
  *   tests?: {newly_failing: string[]?, newly_passing: string[]?, compared: number},
- *   uncompared?: {kind: string, name: string, why: string}[],
+ *   uncompared?: {kind: string, name: string, why: string}[], adjustments?: string[],
  *   causes?: SubjectCause[], reproduce: string, log_command?: string, log_page?: number}} SubjectPage
  * @typedef {{side: string, name: string, offset: number, seconds: number, timed: boolean, complete: boolean,
  *   failed: boolean, message: string, output: string}} Stage

@@ -18,6 +18,7 @@ async function subjectView(summary, route) {
       subject.detail && el("pre", "notice", subject.detail),
       built && el("div", "sides", sideCard(summary, subject, "start"), sideCard(summary, subject, "end")),
       subject.causes && section(subject.causes.length > 1 ? "Causes" : "Cause", null, el("ul", "card edits", subject.causes.map(subjectCause))),
+      subject.adjustments && section("Adjusted on both sides", null, el("ul", "card edits", subject.adjustments.map((text) => el("li", "", withCode(text))))),
       uncomparedSection(subject),
       messageSection(subject),
       testSection(subject),

@@ -14,6 +14,7 @@ function summaryView(summary) {
     content: [
       hero, ...caveats(summary), summary.total && verdictChart(summary), leadingCauses(summary), blockerSection(summary),
       notedSection("Compared in part", "Left out", summary.partial, summary.partial_count, "compared in part"),
+      notedSection("Adjusted on both sides", "Adjustments", summary.adjusted, summary.adjusted_count, "adjusted on both sides"),
       leadingLints(summary), colophon(experiment),
     ],
   };
