@@ -99,3 +99,22 @@ func TestCommandsFollowTheProjectThatRegressed(t *testing.T) {
 		t.Errorf("the reduction left %q", sources)
 	}
 }
+
+func TestFleetChecksAFolderOfSeveralProjects(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	top := filepath.Join(w.dir, "top")
+	testenv.Commit(t, top, map[string]string{
+		"days/a/Cargo.toml": manifest("a", `common = { path = "../../common" }`), "days/a/src/lib.rs": fine, "days/a/build.rs": askingGit,
+		"days/b/Cargo.toml": manifest("b"), "days/b/src/lib.rs": breaksAfter,
+		"common/Cargo.toml": manifest("common"), "common/src/lib.rs": fine,
+	})
+	testenv.Git(t, top, "tag", "-a", "v1.0.0", "-m", "Release")
+	w.list("./top/days")
+	_, at := w.serve("--listen", "127.0.0.1:0")
+	w.worker(at)
+	result := decodeOne[results.Result](t, w.want(exitRegressed, fleetRun("far", "--fleet", at.Fleet)...))
+	if !result.Confirmed || len(result.Uncompared) > 0 || result.DecidingProject().Manifest != "b/Cargo.toml" {
+		t.Errorf("got %+v", result)
+	}
+}
