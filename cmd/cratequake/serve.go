@@ -9,6 +9,7 @@ import (
 
 	"cratequake/internal/fault"
 	"cratequake/internal/fleet"
+	"cratequake/internal/text/plainlog"
 	"cratequake/results"
 	"cratequake/sandbox"
 )
@@ -18,7 +19,7 @@ func (a *cli) serveCommand() *cobra.Command {
 		Use: "serve", Short: "Coordinate a fleet of workers", Args: takes(),
 		Example: "  cratequake serve\n  cratequake serve --listen 0.0.0.0:4222\n  cratequake serve --nats tls://n1:4222,tls://n2:4222 --ca ca.pem",
 	}
-	options := fleet.ServeOptions{Notice: a.notice}
+	options := fleet.ServeOptions{Log: plainlog.New(a.notice)}
 	set := command.Flags()
 	set.StringVar(&options.Listen, "listen", fleet.DefaultAddress, "address of the embedded NATS server; any but loopback uses TLS")
 	set.BoolVar(&options.TLS, "tls", false, "use TLS on loopback too, as behind a TCP proxy")
@@ -80,9 +81,10 @@ func (a *cli) workerCommand() *cobra.Command {
 		}
 		// The number of slots is set before any experiment is known, so it assumes the default limit.
 		const usualMemory = 1536 << 20
-		return link.TakeJobs(a.ctx, fleet.WorkerOptions{
-			Machine: machine, Slots: machine.NewSlots(*jobs, sandbox.Limits{Memory: usualMemory}),
-			Name: *name, Version: version(), CacheSize: cache.bytes, MinFree: minFree.bytes,
+		slots := machine.NewSlots(*jobs, sandbox.Limits{Memory: usualMemory})
+		return fleet.Run(a.ctx, link, fleet.WorkerOptions{
+			Builder: &fleet.MachineBuilder{Link: link, Machine: machine, Slots: slots, CacheSize: cache.bytes, MinFree: minFree.bytes},
+			Name:    *name, Version: version(), Slots: slots.Jobs,
 			Finished: func(result results.Result) { a.screen.remark(result.Subject + " " + verdictText(result)) },
 		})
 	})
@@ -91,7 +93,7 @@ func (a *cli) workerCommand() *cobra.Command {
 
 // awaitFleet lets a worker start before its coordinator. Stopped meanwhile, it returns neither a link nor an error.
 func (a *cli) awaitFleet(access fleet.Access) (*fleet.Link, error) {
-	access.Notice = a.notice
+	access.Log = plainlog.New(a.notice)
 	for said := false; ; said = true {
 		link, err := fleet.Dial(a.app.Dirs, access, fleet.Worker)
 		if !fault.IsTransient(err) {

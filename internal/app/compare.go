@@ -11,6 +11,7 @@ import (
 	"cratequake/internal/experiment"
 	"cratequake/internal/fault"
 	"cratequake/internal/fleet"
+	"cratequake/internal/text/plainlog"
 	"cratequake/internal/text/shell"
 	"cratequake/internal/triage"
 	"cratequake/results"
@@ -91,7 +92,7 @@ func (c Comparison) begin(ctx context.Context, store *results.Store, run *experi
 
 // Dial connects to a fleet. One that does not answer is bad input, since nothing was started.
 func (a *App) Dial(access fleet.Access, role fleet.Role) (*fleet.Link, error) {
-	access.Notice = a.Notice
+	access.Log = plainlog.New(a.Notice)
 	link, err := fleet.Dial(a.Dirs, access, role)
 	if fault.IsTransient(err) {
 		err = fault.Input("%w", err)
@@ -123,7 +124,7 @@ func (a *App) submit(ctx context.Context, host experiment.Host, c Comparison) (O
 	}
 	err = c.begin(ctx, host.Store, run)
 	if err == nil {
-		err = link.Work(ctx, submission, c.Finished)
+		err = fleet.Work(ctx, link, submission, c.Finished)
 	}
 	switch {
 	case ctx.Err() != nil:

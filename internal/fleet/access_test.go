@@ -10,7 +10,6 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"cratequake/internal/fault"
-	"cratequake/internal/home"
 	"cratequake/results"
 )
 
@@ -47,7 +46,7 @@ func TestAWorkerCanAnswerOnlyWhatItWasGiven(t *testing.T) {
 	r := newRig(t)
 	other := r.join("b")
 	r.worker("a", 1, func(ctx context.Context, link *Link, given *assignment) results.Record {
-		own := delivery{place: place{given.Run, given.Order.Subject}, Ticket: given.Ticket, Record: regression("x", results.ReasonCompiler, true)}
+		own := delivery{place: place{Run: given.Run, Subject: given.Order.Subject}, Ticket: given.Ticket, Record: regression("x", results.ReasonCompiler, true)}
 		neighbours, asConfirmation := own, own
 		neighbours.Subject, asConfirmation.Confirmation = own.Subject+"0", true
 		for d, by := range map[*delivery]*Link{&own: other, &neighbours: link, &asConfirmation: link} {
@@ -62,22 +61,6 @@ func TestAWorkerCanAnswerOnlyWhatItWasGiven(t *testing.T) {
 	}
 	must(t, RosterOf(r.dirs).Revoke("b"))
 	r.await("the revoked connection's end", other.conn.IsClosed)
-}
-
-// No address here is dialled or listened on.
-func TestBeyondLoopbackTLSAndCredentialsAreRequired(t *testing.T) {
-	for address, want := range map[string]bool{
-		"127.0.0.1:4222": false, "localhost:4222": false, "[::1]:4222": false,
-		"0.0.0.0:4222": true, ":4222": true, "192.0.2.1:4222": true, "localhost.example:4222": true,
-	} {
-		settings, secure, err := listenSettings(address, false, RosterOf(home.At(t.TempDir())))
-		if err != nil || secure != want || strings.Contains(settings, "tls") != want {
-			t.Errorf("listening on %s: %q, %v", address, settings, err)
-		}
-		if local, secure, err := readURL("nats://127.0.0.1:1,nats://" + address); address[0] != ':' && (err != nil || secure != want || local == want) {
-			t.Errorf("dialling %s: local %t, TLS %t, %v", address, local, secure, err)
-		}
-	}
 }
 
 // The first release's workers send the stages of a whole comparison with each confirmation.

@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"hash/crc32"
+	"log/slog"
 	"os"
 	"os/exec"
 	"regexp"
@@ -32,7 +33,7 @@ func TestMain(m *testing.M) {
 		store, err := results.Open(ctx, dirs.Database())
 		if err == nil {
 			err = Serve(ctx, dirs, store, ServeOptions{
-				Listen: "127.0.0.1:0", Notice: func(text string) { fmt.Fprintln(os.Stderr, text) }, Ready: func(at Addresses) { fmt.Println(at.Fleet) },
+				Listen: "127.0.0.1:0", Log: slog.Default(), Ready: func(at Addresses) { fmt.Println(at.Fleet) },
 			})
 		}
 		panic(err)
@@ -62,11 +63,11 @@ func BenchmarkFleet(b *testing.B) {
 		name := fmt.Sprint("w", i)
 		must(b, RosterOf(r.dirs).Add(name, Worker, r.credentials(name)))
 	}
-	coordinator := exec.Command(os.Args[0])
-	coordinator.Env, coordinator.Stderr = append(os.Environ(), asCoordinator+"="+r.dirs.Data), os.Stderr
-	stdout, err := coordinator.StdoutPipe()
+	process := exec.Command(os.Args[0])
+	process.Env, process.Stderr = append(os.Environ(), asCoordinator+"="+r.dirs.Data), os.Stderr
+	stdout, err := process.StdoutPipe()
 	must(b, err)
-	must(b, coordinator.Start())
+	must(b, process.Start())
 	address, err := bufio.NewReader(stdout).ReadString('\n')
 	must(b, err)
 	r.at.Fleet = strings.TrimSpace(address)
@@ -83,24 +84,24 @@ func BenchmarkFleet(b *testing.B) {
 			return record
 		})
 	}
-	defer func() { _ = coordinator.Process.Kill() }()
+	defer func() { _ = process.Process.Kill() }()
 	link, done := r.submitter(), 0
 	for b.Loop() {
 		b.StopTimer()
 		s := r.create(fmt.Sprint("run-", done), *benchSubjects)
 		b.StartTimer()
-		must(b, link.work(b.Context(), s, func() (brief, error) { return brief{Experiment: s.Experiment}, nil }, func(results.Result) { done++ }))
+		must(b, Work(b.Context(), link, s, func(results.Result) { done++ }))
 	}
 	if done != b.N**benchSubjects {
 		b.Fatalf("%d results", done)
 	}
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", coordinator.Process.Pid))
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", process.Process.Pid))
 	must(b, err)
 	peak, err := strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s+(\d+) kB`).FindSubmatch(status)[1]), 64)
 	must(b, err)
-	must(b, coordinator.Process.Kill())
-	_ = coordinator.Wait()
-	busy := coordinator.ProcessState.UserTime() + coordinator.ProcessState.SystemTime()
+	must(b, process.Process.Kill())
+	_ = process.Wait()
+	busy := process.ProcessState.UserTime() + process.ProcessState.SystemTime()
 	b.ReportMetric(float64(done)/b.Elapsed().Seconds(), "results/s")
 	b.ReportMetric(peak/1024, "coordinator-MiB")
 	b.ReportMetric(float64(busy)/float64(time.Millisecond)/float64(done), "coordinator-cpu-ms/result")

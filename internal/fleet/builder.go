@@ -20,47 +20,21 @@ import (
 	"cratequake/results"
 )
 
-// WorkerOptions describe a worker.
-type WorkerOptions struct {
+// MachineBuilder is the Builder that takes assignments through the same pipeline as a local run.
+type MachineBuilder struct {
+	Link    *Link
 	Machine *check.Machine
 	Slots   *check.Slots
-	// Name tells apart workers with the same credentials. It may be empty.
-	Name    string
-	Version string
 	// CacheSize is the disk budget of the home's caches, and MinFree the free space below which no job is taken.
 	CacheSize, MinFree int64
-	// Finished hears of each result that the coordinator has taken.
-	Finished func(results.Result)
-}
 
-// TakeJobs works for the fleet until the context ends, and then finishes the subjects in hand.
-func (l *Link) TakeJobs(ctx context.Context, options WorkerOptions) error {
-	if options.Name != "" && !validName(options.Name) {
-		return fault.Input("--name cannot be %q; use up to 64 letters, digits, - and _", options.Name)
-	}
-	lasting, stop := context.WithCancel(context.WithoutCancel(ctx))
-	defer stop()
-	b := &builder{WorkerOptions: options, link: l, lasting: lasting, checkers: map[string]*preparation{}}
-	w := &worker{
-		link: l, sender: sender{Instance: options.Name}, version: options.Version, slots: options.Slots.Jobs,
-		build: b.build, health: b.health, finished: options.Finished,
-	}
-	return w.run(ctx)
-}
-
-// builder takes assignments through the same pipeline as a local run.
-type builder struct {
-	WorkerOptions
-	link *Link
-	// lasting is the context of what several assignments share.
-	lasting  context.Context
 	fetching singleflight.Group
-	// reopening admits one experiment at a time, because each sets up the machine that they share.
-	reopening sync.Mutex
+	// preparing admits one experiment at a time, so that two do not build or test the same image.
+	preparing sync.Mutex
 
 	mutex    sync.Mutex
 	checkers map[string]*preparation
-	// doubted is the image in which a container last failed to run, until one runs in it again.
+	// doubted is the image of the last build that met a fault, until a container has run in it again.
 	doubted *images.Image
 }
 
@@ -70,8 +44,11 @@ type preparation struct {
 	used    time.Time
 }
 
-func (b *builder) build(ctx context.Context, given *assignment) (results.Record, error) {
-	checker, err := b.checkerFor(given.Run)
+// Build compares a subject or, given its first result, confirms it.
+func (b *MachineBuilder) Build(ctx context.Context, given *assignment) (results.Record, error) {
+	// Several assignments share what is prepared and fetched, so the end of one must not stop that.
+	shared := context.WithoutCancel(ctx)
+	checker, err := b.checkerFor(shared, given.Run)
 	if err != nil {
 		return results.Record{}, err
 	}
@@ -83,10 +60,11 @@ func (b *builder) build(ctx context.Context, given *assignment) (results.Record,
 	// A path in a subject is the submitter's, so it is never looked up here.
 	job.Copy = &check.FolderCopy{Problem: "the folder was not sent to the fleet"}
 	if sent := given.Order.Folder; sent != nil {
-		if job.Copy.Base, job.Copy.Problem = sent.Base, sent.Problem; sent.Problem == "" {
-			if job.Copy.Dir, err = b.obtain(parcelOf(folderParcel, sent.Digest)); err != nil {
-				return results.Record{}, err
-			}
+		job.Copy.Base, job.Copy.Problem = sent.Base, sent.Problem
+	}
+	if job.Copy.Problem == "" {
+		if job.Copy.Dir, err = b.obtain(shared, parcelOf(folderParcel, given.Order.Folder.Digest)); err != nil {
+			return results.Record{}, err
 		}
 	}
 	var record results.Record
@@ -95,25 +73,29 @@ func (b *builder) build(ctx context.Context, given *assignment) (results.Record,
 	} else {
 		record, err = checker.Check(ctx, job, nil)
 	}
-	if ctx.Err() == nil && (err != nil || record.Retry && record.Result.Reason == results.ReasonSandbox) {
-		image := checker.Image()
-		b.mutex.Lock()
-		defer b.mutex.Unlock()
-		if b.doubted = &image; err != nil {
-			// The image may be gone, and a new checker gets it again.
-			b.doubted = nil
-			delete(b.checkers, given.Run)
-		}
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	switch {
+	case ctx.Err() != nil:
+	case err != nil:
+		// The image may be gone, and a new checker gets it again.
+		b.doubted = nil
+		delete(b.checkers, given.Run)
+	case record.Retry && (record.Result.Reason == results.ReasonSandbox || given.First != nil):
+		b.doubted = new(checker.Image())
 	}
 	return record, err
 }
 
-func (b *builder) checkerFor(run string) (*check.Checker, error) {
+func (b *MachineBuilder) checkerFor(ctx context.Context, run string) (*check.Checker, error) {
 	b.mutex.Lock()
+	if b.checkers == nil {
+		b.checkers = map[string]*preparation{}
+	}
 	p := b.checkers[run]
 	if p == nil {
 		maps.DeleteFunc(b.checkers, func(_ string, p *preparation) bool { return time.Since(p.used) > 24*time.Hour })
-		p = &preparation{checker: sync.OnceValues(func() (*check.Checker, error) { return b.prepare(run) })}
+		p = &preparation{checker: sync.OnceValues(func() (*check.Checker, error) { return b.prepare(ctx, run) })}
 		b.checkers[run] = p
 	}
 	p.used = time.Now()
@@ -127,21 +109,20 @@ func (b *builder) checkerFor(run string) (*check.Checker, error) {
 	return checker, err
 }
 
-func (b *builder) prepare(run string) (*check.Checker, error) {
-	ctx := b.lasting
-	told, err := insist[brief](ctx, b.link, opBrief, run)
+func (b *MachineBuilder) prepare(ctx context.Context, run string) (*check.Checker, error) {
+	told, err := insist[brief](ctx, b.Link, opBrief, run)
 	if err != nil {
 		return nil, err
 	}
-	prune(shelf{b.link.dirs}.folders())
+	prune(foldersDir(b.Link.dirs))
 	for _, p := range told.Parcels {
-		if _, err := b.obtain(p); err != nil {
+		if _, err := b.obtain(ctx, p); err != nil {
 			return nil, err
 		}
 	}
 	told.Tuning.Jobs, told.Tuning.CacheSize = b.Slots.Jobs, b.CacheSize
-	b.reopening.Lock()
-	defer b.reopening.Unlock()
+	b.preparing.Lock()
+	defer b.preparing.Unlock()
 	setup := check.Setup{Tuning: told.Tuning, Slots: b.Slots, FixedResolver: true}
 	if told.Resolver != nil {
 		resolver, err := b.Machine.Toolchains.Reopen(ctx, *told.Resolver, told.Resolver.Needs)
@@ -154,45 +135,44 @@ func (b *builder) prepare(run string) (*check.Checker, error) {
 }
 
 // obtain returns a parcel's folder, which it fetches unless this home has it.
-func (b *builder) obtain(p parcel) (string, error) {
+func (b *MachineBuilder) obtain(ctx context.Context, p parcel) (string, error) {
 	if err := p.check(); err != nil {
 		return "", err
 	}
-	ctx, kept := b.lasting, shelf{b.link.dirs}
 	_, err, _ := b.fetching.Do(string(p), func() (any, error) {
-		if _, found := kept.find(ctx, p); found {
+		if _, found := p.find(ctx, b.Link.dirs); found {
 			return nil, nil
 		}
 		if kind, _ := p.split(); kind == toolchainParcel {
-			b.link.notice("fetching " + string(p) + " from the fleet")
+			b.Link.log.Info("fetching " + string(p) + " from the fleet")
 		}
-		return nil, b.link.persist(ctx, func() error {
-			if _, err := ask[nothing](ctx, b.link, opProvide, p); err != nil {
+		return nil, b.Link.persist(ctx, func() error {
+			if _, err := ask[nothing](ctx, b.Link, opProvide, p); err != nil {
 				return err
 			}
-			var lineErr error
-			err := kept.receive(ctx, p, func(to io.Writer) error {
-				err := b.link.getObject(ctx, string(p), to)
+			var networkErr error
+			err := p.receive(ctx, b.Link.dirs, func(to io.Writer) error {
+				err := b.Link.getObject(ctx, string(p), to)
 				if fault.IsTransient(err) {
-					lineErr = err
+					networkErr = err
 				}
 				return err
 			})
-			if err != nil && lineErr == nil {
+			if err != nil && networkErr == nil {
 				return fault.Input("%s cannot be kept: %w", p, err)
 			}
 			return err
 		})
 	})
-	dir, _ := kept.find(ctx, p)
+	dir, _ := p.find(ctx, b.Link.dirs)
 	return dir, err
 }
 
-func (b *builder) health(ctx context.Context) error {
+// Health checks the disks and the engine.
+func (b *MachineBuilder) Health(ctx context.Context) error {
 	// The two roots may be on different disks.
 	for _, dir := range []string{b.Machine.Dirs.Cache, b.Machine.Dirs.Data} {
-		space, err := disk.Of(dir)
-		if err == nil && space.Available < b.MinFree {
+		if space, _ := disk.Of(dir); space.Lacks(b.MinFree, 0) {
 			return fmt.Errorf("the disk of %s has %s free, less than --min-free (%s); make room, or lower --cache-size",
 				dir, units.BytesSize(float64(space.Available)), units.BytesSize(float64(b.MinFree)))
 		}
@@ -208,7 +188,7 @@ func (b *builder) health(ctx context.Context) error {
 	if doubted == nil {
 		return nil
 	}
-	// An image that was removed is no sickness: the next build finds that out, and gets it again.
+	// A missing image does not make the worker sick, because the next build gets it again.
 	if id, _ := b.Machine.ImageID(ctx, doubted.ID); id != "" {
 		if err := b.Machine.TrySandbox(ctx, *doubted); err != nil {
 			return fmt.Errorf("the Docker engine cannot run a container: %w", err)

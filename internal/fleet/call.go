@@ -18,9 +18,8 @@ import (
 
 // A NATS message holds 1 MiB and a subject's logs can be larger, so requests and replies go in numbered parts.
 const (
-	partSize  = 512 << 10
-	mostParts = 96
-	// mostUnpacked bounds what a message may expand to.
+	partSize     = 512 << 10
+	mostParts    = 96
 	mostUnpacked = 128 << 20
 
 	partHeader     = "Part"
@@ -45,7 +44,7 @@ var errTooLarge = errors.New("it is too large to send; lower --max-log-size")
 
 func unpack[T any](data []byte) (value T, err error) {
 	const zstdMagic = "\x28\xb5\x2f\xfd"
-	if len(data) >= len(zstdMagic) && string(data[:len(zstdMagic)]) == zstdMagic {
+	if bytes.HasPrefix(data, []byte(zstdMagic)) {
 		plain := compress.Reader(bytes.NewReader(data))
 		defer plain.Close()
 		// What the limit cuts off is no JSON any more.
@@ -78,7 +77,8 @@ type assembly struct {
 
 func (a *assembly) add(message *nats.Msg) (complete bool, err error) {
 	var number, total int
-	if _, err := fmt.Sscanf(message.Header.Get(partHeader), "%d/%d", &number, &total); err != nil || number != a.parts+1 || number > total || total > mostParts {
+	_, err = fmt.Sscanf(message.Header.Get(partHeader), "%d/%d", &number, &total)
+	if err != nil || number != a.parts+1 || number > total || total > mostParts {
 		return false, errors.New("a part of a message was lost")
 	}
 	a.data, a.parts = append(a.data, message.Data...), number
@@ -179,6 +179,16 @@ type listener struct {
 	partial map[string]*assembly
 }
 
+// listen answers every member's requests, each in a goroutine of its own, until the subscription is ended.
+func (l *Link) listen(answer func(credentials, op string, data []byte) []byte) (*nats.Subscription, error) {
+	requests := &listener{conn: l.conn, answer: answer, partial: map[string]*assembly{}}
+	subscription, err := l.conn.Subscribe(requestPrefix+"*.*", requests.receive)
+	if err != nil {
+		return nil, err
+	}
+	return subscription, errors.Join(subscription.SetPendingLimits(-1, 256<<20), l.conn.Flush())
+}
+
 func (l *listener) receive(message *nats.Msg) {
 	credentials, op, _ := strings.Cut(strings.TrimPrefix(message.Subject, requestPrefix), ".")
 	// A reply is sent with the coordinator's rights, so it goes nowhere but to the sender's own inbox.
@@ -186,7 +196,8 @@ func (l *listener) receive(message *nats.Msg) {
 		return
 	}
 	if spoken := message.Header.Get(protocolHeader); spoken != protocol {
-		_ = sendParts(l.conn, message.Reply, "", failure(fault.Input("the coordinator is of another release; run the same cratequake on every machine")))
+		err := fault.Input("the coordinator is of another release; run the same cratequake on every machine")
+		_ = sendParts(l.conn, message.Reply, "", failure(err))
 		return
 	}
 	request := l.partial[message.Reply]

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
@@ -30,8 +31,8 @@ type ServeOptions struct {
 	// Status is the address of the status page, or empty for none.
 	Status string
 	// Lease is how long a silent worker keeps a job. The default is DefaultLease.
-	Lease  time.Duration
-	Notice func(string)
+	Lease time.Duration
+	Log   *slog.Logger
 	// Ready hears the addresses once the coordinator answers.
 	Ready func(Addresses)
 }
@@ -42,15 +43,15 @@ type Addresses struct {
 	Status string `json:"status,omitempty"`
 }
 
-// hub is the coordinator.
 type hub struct {
 	dirs   home.Dirs
 	store  *results.Store
 	link   *Link
 	server *embedded
 	lease  time.Duration
-	notice func(string)
-	chores chores
+	log    *slog.Logger
+	// underWay holds, by key, a *func() error that waits for some slowWork.
+	underWay sync.Map
 	// wake tells the dispatcher that the queue may want filling.
 	wake chan struct{}
 	// submitting admits one change to the set of runs at a time.
@@ -88,7 +89,7 @@ func Serve(ctx context.Context, dirs home.Dirs, store *results.Store, options Se
 	defer func() { _ = lock.Close() }()
 
 	h := &hub{
-		dirs: dirs, store: store, lease: cmp.Or(options.Lease, DefaultLease), notice: options.Notice,
+		dirs: dirs, store: store, lease: cmp.Or(options.Lease, DefaultLease), log: options.Log,
 		wake: make(chan struct{}, 1), roles: rolesOf(members), listening: time.Now(),
 		runs: map[string]*run{}, jobs: map[string]*job{}, sessions: map[string]*session{},
 	}
@@ -121,15 +122,11 @@ func Serve(ctx context.Context, dirs home.Dirs, store *results.Store, options Se
 	if status != nil {
 		h.background.Go(func() { h.serveStatus(ctx, status) })
 	}
-	requests := &listener{conn: h.link.conn, answer: h.router(ctx), partial: map[string]*assembly{}}
-	subscription, err := h.link.conn.Subscribe(requestPrefix+"*.*", requests.receive)
+	subscription, err := h.link.listen(h.router(ctx))
 	if err != nil {
 		return err
 	}
 	defer func() { _ = subscription.Unsubscribe() }()
-	if err := errors.Join(subscription.SetPendingLimits(-1, 256<<20), h.link.conn.Flush()); err != nil {
-		return err
-	}
 	options.Ready(addresses)
 	if resumed {
 		// Workers first say what they are still building, so that it is not given out again.
@@ -144,14 +141,14 @@ func (h *hub) connect(options ServeOptions, members []Member) (address string, e
 		return "", err
 	}
 	access := options.Cluster
-	access.Notice, address = h.notice, access.URL
+	access.Log, address = h.log, access.URL
 	more := []nats.Option{nats.ReconnectHandler(func(*nats.Conn) {
 		h.mutex.Lock()
 		defer h.mutex.Unlock()
 		h.listening = time.Now()
 	})}
 	if access.URL == "" {
-		if h.server, err = startEmbedded(h.dirs, options.Listen, options.TLS, members, h.notice); err != nil {
+		if h.server, err = startEmbedded(h.dirs, options.Listen, options.TLS, members, h.log); err != nil {
 			return "", err
 		}
 		// The address is not dialled.
@@ -176,9 +173,10 @@ func (h *hub) disconnect() {
 
 func (h *hub) router(ctx context.Context) func(credentials, op string, data []byte) []byte {
 	handlers := map[string]handler{
-		opBeat: handle(h.beat), opClaim: handle(h.claim), opResult: handle(h.deliver), opBrief: handle(h.brief), opProvide: handle(h.provide),
-		opOffer: handle(h.offer), opSubmit: handle(h.submit), opFollow: handle(h.follow), opRecord: handle(h.record),
-		opCancel: handle(h.cancel), opStatus: handle(func(ctx context.Context, _ string, _ nothing) (Status, error) { return h.status(ctx) }),
+		opBeat: handle(h.beat), opClaim: handle(h.claim), opResult: handle(h.deliver), opBrief: handle(h.brief),
+		opProvide: handle(h.provide), opOffer: handle(h.offer), opSubmit: handle(h.submit),
+		opFollow: handle(h.follow), opRecord: handle(h.record), opCancel: handle(h.cancel),
+		opStatus: handle(func(ctx context.Context, _ string, _ nothing) (Status, error) { return h.status(ctx) }),
 	}
 	return func(credentials, op string, data []byte) []byte {
 		if !h.answering.TryRLock() {
@@ -224,7 +222,7 @@ func (h *hub) watchRoster(ctx context.Context, admitted []Member) {
 			}
 		}
 		if err != nil {
-			h.notice("the changed credentials cannot be applied: " + err.Error())
+			h.log.Warn("the changed credentials cannot be applied: " + err.Error())
 		}
 	}
 }
@@ -236,42 +234,17 @@ func (h *hub) nudge() {
 	}
 }
 
-// chores runs work that may outlast a request, once for all who ask.
-type chores struct {
-	mutex   sync.Mutex
-	running map[string]*chore
-}
-
-type chore struct {
-	done chan struct{}
-	err  error
-}
-
-// do gives the work's error, or errNotYet. A failure is kept until someone has heard of it.
-func (c *chores) do(key string, work func() error) error {
-	c.mutex.Lock()
-	current := c.running[key]
-	if current == nil {
-		if c.running == nil {
-			c.running = map[string]*chore{}
-		}
-		current = &chore{done: make(chan struct{})}
-		c.running[key] = current
-		go func() {
-			current.err = work()
-			close(current.done)
-		}()
-	}
-	c.mutex.Unlock()
+// slowWork runs work that may outlast a request, once for all who ask under one key. It gives the work's error or,
+// after a second, errNotYet. The outcome is kept until a request has collected it.
+func (h *hub) slowWork(key string, work func() error) error {
+	entry, _ := h.underWay.LoadOrStore(key, new(sync.OnceValue(work)))
+	done := make(chan error, 1)
+	go func() { done <- (*entry.(*func() error))() }()
 	select {
 	case <-time.After(time.Second):
 		return errNotYet
-	case <-current.done:
+	case err := <-done:
+		h.underWay.CompareAndDelete(key, entry)
+		return err
 	}
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	if c.running[key] == current {
-		delete(c.running, key)
-	}
-	return current.err
 }

@@ -48,8 +48,8 @@ func TestConfirmationFollowsTheLocalRules(t *testing.T) {
 			// No worker is lost here, and a stall of the machine must not make one look so.
 			r := newRigWithLease(t, 10*time.Second)
 			var confirmations, cures atomic.Int64
-			for _, worker := range []string{"a", "b"} {
-				r.worker(worker, 2, func(_ context.Context, _ *Link, given *assignment) results.Record {
+			for _, name := range []string{"a", "b"} {
+				r.worker(name, 2, func(_ context.Context, _ *Link, given *assignment) results.Record {
 					if given.First == nil {
 						return regression("one", results.ReasonDependency, c.withMessage)
 					}
@@ -140,7 +140,7 @@ func TestOnlyTheFirstDeliveryCountsHoweverLarge(t *testing.T) {
 		log = append(log, results.Line{Text: rand.Text()})
 	}
 	r.worker("a", 1, func(ctx context.Context, link *Link, given *assignment) results.Record {
-		early := delivery{place: place{given.Run, given.Order.Subject}, Ticket: given.Ticket, Record: unchanged(ctx, link, given)}
+		early := delivery{place: place{Run: given.Run, Subject: given.Order.Subject}, Ticket: given.Ticket, Record: unchanged(ctx, link, given)}
 		if given.Order.Subject == "c0" {
 			early.Record.Stages = []results.Stage{{Output: log}}
 		}
@@ -154,7 +154,7 @@ func TestOnlyTheFirstDeliveryCountsHoweverLarge(t *testing.T) {
 			t.Errorf("%s is %s", name, result.Verdict)
 		}
 	}
-	record, err := insist[results.Record](t.Context(), r.submitter(), opRecord, recordRequest{"x", "c0"})
+	record, err := insist[results.Record](t.Context(), r.submitter(), opRecord, recordRequest{Name: "x", Subject: "c0"})
 	if err != nil || len(record.Stages[0].Output) != len(log) {
 		t.Errorf("the log did not come back whole: %v", err)
 	}
@@ -188,13 +188,12 @@ func TestBatchesHoldSubjectsWithTheSameDependencies(t *testing.T) {
 func TestASickWorkersResultIsNotKept(t *testing.T) {
 	r := newRig(t)
 	var sick atomic.Bool
-	r.start(&worker{
-		link: r.join("a"), slots: 1, finished: func(results.Result) {},
+	r.start(r.join("a"), 1, simulated{
 		build: func(context.Context, *assignment) (results.Record, error) {
 			sick.Store(true)
 			return results.Record{Retry: true, Result: results.Unbuilt(results.Inconclusive, results.ReasonDisk, "")}, nil
 		},
-		health: func(context.Context) error {
+		health: func() error {
 			if sick.Load() {
 				return errors.New("the disk is full")
 			}
@@ -213,8 +212,8 @@ func TestASickWorkersResultIsNotKept(t *testing.T) {
 
 func TestARunThatNoWorkerCanBuildFailsAndSaysWhy(t *testing.T) {
 	r := newRig(t)
-	r.start(&worker{
-		link: r.join("a"), slots: 1, health: func(context.Context) error { return nil },
+	r.start(r.join("a"), 1, simulated{
+		health: healthy,
 		build: func(context.Context, *assignment) (results.Record, error) {
 			return results.Record{}, errors.New("no such image")
 		},
@@ -226,17 +225,18 @@ func TestARunThatNoWorkerCanBuildFailsAndSaysWhy(t *testing.T) {
 
 func TestParcelsArriveWholeOrNotAtAll(t *testing.T) {
 	r := newRig(t)
-	link, far := r.submitter(), shelf{newHome(t).dirs}
-	digest, err := keepTree(shelf{r.dirs}.folders(), func(dir string) error {
+	link, far := r.submitter(), newHome(t).dirs
+	digest, err := keepTree(foldersDir(r.dirs), func(dir string) error {
 		return errors.Join(os.MkdirAll(filepath.Join(dir, "empty"), 0o755), os.WriteFile(filepath.Join(dir, "run"), []byte("x"), 0o755),
 			os.Symlink("run", filepath.Join(dir, "link")))
 	})
 	must(t, err)
 	p, reader := parcelOf(folderParcel, digest), r.join("a")
-	must(t, link.uploadParcel(t.Context(), p, true))
-	must(t, far.receive(t.Context(), p, download(t.Context(), reader, p)))
+	dir, _ := p.find(t.Context(), r.dirs)
+	must(t, link.putObject(t.Context(), string(p), archiveOf(dir)))
+	must(t, p.receive(t.Context(), far, download(t.Context(), reader, p)))
 	other := parcelOf(patchParcel, strings.Repeat("0", 64))
-	if err := far.receive(t.Context(), other, download(t.Context(), reader, p)); err == nil {
+	if err := other.receive(t.Context(), far, download(t.Context(), reader, p)); err == nil {
 		t.Error("other contents were accepted")
 	}
 	if parcel("folder-../../"+digest).check() == nil {
@@ -253,11 +253,9 @@ func TestAnObjectWithoutItsChunksIsMissing(t *testing.T) {
 	if whole, err := admin.hasObject(t.Context(), "x"); !whole || err != nil {
 		t.Fatalf("got %v, %v", whole, err)
 	}
-	info, err := admin.objectInfo(t.Context(), "x")
-	must(t, err)
 	stream, err := admin.js.Stream(t.Context(), objectStream)
 	must(t, err)
-	must(t, stream.Purge(t.Context(), jetstream.WithPurgeSubject(chunkSubject(info))))
+	must(t, stream.Purge(t.Context(), jetstream.WithPurgeSubject("$O."+objectBucket+".C.>")))
 	if whole, err := admin.hasObject(t.Context(), "x"); whole || err != nil {
 		t.Errorf("got %v, %v", whole, err)
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
-	"io"
 	"math"
 	"os"
 	"path/filepath"
@@ -36,20 +35,17 @@ func likeness(dependencies []string) (key uint64) {
 }
 
 // dependenciesOf tells what is known of a subject's dependencies without fetching it.
-func (w *orderWriter) dependenciesOf(ctx context.Context, job check.Job) (names []string) {
+func (s *submitter) dependenciesOf(ctx context.Context, job check.Job) (names []string) {
 	lockfile := job.Lockfile
 	switch {
 	case lockfile != nil:
 	case job.Subject.Kind == subject.Crate:
-		if w.Dependencies == nil {
-			return nil
-		}
-		return w.Dependencies(job.Subject.Name)
+		return s.Dependencies(job.Subject.Name)
 	case job.Subject.Kind == subject.Folder:
 		lockfile = readLockfile(job.Subject.Path)
 	}
-	for i := 0; len(lockfile) == 0 && i < len(w.earlier); i++ {
-		record, _ := w.Store.Record(ctx, w.earlier[i], job.Subject.String())
+	for i := 0; len(lockfile) == 0 && i < len(s.earlier); i++ {
+		record, _ := s.Store.Record(ctx, s.earlier[i], job.Subject.String())
 		lockfile = record.Lockfile
 	}
 	for _, locked := range cargo.Packages(lockfile) {
@@ -60,17 +56,12 @@ func (w *orderWriter) dependenciesOf(ctx context.Context, job check.Job) (names 
 	return names
 }
 
-func readLockfile(folder string) []byte {
+// readLockfile passes over what is no plain file of a likely size.
+func readLockfile(folder string) (text []byte) {
 	path := filepath.Join(folder, "Cargo.lock")
-	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() {
-		return nil
+	if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() && info.Size() <= 8<<20 {
+		text, _ = os.ReadFile(path)
 	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil
-	}
-	defer func() { _ = file.Close() }()
-	text, _ := io.ReadAll(io.LimitReader(file, 8<<20))
 	return text
 }
 

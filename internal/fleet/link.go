@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/netip"
 	"net/url"
 	"os"
@@ -37,9 +38,8 @@ type Access struct {
 	// Credentials is a file that `fleet add` wrote. On loopback the home's own serve without one.
 	Credentials string
 	// CA is a file of certificates to trust instead of the coordinator's own.
-	CA string
-	// Notice gets one-line remarks for the user.
-	Notice func(string)
+	CA  string
+	Log *slog.Logger
 }
 
 // Link is a connection to a fleet. It reconnects for as long as its credentials are accepted.
@@ -48,7 +48,7 @@ type Link struct {
 	js          jetstream.JetStream
 	credentials Credentials
 	dirs        home.Dirs
-	notice      func(string)
+	log         *slog.Logger
 	lease       atomic.Int64
 	// troubled is set from a complaint about an outage to its end.
 	troubled atomic.Bool
@@ -120,7 +120,7 @@ func connect(dirs home.Dirs, access Access, credentials Credentials, more ...nat
 		return nil, fault.Input("the credentials of %s are damaged (%w); make new ones with `cratequake fleet add`", credentials.Name, err)
 	}
 	public, _ := key.PublicKey()
-	l := &Link{credentials: credentials, dirs: dirs, notice: access.Notice}
+	l := &Link{credentials: credentials, dirs: dirs, log: access.Log}
 	l.lease.Store(int64(DefaultLease))
 	options := []nats.Option{
 		nats.Name(credentials.Name), nats.Nkey(public, key.Sign), nats.CustomInboxPrefix(inboxOf(credentials.Name)),
@@ -132,7 +132,7 @@ func connect(dirs home.Dirs, access Access, credentials Credentials, more ...nat
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 			// The caller of a forbidden operation sees only a time-out.
 			if errors.Is(err, nats.ErrPermissionViolation) {
-				l.notice(err.Error())
+				l.log.Warn(err.Error())
 			}
 		}),
 	}
@@ -214,7 +214,7 @@ func (l *Link) persist(ctx context.Context, work func() error) error {
 	for pause := 20 * time.Millisecond; ; pause = min(2*pause, time.Second) {
 		err := work()
 		if err == nil && l.troubled.CompareAndSwap(true, false) {
-			l.notice("the fleet answers again")
+			l.log.Info("the fleet answers again")
 		}
 		if err == nil || fault.IsInput(err) {
 			return err
@@ -223,7 +223,7 @@ func (l *Link) persist(ctx context.Context, work func() error) error {
 			return lost
 		}
 		if pause == time.Second && !errors.Is(err, errNotYet) && ctx.Err() == nil && l.troubled.CompareAndSwap(false, true) {
-			l.notice(err.Error() + "; still trying")
+			l.log.Warn(err.Error() + "; still trying")
 		}
 		if !wait.For(ctx, pause) {
 			return context.Cause(ctx)

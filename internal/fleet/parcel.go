@@ -11,8 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"cratequake/internal/fault"
 	"cratequake/internal/files/atomicfile"
 	"cratequake/internal/files/compress"
@@ -47,22 +45,18 @@ func (p parcel) check() error {
 	return nil
 }
 
-// shelf is where a home keeps the parcels that it has unpacked.
-type shelf struct{ dirs home.Dirs }
+// foldersDir is where a home keeps its copies of folder subjects.
+func foldersDir(dirs home.Dirs) string { return filepath.Join(fleetDir(dirs), "folders") }
 
-func (s shelf) folders() string { return filepath.Join(fleetDir(s.dirs), "folders") }
-
-func (s shelf) toolchains() *toolchain.Manager { return &toolchain.Manager{Dir: s.dirs.Toolchains()} }
-
-// find returns the folder of a parcel, which for a tree is also where it belongs if it is not here.
-func (s shelf) find(ctx context.Context, p parcel) (dir string, found bool) {
+// find returns a parcel's folder in a home. That of a patch or a folder subject is where it belongs, even if it is not found.
+func (p parcel) find(ctx context.Context, dirs home.Dirs) (dir string, found bool) {
 	switch kind, digest := p.split(); kind {
 	case toolchainParcel:
-		return s.toolchains().Folder(ctx, digest)
+		return (&toolchain.Manager{Dir: dirs.Toolchains()}).Folder(ctx, digest)
 	case patchParcel:
-		dir = filepath.Join(s.dirs.Patches(), digest)
+		dir = filepath.Join(dirs.Patches(), digest)
 	default:
-		dir = filepath.Join(s.folders(), digest)
+		dir = filepath.Join(foldersDir(dirs), digest)
 	}
 	return dir, touch(dir)
 }
@@ -80,21 +74,21 @@ func keepTree(parent string, fill func(dir string) error) (digest string, err er
 	})
 }
 
-// receive unpacks the archive that download writes, and checks that it is the parcel.
-func (s shelf) receive(ctx context.Context, p parcel, download func(io.Writer) error) error {
+// receive unpacks into a home the archive that download writes, and checks that it is the parcel.
+func (p parcel) receive(ctx context.Context, dirs home.Dirs, download func(io.Writer) error) error {
 	unpack := func(dir string) error {
 		return piped(download, func(archive io.Reader) error {
 			plain := compress.Reader(archive)
-			defer plain.Close()
+			defer func() { _ = plain.Close() }()
 			// The submitter has applied the experiment's limits.
 			return tree.Untar(ctx, plain, dir, tree.Options{MaxBytes: 1 << 40, MaxFiles: 1 << 30})
 		})
 	}
 	kind, digest := p.split()
 	if kind == toolchainParcel {
-		return s.toolchains().Adopt(ctx, digest, unpack)
+		return (&toolchain.Manager{Dir: dirs.Toolchains()}).Adopt(ctx, digest, unpack)
 	}
-	dir, _ := s.find(ctx, p)
+	dir, _ := p.find(ctx, dirs)
 	arrived, err := keepTree(filepath.Dir(dir), unpack)
 	if err == nil && arrived != digest {
 		return fmt.Errorf("%s arrived with other contents", p)
@@ -102,105 +96,13 @@ func (s shelf) receive(ctx context.Context, p parcel, download func(io.Writer) e
 	return err
 }
 
-// piped streams what write gives into read. Its error is that of the one which failed first.
-func piped(write func(io.Writer) error, read func(io.Reader) error) error {
-	from, to := io.Pipe()
-	written := make(chan error, 1)
-	go func() {
-		err := write(to)
-		_ = to.CloseWithError(err)
-		written <- err
-	}()
-	err := read(from)
-	_ = from.Close()
-	if writeErr := <-written; writeErr != nil && !errors.Is(writeErr, io.ErrClosedPipe) {
-		return writeErr
+// archiveOf writes a folder as a parcel's object.
+func archiveOf(dir string) func(io.Writer) error {
+	return func(to io.Writer) error {
+		packed := compress.Writer(to, compress.Fast)
+		archive := tar.NewWriter(packed)
+		return errors.Join(archive.AddFS(os.DirFS(dir)), archive.Close(), packed.Close())
 	}
-	return err
-}
-
-func writeArchive(to io.Writer, dir string) error {
-	packed := compress.Writer(to, compress.Fast)
-	archive := tar.NewWriter(packed)
-	return errors.Join(archive.AddFS(os.DirFS(dir)), archive.Close(), packed.Close())
-}
-
-// putObject stores what write gives.
-func (l *Link) putObject(ctx context.Context, name string, write func(io.Writer) error) error {
-	// This bounds the wait for each chunk, where a deadline would have to allow for the whole upload.
-	patient, err := jetstream.New(l.conn, jetstream.WithDefaultTimeout(time.Minute))
-	if err != nil {
-		return err
-	}
-	bucket, err := patient.ObjectStore(ctx, objectBucket)
-	if err != nil {
-		return err
-	}
-	return piped(write, func(data io.Reader) error {
-		_, err := bucket.Put(ctx, jetstream.ObjectMeta{Name: name, Opts: &jetstream.ObjectMetaOptions{ChunkSize: partSize}}, &wholeReads{data})
-		return err
-	})
-}
-
-// wholeReads fills each chunk, however little the source gives at a time.
-type wholeReads struct{ io.Reader }
-
-func (w *wholeReads) Read(buffer []byte) (int, error) {
-	n, err := io.ReadFull(w.Reader, buffer)
-	if n > 0 && errors.Is(err, io.ErrUnexpectedEOF) {
-		err = nil
-	}
-	return n, err
-}
-
-func (l *Link) objectInfo(ctx context.Context, name string) (*jetstream.ObjectInfo, error) {
-	bucket, err := l.js.ObjectStore(ctx, objectBucket)
-	if err != nil {
-		return nil, err
-	}
-	return bucket.GetInfo(ctx, name)
-}
-
-// hasObject is false also for an object whose description outlived its chunks, as after a failed upload, or is junk.
-func (l *Link) hasObject(ctx context.Context, name string) (bool, error) {
-	info, err := l.objectInfo(ctx, name)
-	if errors.Is(err, jetstream.ErrObjectNotFound) || (err == nil && (info.Name != name || info.Digest == "")) {
-		return false, nil
-	} else if err != nil {
-		return false, err
-	}
-	stream, err := l.js.Stream(ctx, objectStream)
-	if err != nil {
-		return false, err
-	}
-	stored, err := stream.Info(ctx, jetstream.WithSubjectFilter(chunkSubject(info)))
-	return err == nil && stored.State.Subjects[chunkSubject(info)] >= uint64(info.Chunks), err
-}
-
-func chunkSubject(info *jetstream.ObjectInfo) string { return "$O." + objectBucket + ".C." + info.NUID }
-
-// getObject asks for an object's chunks one by one, which needs no right but to read.
-func (l *Link) getObject(ctx context.Context, name string, to io.Writer) error {
-	info, err := l.objectInfo(ctx, name)
-	if err != nil {
-		return fault.Transient(err)
-	}
-	stream, err := l.js.Stream(ctx, objectStream)
-	if err != nil {
-		return fault.Transient(err)
-	}
-	chunks := jetstream.WithGetMsgSubject(chunkSubject(info))
-	for n, next := uint32(0), uint64(1); n < info.Chunks; n++ {
-		chunk, err := stream.GetMsg(ctx, next, chunks)
-		if err != nil {
-			return fault.Transient(err)
-		}
-		if _, err := to.Write(chunk.Data); err != nil {
-			return err
-		}
-		next = chunk.Sequence + 1
-	}
-	return nil
 }
 
 // keptFor is how long copies of folders and archives of parcels outlast their last use.

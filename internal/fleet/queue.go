@@ -79,7 +79,7 @@ func (h *hub) declareQueue(ctx context.Context) (jetstream.Stream, error) {
 	return stream, err
 }
 
-// dispatch keeps the queue filled, and true to the tasks, until the context ends.
+// dispatch fills the queue, and replaces the jobs that it loses, until the context ends.
 func (h *hub) dispatch(ctx context.Context) error {
 	sweeps, hours := time.NewTicker(h.lease/4), time.NewTicker(time.Hour)
 	defer sweeps.Stop()
@@ -193,7 +193,7 @@ func (h *hub) dissolve(j *job) {
 func (h *hub) sweep(ctx context.Context) {
 	queued, err := h.queuedJobs(ctx)
 	if errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, jetstream.ErrConsumerNotFound) {
-		h.notice("the queue was lost, and is made again")
+		h.log.Warn("the queue was lost, and is made again")
 		if _, err = h.declareQueue(ctx); err == nil {
 			queued, err = h.queuedJobs(ctx)
 		}
@@ -201,9 +201,10 @@ func (h *hub) sweep(ctx context.Context) {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	if err != nil && h.queueErr == nil && ctx.Err() == nil {
-		h.notice(fmt.Sprintf("the queue does not answer (%v); still trying", err))
+		h.log.Warn(fmt.Sprintf("the queue does not answer (%v); still trying", err))
 	}
-	if h.queueErr = err; err != nil {
+	h.queueErr = err
+	if err != nil {
 		return
 	}
 	for _, j := range h.jobs {

@@ -3,15 +3,18 @@ package fleet
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"sync"
 	"testing"
 	"time"
 
-	"cratequake/internal/check/pin"
+	"cratequake/cargo"
+	"cratequake/internal/check"
+	"cratequake/internal/check/checktest"
+	"cratequake/internal/experiment"
 	"cratequake/internal/home"
 	"cratequake/internal/subject"
 	"cratequake/results"
@@ -57,7 +60,7 @@ func newRigWithLease(t *testing.T, lease time.Duration) *rig {
 }
 
 func (r *rig) options(listen string, ready func(Addresses)) ServeOptions {
-	return ServeOptions{Listen: listen, Lease: cmp.Or(r.lease, testLease), Notice: func(string) {}, Ready: ready}
+	return ServeOptions{Listen: listen, Lease: cmp.Or(r.lease, testLease), Log: quiet, Ready: ready}
 }
 
 func (r *rig) serve(listen string) {
@@ -88,7 +91,7 @@ func (r *rig) join(name string) (link *Link) {
 		must(r.tb, RosterOf(r.dirs).Add(name, Worker, r.credentials(name)))
 	}
 	r.await("the new credentials", func() bool {
-		link, _ = Dial(r.dirs, Access{URL: r.at.Fleet, Credentials: r.credentials(name), Notice: func(string) {}}, Worker)
+		link, _ = Dial(r.dirs, Access{URL: r.at.Fleet, Credentials: r.credentials(name), Log: quiet}, Worker)
 		return link != nil
 	})
 	r.tb.Cleanup(link.Close)
@@ -96,7 +99,7 @@ func (r *rig) join(name string) (link *Link) {
 }
 
 func (r *rig) submitter() *Link {
-	link, err := Dial(r.dirs, Access{URL: r.at.Fleet, Notice: func(string) {}}, Submitter)
+	link, err := Dial(r.dirs, Access{URL: r.at.Fleet, Log: quiet}, Submitter)
 	must(r.tb, err)
 	r.tb.Cleanup(link.Close)
 	return link
@@ -113,24 +116,56 @@ func (r *rig) await(what string, reached func() bool) {
 
 type simulation func(ctx context.Context, link *Link, given *assignment) results.Record
 
-func (r *rig) worker(name string, slots int, build simulation) {
-	link := r.join(name)
-	w := &worker{
-		link: link, slots: slots, health: func(context.Context) error { return nil }, finished: func(results.Result) {},
-		build: func(ctx context.Context, given *assignment) (results.Record, error) {
-			return build(ctx, link, given), nil
-		},
-	}
-	r.start(w)
+// simulated is a Builder that builds nothing.
+type simulated struct {
+	build  func(context.Context, *assignment) (results.Record, error)
+	health func() error
 }
 
-func (r *rig) start(w *worker) {
+func (s simulated) Build(ctx context.Context, given *assignment) (results.Record, error) {
+	return s.build(ctx, given)
+}
+func (s simulated) Health(context.Context) error { return s.health() }
+
+func healthy() error { return nil }
+
+func (r *rig) worker(name string, slots int, build simulation) {
+	link := r.join(name)
+	r.start(link, slots, simulated{health: healthy, build: func(ctx context.Context, given *assignment) (results.Record, error) {
+		return build(ctx, link, given), nil
+	}})
+}
+
+func (r *rig) start(link *Link, slots int, builder Builder) {
 	var running sync.WaitGroup
-	running.Go(func() { _ = w.run(r.tb.Context()) })
+	running.Go(func() {
+		_ = Run(r.tb.Context(), link, WorkerOptions{Builder: builder, Slots: slots, Finished: func(results.Result) {}})
+	})
 	r.tb.Cleanup(func() {
-		w.link.Close()
+		link.Close()
 		running.Wait()
 	})
+}
+
+// create stores an experiment of n registry crates.
+func (r *rig) create(name string, n int) Submission {
+	options := experiment.Options{Name: name, Request: request(r.tb), Elsewhere: true}
+	for i := range n {
+		options.Subjects.Typed = append(options.Subjects.Typed, subject.Subject{Kind: subject.Crate, Name: crateName(i)})
+	}
+	host := r.host(new(checktest.Backend))
+	run, err := experiment.Open(r.tb.Context(), host, options)
+	must(r.tb, err)
+	return Submission{Store: r.store, Experiment: run.Experiment, Pinner: host.Pinner, Dependencies: func(string) []string { return nil }}
+}
+
+func request(tb testing.TB) experiment.Request {
+	return experiment.Request{Start: checktest.Toolchain(tb, "1.90.0"), End: checktest.Toolchain(tb, "1.91.0"), Mode: cargo.Check}
+}
+
+func (r *rig) host(backend *checktest.Backend) experiment.Host {
+	machine := backend.Machine(r.tb, r.dirs)
+	return experiment.Host{Dirs: r.dirs, Store: r.store, Pinner: machine.Pinner, Machine: func() (*check.Machine, error) { return machine, nil }}
 }
 
 func unchanged(context.Context, *Link, *assignment) results.Record {
@@ -139,26 +174,13 @@ func unchanged(context.Context, *Link, *assignment) results.Record {
 
 func crateName(i int) string { return fmt.Sprint("c", i) }
 
-func (r *rig) create(name string, n int) Submission {
-	about := results.Experiment{Name: name, Created: time.Now().UTC().Truncate(time.Second), Plan: json.RawMessage("{}")}
-	must(r.tb, r.store.Create(r.tb.Context(), about, func(yield func(results.Entry, error) bool) {
-		for i := range n {
-			spec, err := json.Marshal(subject.Subject{Kind: subject.Crate, Name: crateName(i)})
-			if !yield(results.Entry{Subject: crateName(i), Spec: spec}, err) {
-				return
-			}
-		}
-	}))
-	return Submission{Store: r.store, Experiment: about, Pinner: &pin.Pinner{Dirs: r.dirs}}
-}
-
 // submit returns a function that waits for the results, and fails the test if one comes twice.
 func (r *rig) submit(s Submission) func() (map[string]results.Result, error) {
 	link, got, ended := r.submitter(), map[string]results.Result{}, make(chan error, 1)
 	ctx, cancel := context.WithTimeout(r.tb.Context(), 2*time.Minute)
 	go func() {
 		defer cancel()
-		ended <- link.work(ctx, s, func() (brief, error) { return brief{Experiment: s.Experiment}, nil }, func(result results.Result) {
+		ended <- Work(ctx, link, s, func(result results.Result) {
 			if _, repeated := got[result.Subject]; repeated {
 				r.tb.Errorf("%s came twice", result.Subject)
 			}
@@ -184,8 +206,10 @@ func (r *rig) wantAll(n int, wait func() (map[string]results.Result, error)) map
 func (r *rig) admin() *Link {
 	credentials, err := RosterOf(r.dirs).own(coordinator)
 	must(r.tb, err)
-	link, err := connect(r.dirs, Access{URL: r.at.Fleet}, credentials)
+	link, err := connect(r.dirs, Access{URL: r.at.Fleet, Log: quiet}, credentials)
 	must(r.tb, err)
 	r.tb.Cleanup(func() { link.Close() })
 	return link
 }
+
+var quiet = slog.New(slog.DiscardHandler)

@@ -4,11 +4,13 @@ import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/sha256"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/json"
 	"encoding/pem"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -261,4 +263,10 @@ func operationsOf(role Role) []string {
 	default:
 		return nil
 	}
+}
+
+// databaseID is the same for two processes only if they share a home.
+func databaseID(dirs home.Dirs) string {
+	certificate, _ := os.ReadFile(RosterOf(dirs).at(certificateFile))
+	return fmt.Sprintf("%.16x", sha256.Sum256(append(certificate, dirs.Database()...)))
 }

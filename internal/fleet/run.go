@@ -68,7 +68,8 @@ type task struct {
 	firstWorker string
 }
 
-func (r *run) name() string { return r.Brief.Experiment.Name }
+func (r *run) name() string          { return r.Brief.Experiment.Name }
+func (r *run) placeOf(t *task) place { return place{Run: r.ID, Subject: t.subject} }
 
 // saveRun stores a run's state and, unless they are nil, its tasks. The caller must not hold the mutex.
 func (h *hub) saveRun(ctx context.Context, r *run, tasks iter.Seq2[results.Task, error]) error {
@@ -129,7 +130,7 @@ func (h *hub) activate(ctx context.Context, r *run, fresh iter.Seq2[results.Task
 	defer h.mutex.Unlock()
 	h.runs[r.name()] = r
 	if fresh != nil {
-		h.notice(fmt.Sprintf("%s: %d subjects at priority %d", r.name(), len(r.tasks), r.Priority))
+		h.log.Info(fmt.Sprintf("%s: %d subjects at priority %d", r.name(), len(r.tasks), r.Priority), "experiment", r.name())
 	}
 	h.advance(ctx, r)
 	h.nudge()
@@ -224,11 +225,11 @@ func (h *hub) end(r *run, state, problem string) {
 	maps.DeleteFunc(h.jobs, func(_ string, j *job) bool { return j.run == r })
 	r.writes.Go(func() {
 		if err := h.saveRun(context.Background(), r, nil); err != nil {
-			h.notice(fmt.Sprintf("the state of %s cannot be stored: %v", r.name(), err))
+			h.log.Warn(fmt.Sprintf("the state of %s cannot be stored: %v", r.name(), err), "experiment", r.name())
 		}
 	})
 	r.release()
-	h.notice(fmt.Sprintf("%s: %s", r.name(), cmp.Or(problem, state)))
+	h.log.Info(fmt.Sprintf("%s: %s", r.name(), cmp.Or(problem, state)), "experiment", r.name())
 	h.nudge()
 }
 

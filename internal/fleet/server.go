@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"fmt"
+	"log/slog"
 	"net"
 	"path/filepath"
 	"strconv"
@@ -51,7 +52,7 @@ func quoted(path string) string {
 	return text + `"`
 }
 
-func startEmbedded(dirs home.Dirs, listen string, forceTLS bool, members []Member, notice func(string)) (*embedded, error) {
+func startEmbedded(dirs home.Dirs, listen string, forceTLS bool, members []Member, log *slog.Logger) (*embedded, error) {
 	e := &embedded{configFile: filepath.Join(fleetDir(dirs), "nats.conf")}
 	var err error
 	if e.settings, e.secure, err = listenSettings(listen, forceTLS, RosterOf(dirs)); err != nil {
@@ -69,12 +70,12 @@ func startEmbedded(dirs home.Dirs, listen string, forceTLS bool, members []Membe
 	if e.Server, err = server.NewServer(options); err != nil {
 		return nil, err
 	}
-	log := &serverLog{notice: notice, fatal: make(chan string, 1)}
-	e.SetLoggerV2(log, false, false, false)
+	logger := &serverLog{log: log, fatal: make(chan string, 1)}
+	e.SetLoggerV2(logger, false, false, false)
 	e.Start()
 	for !e.ReadyForConnections(100 * time.Millisecond) {
 		select {
-		case reason := <-log.fatal:
+		case reason := <-logger.fatal:
 			e.Shutdown()
 			return nil, fault.Input("the queue cannot start (%s); choose another --listen or --home", reason)
 		default:
@@ -104,10 +105,10 @@ func (e *embedded) url() string {
 
 // serverLog passes on the server's errors, at most one a second, because strangers can cause them.
 type serverLog struct {
-	notice func(string)
-	fatal  chan string
-	mutex  sync.Mutex
-	last   time.Time
+	log   *slog.Logger
+	fatal chan string
+	mutex sync.Mutex
+	last  time.Time
 }
 
 func (*serverLog) Noticef(string, ...any) {}
@@ -120,7 +121,7 @@ func (l *serverLog) Errorf(format string, args ...any) {
 	defer l.mutex.Unlock()
 	if time.Since(l.last) > time.Second {
 		l.last = time.Now()
-		l.notice("NATS: " + fmt.Sprintf(format, args...))
+		l.log.Warn("NATS: " + fmt.Sprintf(format, args...))
 	}
 }
 

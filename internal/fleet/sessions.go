@@ -24,8 +24,7 @@ type session struct {
 	results int64
 }
 
-// mostDeaths is how many workers a subject may take with it. It runs alone the last time, so that it is not
-// blamed for a neighbour.
+// mostDeaths is how many workers may be lost on one subject. The last try runs alone, so that no neighbour can cause that loss.
 const mostDeaths = 3
 
 func (h *hub) heardFrom(credentials string, from sender) *session {
@@ -42,7 +41,7 @@ func (h *hub) heardFrom(credentials string, from sender) *session {
 	return s
 }
 
-// alive holds for three of a worker's beats, and so ends before the leases of its jobs do.
+// alive is true until a worker has missed three heartbeats, which is before the leases of its jobs end.
 func (h *hub) alive(s *session) bool {
 	return s.State != workerStopped && (time.Since(s.seen) < h.lease*3/4 || time.Since(h.listening) < h.lease*3/4)
 }
@@ -66,7 +65,7 @@ func (h *hub) beat(_ context.Context, credentials string, b beat) (beatReply, er
 	defer h.mutex.Unlock()
 	s := h.heardFrom(credentials, b.sender)
 	if b.State == workerSick && s.State != workerSick {
-		h.notice(fmt.Sprintf("worker %s takes no jobs: %s", s.name, b.Problem))
+		h.log.Warn(fmt.Sprintf("worker %s takes no jobs: %s", s.name, b.Problem), "worker", s.name)
 	}
 	if b.State != s.State || b.Slots != s.Slots {
 		h.nudge()
@@ -74,7 +73,7 @@ func (h *hub) beat(_ context.Context, credentials string, b beat) (beatReply, er
 	s.beat, s.running = b, map[place]bool{}
 	reply := beatReply{Lease: h.lease}
 	for _, p := range b.Running {
-		// Others keep off a subject that is being built, so a worker's word alone must not do.
+		// No other worker gets a subject that is being built, so the claim to be building one needs its ticket.
 		if h.honours(p.Ticket, credentials, p.place, false) || h.honours(p.Ticket, credentials, p.place, true) {
 			s.running[p.place] = true
 		}
@@ -102,9 +101,9 @@ func (h *hub) unbuildable(r *run) (why string) {
 	return why
 }
 
-// holds allows for a beat that crossed the claim, and so does not name the task yet.
+// holds tells whether a worker has a task, also if its last heartbeat was sent just before the claim.
 func (h *hub) holds(s *session, r *run, t *task) bool {
-	return s.running[place{r.ID, t.subject}] || s == t.claimedBy && s.seen.Sub(t.claimedAt) < h.lease/4
+	return s.running[r.placeOf(t)] || s == t.claimedBy && s.seen.Sub(t.claimedAt) < h.lease/4
 }
 
 // building tells whether a worker is at a task, which after an outage need not be the one with the job's lease.
@@ -131,15 +130,15 @@ func (h *hub) hasOther(r *run, name string) bool {
 }
 
 // claim tells the holder of a job what to do next.
-func (h *hub) claim(ctx context.Context, credentials string, c claim) (claimReply, error) {
+func (h *hub) claim(ctx context.Context, credentials string, request claim) (claimReply, error) {
 	h.mutex.Lock()
-	s := h.heardFrom(credentials, c.sender)
-	step, r, t := h.next(ctx, s, c)
+	s := h.heardFrom(credentials, request.sender)
+	step, r, t := h.next(ctx, s, request)
 	if step != stepBuild {
 		h.mutex.Unlock()
 		return claimReply{Step: step}, nil
 	}
-	at, held := place{r.ID, t.subject}, t.held
+	at, held := r.placeOf(t), t.held
 	t.claimedBy, t.claimedAt, s.running[at] = s, time.Now(), true
 	given := &assignment{Run: r.ID, Ticket: h.ticket(credentials, at, held != nil), Cure: held != nil && held.Cure}
 	h.mutex.Unlock()
@@ -156,12 +155,13 @@ func (h *hub) claim(ctx context.Context, credentials string, c claim) (claimRepl
 	return claimReply{Step: stepPass}, nil
 }
 
-func (h *hub) next(ctx context.Context, s *session, c claim) (step string, r *run, t *task) {
-	j := h.jobs[c.Job]
+func (h *hub) next(ctx context.Context, s *session, request claim) (step string, r *run, t *task) {
+	j := h.jobs[request.Job]
 	if j == nil {
 		return stepDone, nil, nil
 	}
-	if r = j.run; j.asked.IsZero() {
+	r = j.run
+	if j.asked.IsZero() {
 		h.nudge()
 	}
 	j.asked = time.Now()
@@ -181,22 +181,24 @@ func (h *hub) next(ctx context.Context, s *session, c claim) (step string, r *ru
 	switch t = j.tasks[free]; {
 	case t.held != nil && t.firstWorker == s.name && h.hasOther(r, s.name):
 		return stepPass, nil, nil
-	case t.losses == mostDeaths-1 && !c.Alone:
+	case t.losses == mostDeaths-1 && !request.Alone:
 		return stepAlone, nil, nil
 	}
 	return stepBuild, r, t
 }
 
-// inquire finds out why the last worker to claim a task gave no result, and counts that against the task if the worker fell.
+// inquire handles a claim that gave no result. It counts against the task if the worker died or became sick.
 func (h *hub) inquire(ctx context.Context, r *run, t *task) {
 	last := t.claimedBy
 	died := last.State != workerStopped && !h.alive(last) && h.holds(last, r, t)
-	if t.claimedBy = nil; !died && last.State != workerSick {
+	t.claimedBy = nil
+	if !died && last.State != workerSick {
 		return
 	}
 	t.losses++
 	h.counts.deaths++
-	h.notice(fmt.Sprintf("%s: worker %s was lost while it built %s (%d of %d)", r.name(), last.name, t.subject, t.losses, mostDeaths))
+	h.log.Warn(fmt.Sprintf("%s: worker %s was lost while it built %s (%d of %d)", r.name(), last.name, t.subject, t.losses, mostDeaths),
+		"experiment", r.name(), "worker", last.name, "subject", t.subject)
 	if t.losses < mostDeaths {
 		// If this write fails, a restart only starts the count again.
 		lost := results.Task{Entry: t.id, Losses: t.losses}

@@ -3,53 +3,13 @@ package fleet
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
-	"strings"
 	"time"
 
+	"cratequake/internal/fault"
 	"cratequake/results"
 )
-
-// Status is what a fleet is doing.
-type Status struct {
-	Queue       QueueStatus        `json:"queue"`
-	Experiments []ExperimentStatus `json:"experiments"`
-	Workers     []WorkerStatus     `json:"workers"`
-}
-
-// QueueStatus counts jobs.
-type QueueStatus struct {
-	Waiting int `json:"waiting"`
-	Taken   int `json:"taken"`
-	// Problem says why the queue cannot be used.
-	Problem string `json:"problem,omitempty"`
-}
-
-// ExperimentStatus is one experiment's progress.
-type ExperimentStatus struct {
-	Name string `json:"name"`
-	// State is running, finished, cancelled or failed.
-	State     string                  `json:"state"`
-	Problem   string                  `json:"problem,omitempty"`
-	Priority  int                     `json:"priority"`
-	Submitted time.Time               `json:"submitted"`
-	Total     int                     `json:"total"`
-	Done      int                     `json:"done"`
-	Verdicts  map[results.Verdict]int `json:"verdicts"`
-}
-
-// WorkerStatus is one worker's condition.
-type WorkerStatus struct {
-	Name string `json:"name"`
-	// State is ready, sick, draining, stopped or lost.
-	State    string    `json:"state"`
-	Problem  string    `json:"problem,omitempty"`
-	Version  string    `json:"version"`
-	Slots    int       `json:"slots"`
-	Building []string  `json:"building"`
-	Results  int64     `json:"results"`
-	Seen     time.Time `json:"seen"`
-}
 
 const workerLost = "lost"
 
@@ -86,7 +46,8 @@ func (h *hub) glance() Status {
 	}
 	var ended []ExperimentStatus
 	for _, r := range h.runs {
-		e := ExperimentStatus{Name: r.name(), State: r.State, Problem: r.Problem, Priority: r.Priority, Submitted: r.Submitted, Done: len(r.tasks)}
+		e := ExperimentStatus{Name: r.name(), State: r.State, Problem: r.Problem, Priority: r.Priority, Submitted: r.Submitted}
+		e.Done = len(r.tasks)
 		if r.State == runRunning {
 			status.Experiments = append(status.Experiments, e)
 		} else {
@@ -99,7 +60,8 @@ func (h *hub) glance() Status {
 	slices.SortFunc(ended, func(a, b ExperimentStatus) int { return b.Submitted.Compare(a.Submitted) })
 	status.Experiments = append(status.Experiments, ended[:min(len(ended), mostEnded)]...)
 	for _, s := range h.sessions {
-		w := WorkerStatus{Name: s.name, State: s.State, Problem: s.Problem, Version: s.Version, Slots: s.Slots, Results: s.results, Seen: s.seen.UTC(), Building: []string{}}
+		w := WorkerStatus{Name: s.name, State: s.State, Problem: s.Problem, Version: s.Version, Slots: s.Slots, Results: s.results}
+		w.Seen, w.Building = s.seen.UTC(), []string{}
 		if s.State != workerStopped && !h.alive(s) {
 			w.State = workerLost
 		} else {
@@ -115,6 +77,66 @@ func (h *hub) glance() Status {
 		slices.Sort(w.Building)
 		status.Workers = append(status.Workers, w)
 	}
-	slices.SortFunc(status.Workers, func(a, b WorkerStatus) int { return cmp.Or(strings.Compare(a.Name, b.Name), b.Seen.Compare(a.Seen)) })
+	slices.SortFunc(status.Workers, func(a, b WorkerStatus) int { return cmp.Or(cmp.Compare(a.Name, b.Name), b.Seen.Compare(a.Seen)) })
 	return status
+}
+
+func (h *hub) named(name string) (*run, error) {
+	if r := h.runs[name]; r != nil {
+		return r, nil
+	}
+	return nil, fault.Input("the fleet has no experiment %q; `cratequake fleet status` shows those that it has", name)
+}
+
+// cancel answers once the run's new state is stored.
+func (h *hub) cancel(_ context.Context, credentials, name string) (state string, err error) {
+	h.mutex.Lock()
+	r, err := h.named(name)
+	if err != nil {
+		h.mutex.Unlock()
+		return "", err
+	}
+	h.end(r, runCancelled, "cancelled by "+credentials+"; finished results are kept, and the same command resumes it")
+	h.mutex.Unlock()
+	r.writes.Wait()
+	return r.State, nil
+}
+
+func (h *hub) follow(ctx context.Context, _ string, at cursor) (followReply, error) {
+	const mostSubjects = 2000
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	r, err := h.named(at.Name)
+	if err != nil {
+		return followReply{}, err
+	}
+	r.followed = time.Now()
+	if r.epoch == "" {
+		if err := h.loadFinished(ctx, r); err != nil {
+			return followReply{}, err
+		}
+	}
+	if at.Epoch != r.epoch || at.Next < 0 || at.Next > len(r.finished) {
+		at.Epoch, at.Next = r.epoch, 0
+	}
+	news := r.finished[at.Next:min(at.Next+mostSubjects, len(r.finished))]
+	at.Next += len(news)
+	reply := followReply{Cursor: at, Subjects: news, State: runRunning}
+	if at.Next == len(r.finished) {
+		reply.State, reply.Problem = r.State, r.Problem
+	}
+	for _, s := range h.sessions {
+		if s.State == workerReady && h.alive(s) {
+			reply.Workers++
+		}
+	}
+	return reply, nil
+}
+
+func (h *hub) record(ctx context.Context, _ string, wanted recordRequest) (results.Record, error) {
+	record, err := h.store.Record(ctx, wanted.Name, wanted.Subject)
+	if errors.Is(err, results.ErrNotFound) {
+		err = fault.Input("%w", err)
+	}
+	return record, err
 }

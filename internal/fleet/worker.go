@@ -20,20 +20,31 @@ import (
 	"cratequake/results"
 )
 
-// worker takes jobs. What it does with them is its builder's affair.
-type worker struct {
-	link    *Link
-	sender  sender
-	version string
-	slots   int
-	// build's error is a fault of this machine, never of the subject.
-	build func(context.Context, *assignment) (results.Record, error)
-	// health says why no job should be taken.
-	health func(context.Context) error
-	// finished hears of each result that the coordinator has taken.
-	finished func(results.Result)
+// Builder does a worker's building.
+type Builder interface {
+	// Build returns an error for a fault of this machine, never of the subject.
+	Build(context.Context, *assignment) (results.Record, error)
+	// Health says why no job should be taken.
+	Health(context.Context) error
+}
 
-	// floor is shared by all builds but one that must run alone.
+// WorkerOptions describe a worker.
+type WorkerOptions struct {
+	Builder
+	// Name tells apart workers with the same credentials. It may be empty.
+	Name, Version string
+	// Slots is how many subjects are built at once.
+	Slots int
+	// Finished hears of each result that the coordinator has taken.
+	Finished func(results.Result)
+}
+
+type taker struct {
+	WorkerOptions
+	link   *Link
+	sender sender
+
+	// floor is held for reading by ordinary builds, and for writing by one that must run alone.
 	floor sync.RWMutex
 	// beating keeps beats in order.
 	beating sync.Mutex
@@ -50,9 +61,13 @@ type unfitness struct {
 	until time.Time
 }
 
-// run works until drain ends, and then finishes the subjects in hand.
-func (w *worker) run(drain context.Context) error {
-	w.sender.Session, w.running, w.unfit = rand.Text(), map[inHand]context.CancelFunc{}, map[string]unfitness{}
+// Run works for the fleet until drain ends, and then finishes the subjects that it has begun.
+func Run(drain context.Context, link *Link, options WorkerOptions) error {
+	if options.Name != "" && !validName(options.Name) {
+		return fault.Input("--name cannot be %q; use up to 64 letters, digits, - and _", options.Name)
+	}
+	w := &taker{WorkerOptions: options, link: link, sender: sender{Session: rand.Text(), Instance: options.Name}}
+	w.running, w.unfit = map[inHand]context.CancelFunc{}, map[string]unfitness{}
 	ctx, abort := context.WithCancelCause(context.WithoutCancel(drain))
 	defer abort(nil)
 	taking, stopTaking := context.WithCancel(drain)
@@ -72,7 +87,7 @@ func (w *worker) run(drain context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	w.link.notice(fmt.Sprintf("joined the fleet, to build %d at once", w.slots))
+	w.link.log.Info(fmt.Sprintf("joined the fleet, to build %d at once", w.Slots))
 
 	var slots, watchers sync.WaitGroup
 	watchers.Go(func() {
@@ -91,50 +106,51 @@ func (w *worker) run(drain context.Context) error {
 		w.mutex.Lock()
 		defer w.mutex.Unlock()
 		w.draining = true
-		w.link.notice(fmt.Sprintf("draining: %d still building; a second signal stops at once", len(w.running)))
+		w.link.log.Info(fmt.Sprintf("draining: %d still building; a second signal stops at once", len(w.running)))
 	})()
-	for range w.slots {
+	for range w.Slots {
 		slots.Go(func() { w.takeJobs(ctx, taking, consumer) })
 	}
 	slots.Wait()
 	err = context.Cause(ctx)
 	abort(nil)
-	if watchers.Wait(); err == nil {
+	watchers.Wait()
+	if err == nil {
 		_ = w.beat(context.WithoutCancel(ctx), workerStopped)
 	}
 	return err
 }
 
-// examine checks the machine, and says so when it falls ill or recovers.
-func (w *worker) examine(ctx context.Context) (healthy bool) {
-	problem := w.health(ctx)
+// examine checks the machine, and logs each change of its health.
+func (w *taker) examine(ctx context.Context) (healthy bool) {
+	problem := w.Health(ctx)
 	if ctx.Err() != nil {
 		return false
 	}
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	if problem != nil && w.problem == nil {
-		w.link.notice("taking no jobs: " + problem.Error())
+		w.link.log.Warn("taking no jobs: " + problem.Error())
 	} else if problem == nil && w.problem != nil {
-		w.link.notice("taking jobs again")
+		w.link.log.Info("taking jobs again")
 	}
 	w.problem = problem
 	return problem == nil
 }
 
-func (w *worker) isSick() bool {
+func (w *taker) isSick() bool {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	return w.problem != nil
 }
 
 // beat tells the coordinator how the worker is, and stops the builds of runs that are over.
-func (w *worker) beat(ctx context.Context, state string) error {
+func (w *taker) beat(ctx context.Context, state string) error {
 	w.beating.Lock()
 	defer w.beating.Unlock()
 	w.mutex.Lock()
 	b := beat{
-		sender: w.sender, Version: w.version, State: workerReady, Slots: w.slots,
+		sender: w.sender, Version: w.Version, State: workerReady, Slots: w.Slots,
 		Running: slices.Collect(maps.Keys(w.running)), Unfit: map[string]string{},
 	}
 	switch {
@@ -169,7 +185,7 @@ func (w *worker) beat(ctx context.Context, state string) error {
 	return nil
 }
 
-func (w *worker) takeJobs(ctx, taking context.Context, consumer jetstream.Consumer) {
+func (w *taker) takeJobs(ctx, taking context.Context, consumer jetstream.Consumer) {
 	for taking.Err() == nil {
 		pause := min(w.link.leaseTime()/8, time.Second)
 		if w.isSick() {
@@ -179,11 +195,12 @@ func (w *worker) takeJobs(ctx, taking context.Context, consumer jetstream.Consum
 		// No job is taken while a subject runs alone, since it could not be started.
 		w.floor.RLock()
 		w.floor.RUnlock() //nolint:staticcheck // the wait is the point
-		// A request dies with its server, so none waits long.
+		// A fetch gets no answer if its server fails, so each is short.
 		waiting, cancel := context.WithTimeout(taking, max(w.link.leaseTime()/4, time.Second))
 		message, err := consumer.Next(jetstream.FetchContext(waiting))
 		idle := waiting.Err() != nil
-		if cancel(); err == nil {
+		cancel()
+		if err == nil {
 			w.doJob(ctx, taking, message)
 		} else if !idle {
 			wait.For(taking, pause/4)
@@ -192,7 +209,7 @@ func (w *worker) takeJobs(ctx, taking context.Context, consumer jetstream.Consum
 }
 
 // doJob keeps a job's lease while it works through its subjects.
-func (w *worker) doJob(ctx, taking context.Context, message jetstream.Msg) {
+func (w *taker) doJob(ctx, taking context.Context, message jetstream.Msg) {
 	leased, release := context.WithCancel(ctx)
 	defer release()
 	go func() {
@@ -200,10 +217,11 @@ func (w *worker) doJob(ctx, taking context.Context, message jetstream.Msg) {
 			_ = message.InProgress()
 		}
 	}()
-	// If one of these answers is lost, the lease runs out, which comes to the same.
+	// If an Ack or Nak is lost, the lease runs out and the job is delivered again, which is harmless.
 	for alone := false; ; {
 		step := w.doStep(ctx, taking, string(message.Data()), alone)
-		switch alone = step == stepAlone; step {
+		alone = step == stepAlone
+		switch step {
 		case stepDone:
 			_ = message.Ack()
 			return
@@ -217,7 +235,7 @@ func (w *worker) doJob(ctx, taking context.Context, message jetstream.Msg) {
 }
 
 // doStep asks for a job's next subject and builds it. It returns the step that it took.
-func (w *worker) doStep(ctx, taking context.Context, job string, alone bool) string {
+func (w *taker) doStep(ctx, taking context.Context, job string, alone bool) string {
 	if alone {
 		w.floor.Lock()
 		defer w.floor.Unlock()
@@ -243,29 +261,30 @@ func (w *worker) doStep(ctx, taking context.Context, job string, alone bool) str
 }
 
 // doAssignment tells whether the job may go on.
-func (w *worker) doAssignment(ctx, taking context.Context, given *assignment) bool {
-	at := place{given.Run, given.Order.Subject}
+func (w *taker) doAssignment(ctx, taking context.Context, given *assignment) bool {
+	at := place{Run: given.Run, Subject: given.Order.Subject}
+	active := inHand{place: at, Ticket: given.Ticket}
 	building, stop := context.WithCancel(ctx)
 	defer stop()
 	w.mutex.Lock()
-	w.running[inHand{at, given.Ticket}] = stop
+	w.running[active] = stop
 	w.mutex.Unlock()
 	defer func() {
 		w.mutex.Lock()
 		defer w.mutex.Unlock()
-		delete(w.running, inHand{at, given.Ticket})
+		delete(w.running, active)
 	}()
 
-	record, err := w.build(building, given)
+	record, err := w.Build(building, given)
 	if building.Err() != nil {
 		return ctx.Err() == nil
 	}
-	// What a sick machine made of a subject says nothing of the subject.
+	// A fault on a sick machine is no result: the subject goes to another worker.
 	if (err != nil || record.Retry) && !w.examine(ctx) {
 		return false
 	}
 	if err != nil {
-		w.link.notice(fmt.Sprintf("cannot build %s: %v", at.Subject, err))
+		w.link.log.Warn(fmt.Sprintf("cannot build %s: %v", at.Subject, err), "subject", at.Subject)
 		w.mutex.Lock()
 		defer w.mutex.Unlock()
 		w.unfit[at.Run] = unfitness{redact.Secrets(err.Error()), time.Now().Add(20 * w.link.leaseTime())}
@@ -279,11 +298,12 @@ func (w *worker) doAssignment(ctx, taking context.Context, given *assignment) bo
 	})()
 	d := delivery{sender: w.sender, place: at, Ticket: given.Ticket, Confirmation: given.First != nil, Record: record}
 	if _, err = insist[nothing](building, w.link, opResult, d); errors.Is(err, errTooLarge) {
-		d.Record = results.Record{Retry: true, Result: results.Unbuilt(results.Inconclusive, results.ReasonSandbox, "its result: "+err.Error())}
+		result := results.Unbuilt(results.Inconclusive, results.ReasonSandbox, "its result: "+err.Error())
+		d.Record = results.Record{Result: result, Retry: true}
 		_, err = insist[nothing](building, w.link, opResult, d)
 	}
 	if err == nil {
-		w.finished(record.Result)
+		w.Finished(record.Result)
 	}
 	return err == nil
 }
