@@ -19,7 +19,7 @@ func (a *cli) serveCommand() *cobra.Command {
 		Use: "serve", Short: "Coordinate a fleet of workers", Args: takes(),
 		Example: "  cratequake serve\n  cratequake serve --listen 0.0.0.0:4222\n  cratequake serve --nats tls://n1:4222,tls://n2:4222 --ca ca.pem",
 	}
-	options := fleet.ServeOptions{Log: plainlog.New(a.notice)}
+	options := fleet.Options{Log: plainlog.New(a.notice)}
 	set := command.Flags()
 	set.StringVar(&options.Listen, "listen", fleet.DefaultAddress, "address of the embedded NATS server; any but loopback uses TLS")
 	set.BoolVar(&options.TLS, "tls", false, "use TLS on loopback too, as behind a TCP proxy")

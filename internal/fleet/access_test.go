@@ -13,8 +13,8 @@ import (
 	"cratequake/results"
 )
 
-func download(ctx context.Context, link *Link, p parcel) func(io.Writer) error {
-	return func(to io.Writer) error { return link.getObject(ctx, string(p), to) }
+func download(ctx context.Context, link *Link, p Bundle) func(io.Writer) error {
+	return func(to io.Writer) error { return link.GetObject(ctx, string(p), to) }
 }
 
 func TestTheServerRefusesAWorkerThatOversteps(t *testing.T) {
@@ -22,7 +22,7 @@ func TestTheServerRefusesAWorkerThatOversteps(t *testing.T) {
 	if _, err := nats.Connect(r.at.Fleet); !errors.Is(err, nats.ErrAuthorization) {
 		t.Errorf("without credentials: %v", err)
 	}
-	conn := r.join("a").conn
+	conn := r.join("a").Conn
 	refused := func(subject string, err error) {
 		must(t, errors.Join(err, conn.Flush()))
 		if last := conn.LastError(); !errors.Is(last, nats.ErrPermissionViolation) || !strings.Contains(last.Error(), subject) {
@@ -30,13 +30,13 @@ func TestTheServerRefusesAWorkerThatOversteps(t *testing.T) {
 		}
 	}
 	for _, subject := range []string{
-		jobSubjects + "mine", requestPrefix + "local." + opResult, requestPrefix + "a." + opSubmit, requestPrefix + "a." + opCancel,
-		requestPrefix + "a." + opRecord, inboxOf("local") + ".x", "$O." + objectBucket + ".M.x", "$JS.API.STREAM.DELETE." + jobStream,
-		"$JS.API.STREAM.PURGE." + objectStream, "$JS.API.STREAM.INFO." + jobStream, "$JS.API.CONSUMER.CREATE." + jobStream + ".mine",
+		JobSubjects + "mine", RequestPrefix + "local." + OpResult, RequestPrefix + "a." + OpSubmit, RequestPrefix + "a." + OpCancel,
+		RequestPrefix + "a." + OpRecord, InboxOf("local") + ".x", "$O." + ObjectBucket + ".M.x", "$JS.API.STREAM.DELETE." + JobStream,
+		"$JS.API.STREAM.PURGE." + ObjectStream, "$JS.API.STREAM.INFO." + JobStream, "$JS.API.CONSUMER.CREATE." + JobStream + ".mine",
 	} {
 		refused(subject, conn.Publish(subject, nil))
 	}
-	for _, subject := range []string{requestPrefix + ">", inboxOf("local") + ".>", jobSubjects + ">"} {
+	for _, subject := range []string{RequestPrefix + ">", InboxOf("local") + ".>", JobSubjects + ">"} {
 		_, err := conn.SubscribeSync(subject)
 		refused(subject, err)
 	}
@@ -45,12 +45,12 @@ func TestTheServerRefusesAWorkerThatOversteps(t *testing.T) {
 func TestAWorkerCanAnswerOnlyWhatItWasGiven(t *testing.T) {
 	r := newRig(t)
 	other := r.join("b")
-	r.worker("a", 1, func(ctx context.Context, link *Link, given *assignment) results.Record {
-		own := delivery{place: place{Run: given.Run, Subject: given.Order.Subject}, Ticket: given.Ticket, Record: regression("x", results.ReasonCompiler, true)}
+	r.worker("a", 1, func(ctx context.Context, link *Link, given *Assignment) results.Record {
+		own := Delivery{TaskID: TaskID{Run: given.Run, Subject: given.Item.Subject}, Ticket: given.Ticket, Record: regression("x", results.ReasonCompiler, true)}
 		neighbours, asConfirmation := own, own
 		neighbours.Subject, asConfirmation.Confirmation = own.Subject+"0", true
-		for d, by := range map[*delivery]*Link{&own: other, &neighbours: link, &asConfirmation: link} {
-			if _, err := insist[nothing](ctx, by, opResult, *d); !fault.IsInput(err) {
+		for d, by := range map[*Delivery]*Link{&own: other, &neighbours: link, &asConfirmation: link} {
+			if _, err := Call[Empty](ctx, by, OpResult, *d); !fault.IsInput(err) {
 				t.Errorf("%+v was not refused: %v", d, err)
 			}
 		}
@@ -60,15 +60,15 @@ func TestAWorkerCanAnswerOnlyWhatItWasGiven(t *testing.T) {
 		t.Errorf("%+v", result)
 	}
 	must(t, RosterOf(r.dirs).Revoke("b"))
-	r.await("the revoked connection's end", other.conn.IsClosed)
+	r.await("the revoked connection's end", other.Conn.IsClosed)
 }
 
 // The first release's workers send the stages of a whole comparison with each confirmation.
 func TestAWorkerOfAnotherReleaseIsRefused(t *testing.T) {
-	conn := newRig(t).join("a").conn
+	conn := newRig(t).join("a").Conn
 	for _, spoken := range []string{"1", "3", ""} {
 		request := &nats.Msg{
-			Subject: requestPrefix + "a." + opBeat, Header: nats.Header{"Part": {"1/1"}, "Protocol": {spoken}},
+			Subject: RequestPrefix + "a." + OpHeartbeat, Header: nats.Header{"Part": {"1/1"}, "Protocol": {spoken}},
 			Data: []byte(`{"session":"s","state":"ready","slots":1}`),
 		}
 		reply, err := conn.RequestMsgWithContext(t.Context(), request)

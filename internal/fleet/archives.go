@@ -9,68 +9,70 @@ import (
 	"cratequake/internal/fault"
 )
 
-// archive is the coordinator's copy of a submitted parcel, from which a lost object store is filled again.
-func (h *hub) archive(p parcel) string { return filepath.Join(h.archives(), string(p)) }
+// archive is the coordinator's copy of a submitted bundle, from which a lost object store is filled again.
+func (c *coordinator) archive(bundle Bundle) string {
+	return filepath.Join(c.archives(), string(bundle))
+}
 
-func (h *hub) archives() string { return filepath.Join(fleetDir(h.dirs), "archives") }
+func (c *coordinator) archives() string { return filepath.Join(Dir(c.dirs), "archives") }
 
-func (h *hub) has(ctx context.Context, p parcel) bool {
-	if touch(h.archive(p)) {
+func (c *coordinator) has(ctx context.Context, bundle Bundle) bool {
+	if Touch(c.archive(bundle)) {
 		return true
 	}
-	_, found := p.find(ctx, h.dirs)
+	_, found := bundle.Find(ctx, c.dirs)
 	return found
 }
 
-// provide sees to it that a parcel is in the object store. One of the coordinator's own home is put there only
+// provide sees to it that a bundle is in the object store. One of the coordinator's own home is put there only
 // now, because workers under that home never ask.
-func (h *hub) provide(ctx context.Context, _ string, p parcel) (nothing, error) {
-	if !h.needed()[p] {
-		return nothing{}, fault.Input("no running experiment uses %s", p)
+func (c *coordinator) provide(ctx context.Context, _ string, bundle Bundle) (Empty, error) {
+	if !c.needed()[bundle] {
+		return Empty{}, fault.Input("no running experiment uses %s", bundle)
 	}
-	return nothing{}, h.slowWork(string(p), func() error {
-		if whole, err := h.link.hasObject(ctx, string(p)); whole || err != nil {
+	return Empty{}, c.slowWork(string(bundle), func() error {
+		if whole, err := c.link.HasObject(ctx, string(bundle)); whole || err != nil {
 			return err
 		}
-		if archive, err := os.Open(h.archive(p)); err == nil {
+		if archive, err := os.Open(c.archive(bundle)); err == nil {
 			defer func() { _ = archive.Close() }()
-			return h.link.putObject(ctx, string(p), contentsOf(archive))
+			return c.link.PutObject(ctx, string(bundle), ContentsOf(archive))
 		}
-		dir, found := p.find(ctx, h.dirs)
+		dir, found := bundle.Find(ctx, c.dirs)
 		if !found {
-			return fault.Input("the coordinator's copy of %s is gone; cancel the experiment and run the same command again", p)
+			return fault.Input("the coordinator's copy of %s is gone; cancel the experiment and run the same command again", bundle)
 		}
-		return h.link.putObject(ctx, string(p), archiveOf(dir))
+		return c.link.PutObject(ctx, string(bundle), ArchiveOf(dir))
 	})
 }
 
-func (h *hub) needed() map[parcel]bool {
-	h.mutex.Lock()
-	defer h.mutex.Unlock()
-	needed := map[parcel]bool{}
-	for _, r := range h.runs {
-		if r.State == runRunning {
-			for _, p := range slices.Concat(r.Brief.Parcels, r.Folders) {
-				needed[p] = true
+func (c *coordinator) needed() map[Bundle]bool {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	needed := map[Bundle]bool{}
+	for _, r := range c.runs {
+		if r.State == RunRunning {
+			for _, bundle := range slices.Concat(r.Spec.Bundles, r.Folders) {
+				needed[bundle] = true
 			}
 		}
 	}
 	return needed
 }
 
-func (h *hub) pruneParcels(ctx context.Context) {
-	for p := range h.needed() {
-		h.has(ctx, p)
+func (c *coordinator) pruneBundles(ctx context.Context) {
+	for bundle := range c.needed() {
+		c.has(ctx, bundle)
 	}
-	prune(foldersDir(h.dirs))
-	for _, name := range prune(h.archives()) {
-		h.deleteObject(ctx, name)
+	Prune(FoldersDir(c.dirs))
+	for _, name := range Prune(c.archives()) {
+		c.deleteObject(ctx, name)
 	}
 }
 
 // deleteObject may fail, since every object expires.
-func (h *hub) deleteObject(ctx context.Context, name string) {
-	if bucket, err := h.link.js.ObjectStore(ctx, objectBucket); err == nil {
+func (c *coordinator) deleteObject(ctx context.Context, name string) {
+	if bucket, err := c.link.JetStream.ObjectStore(ctx, ObjectBucket); err == nil {
 		_ = bucket.Delete(ctx, name)
 	}
 }

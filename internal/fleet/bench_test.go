@@ -32,7 +32,7 @@ func TestMain(m *testing.M) {
 		ctx, dirs := context.Background(), home.At(root)
 		store, err := results.Open(ctx, dirs.Database())
 		if err == nil {
-			err = Serve(ctx, dirs, store, ServeOptions{
+			err = Serve(ctx, dirs, store, Options{
 				Listen: "127.0.0.1:0", Log: slog.Default(), Ready: func(at Addresses) { fmt.Println(at.Fleet) },
 			})
 		}
@@ -74,8 +74,8 @@ func BenchmarkFleet(b *testing.B) {
 
 	usual := simulatedRecord()
 	for i := range *benchWorkers {
-		r.worker(fmt.Sprint("w", i), 1, func(_ context.Context, _ *Link, given *assignment) results.Record {
-			record, luck := usual, crc32.ChecksumIEEE([]byte(given.Order.Subject))
+		r.worker(fmt.Sprint("w", i), 1, func(_ context.Context, _ *Link, given *Assignment) results.Record {
+			record, luck := usual, crc32.ChecksumIEEE([]byte(given.Item.Subject))
 			if given.First != nil {
 				return repeated(given)
 			} else if luck%200 == 0 {

@@ -34,8 +34,8 @@ type MachineBuilder struct {
 
 	mutex    sync.Mutex
 	checkers map[string]*preparation
-	// doubted is the image of the last build that met a fault, until a container has run in it again.
-	doubted *images.Image
+	// suspectImage is the image of the last build that met a fault, until a container has run in it again.
+	suspectImage *images.Image
 }
 
 // preparation is the checker for one run.
@@ -45,25 +45,25 @@ type preparation struct {
 }
 
 // Build compares a subject or, given its first result, confirms it.
-func (b *MachineBuilder) Build(ctx context.Context, given *assignment) (results.Record, error) {
+func (b *MachineBuilder) Build(ctx context.Context, given *Assignment) (results.Record, error) {
 	// Several assignments share what is prepared and fetched, so the end of one must not stop that.
 	shared := context.WithoutCancel(ctx)
 	checker, err := b.checkerFor(shared, given.Run)
 	if err != nil {
 		return results.Record{}, err
 	}
-	job, err := given.Order.Job()
+	job, err := given.Item.Job()
 	if err != nil {
 		return results.Record{}, err
 	}
 	job.Provisional = true
 	// A path in a subject is the submitter's, so it is never looked up here.
 	job.Copy = &check.FolderCopy{Problem: "the folder was not sent to the fleet"}
-	if sent := given.Order.Folder; sent != nil {
+	if sent := given.Item.Folder; sent != nil {
 		job.Copy.Base, job.Copy.Problem = sent.Base, sent.Problem
 	}
 	if job.Copy.Problem == "" {
-		if job.Copy.Dir, err = b.obtain(shared, parcelOf(folderParcel, given.Order.Folder.Digest)); err != nil {
+		if job.Copy.Dir, err = b.obtain(shared, BundleOf(FolderBundle, given.Item.Folder.Digest)); err != nil {
 			return results.Record{}, err
 		}
 	}
@@ -79,10 +79,10 @@ func (b *MachineBuilder) Build(ctx context.Context, given *assignment) (results.
 	case ctx.Err() != nil:
 	case err != nil:
 		// The image may be gone, and a new checker gets it again.
-		b.doubted = nil
+		b.suspectImage = nil
 		delete(b.checkers, given.Run)
 	case record.Retry && (record.Result.Reason == results.ReasonSandbox || given.First != nil):
-		b.doubted = new(checker.Image())
+		b.suspectImage = new(checker.Image())
 	}
 	return record, err
 }
@@ -110,49 +110,49 @@ func (b *MachineBuilder) checkerFor(ctx context.Context, run string) (*check.Che
 }
 
 func (b *MachineBuilder) prepare(ctx context.Context, run string) (*check.Checker, error) {
-	told, err := insist[brief](ctx, b.Link, opBrief, run)
+	spec, err := Call[RunSpec](ctx, b.Link, OpSpec, run)
 	if err != nil {
 		return nil, err
 	}
-	prune(foldersDir(b.Link.dirs))
-	for _, p := range told.Parcels {
+	Prune(FoldersDir(b.Link.Dirs))
+	for _, p := range spec.Bundles {
 		if _, err := b.obtain(ctx, p); err != nil {
 			return nil, err
 		}
 	}
-	told.Tuning.Jobs, told.Tuning.CacheSize = b.Slots.Jobs, b.CacheSize
+	spec.Tuning.Jobs, spec.Tuning.CacheSize = b.Slots.Jobs, b.CacheSize
 	b.preparing.Lock()
 	defer b.preparing.Unlock()
-	setup := check.Setup{Tuning: told.Tuning, Slots: b.Slots, FixedResolver: true}
-	if told.Resolver != nil {
-		resolver, err := b.Machine.Toolchains.Reopen(ctx, *told.Resolver, told.Resolver.Needs)
+	setup := check.Setup{Tuning: spec.Tuning, Slots: b.Slots, FixedResolver: true}
+	if spec.Resolver != nil {
+		resolver, err := b.Machine.Toolchains.Reopen(ctx, *spec.Resolver, spec.Resolver.Needs)
 		if err != nil {
 			return nil, err
 		}
 		setup.Resolver = &resolver
 	}
-	return experiment.Reopen(ctx, b.Machine, told.Experiment, setup)
+	return experiment.Reopen(ctx, b.Machine, spec.Experiment, setup)
 }
 
-// obtain returns a parcel's folder, which it fetches unless this home has it.
-func (b *MachineBuilder) obtain(ctx context.Context, p parcel) (string, error) {
-	if err := p.check(); err != nil {
+// obtain returns a bundle's folder, which it fetches unless this home has it.
+func (b *MachineBuilder) obtain(ctx context.Context, p Bundle) (string, error) {
+	if err := p.Check(); err != nil {
 		return "", err
 	}
 	_, err, _ := b.fetching.Do(string(p), func() (any, error) {
-		if _, found := p.find(ctx, b.Link.dirs); found {
+		if _, found := p.Find(ctx, b.Link.Dirs); found {
 			return nil, nil
 		}
-		if kind, _ := p.split(); kind == toolchainParcel {
-			b.Link.log.Info("fetching " + string(p) + " from the fleet")
+		if kind, _ := p.Split(); kind == ToolchainBundle {
+			b.Link.Log.Info("fetching " + string(p) + " from the fleet")
 		}
-		return nil, b.Link.persist(ctx, func() error {
-			if _, err := ask[nothing](ctx, b.Link, opProvide, p); err != nil {
+		return nil, b.Link.Retry(ctx, func() error {
+			if _, err := CallOnce[Empty](ctx, b.Link, OpProvide, p); err != nil {
 				return err
 			}
 			var networkErr error
-			err := p.receive(ctx, b.Link.dirs, func(to io.Writer) error {
-				err := b.Link.getObject(ctx, string(p), to)
+			err := p.Receive(ctx, b.Link.Dirs, func(to io.Writer) error {
+				err := b.Link.GetObject(ctx, string(p), to)
 				if fault.IsTransient(err) {
 					networkErr = err
 				}
@@ -164,7 +164,7 @@ func (b *MachineBuilder) obtain(ctx context.Context, p parcel) (string, error) {
 			return err
 		})
 	})
-	dir, _ := p.find(ctx, b.Link.dirs)
+	dir, _ := p.Find(ctx, b.Link.Dirs)
 	return dir, err
 }
 
@@ -183,19 +183,19 @@ func (b *MachineBuilder) Health(ctx context.Context) error {
 		return fmt.Errorf("the Docker engine does not answer (%w); start it", err)
 	}
 	b.mutex.Lock()
-	doubted := b.doubted
+	suspect := b.suspectImage
 	b.mutex.Unlock()
-	if doubted == nil {
+	if suspect == nil {
 		return nil
 	}
 	// A missing image does not make the worker sick, because the next build gets it again.
-	if id, _ := b.Machine.ImageID(ctx, doubted.ID); id != "" {
-		if err := b.Machine.TrySandbox(ctx, *doubted); err != nil {
+	if id, _ := b.Machine.ImageID(ctx, suspect.ID); id != "" {
+		if err := b.Machine.TrySandbox(ctx, *suspect); err != nil {
 			return fmt.Errorf("the Docker engine cannot run a container: %w", err)
 		}
 	}
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
-	b.doubted = nil
+	b.suspectImage = nil
 	return nil
 }

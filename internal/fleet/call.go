@@ -18,9 +18,9 @@ import (
 
 // A NATS message holds 1 MiB and a subject's logs can be larger, so requests and replies go in numbered parts.
 const (
-	partSize     = 512 << 10
-	mostParts    = 96
-	mostUnpacked = 128 << 20
+	partSize    = 512 << 10
+	maxParts    = 96
+	maxUnpacked = 128 << 20
 
 	partHeader     = "Part"
 	protocolHeader = "Protocol"
@@ -32,15 +32,16 @@ func pack[T any](value T) ([]byte, error) {
 	if err != nil || len(text) < 8<<10 {
 		return text, err
 	}
-	if len(text) <= mostUnpacked {
-		if packed := compress.Pack(text); len(packed) <= partSize*mostParts {
+	if len(text) <= maxUnpacked {
+		if packed := compress.Pack(text); len(packed) <= partSize*maxParts {
 			return packed, nil
 		}
 	}
-	return nil, errTooLarge
+	return nil, ErrTooLarge
 }
 
-var errTooLarge = errors.New("it is too large to send; lower --max-log-size")
+// ErrTooLarge says that a message cannot be sent, even in parts.
+var ErrTooLarge = errors.New("it is too large to send; lower --max-log-size")
 
 func unpack[T any](data []byte) (value T, err error) {
 	const zstdMagic = "\x28\xb5\x2f\xfd"
@@ -48,7 +49,7 @@ func unpack[T any](data []byte) (value T, err error) {
 		plain := compress.Reader(bytes.NewReader(data))
 		defer plain.Close()
 		// What the limit cuts off is no JSON any more.
-		data, err = io.ReadAll(io.LimitReader(plain, mostUnpacked))
+		data, err = io.ReadAll(io.LimitReader(plain, maxUnpacked))
 		if err != nil {
 			return value, err
 		}
@@ -78,7 +79,7 @@ type assembly struct {
 func (a *assembly) add(message *nats.Msg) (complete bool, err error) {
 	var number, total int
 	_, err = fmt.Sscanf(message.Header.Get(partHeader), "%d/%d", &number, &total)
-	if err != nil || number != a.parts+1 || number > total || total > mostParts {
+	if err != nil || number != a.parts+1 || number > total || total > maxParts {
 		return false, errors.New("a part of a message was lost")
 	}
 	a.data, a.parts = append(a.data, message.Data...), number
@@ -93,25 +94,25 @@ type envelope[T any] struct {
 	Refused bool `json:"refused,omitempty"`
 }
 
-// errNotYet asks the caller to come back, while the coordinator goes on with the work.
-var errNotYet = errors.New("the coordinator is still at it")
+// ErrBusy asks the caller to come back, while the coordinator goes on with the work.
+var ErrBusy = errors.New("the coordinator is still at it")
 
-// ask makes one request. A refusal is a fault.Input.
-func ask[Reply, Request any](ctx context.Context, l *Link, op string, request Request) (reply Reply, err error) {
+// CallOnce makes one request. A refusal is a fault.Input.
+func CallOnce[Reply, Request any](ctx context.Context, l *Link, op string, request Request) (reply Reply, err error) {
 	data, err := pack(request)
 	if err != nil {
 		return reply, fault.Input("%w", err)
 	}
-	inbox, err := l.conn.SubscribeSync(l.conn.NewInbox())
+	inbox, err := l.Conn.SubscribeSync(l.Conn.NewInbox())
 	if err != nil {
 		return reply, err
 	}
 	defer func() { _ = inbox.Unsubscribe() }()
-	if err := sendParts(l.conn, requestPrefix+l.credentials.Name+"."+op, inbox.Subject, data); err != nil {
+	if err := sendParts(l.Conn, RequestPrefix+l.Credentials.Name+"."+op, inbox.Subject, data); err != nil {
 		return reply, err
 	}
 	// A slow line gets a second more for each part.
-	wait := l.patience() + time.Duration(len(data)/partSize)*time.Second
+	wait := l.ReplyTimeout() + time.Duration(len(data)/partSize)*time.Second
 	var answer assembly
 	for complete := false; !complete; {
 		waiting, cancel := context.WithTimeout(ctx, wait)
@@ -130,45 +131,47 @@ func ask[Reply, Request any](ctx context.Context, l *Link, op string, request Re
 		return reply, err
 	case opened.Refused:
 		return reply, fault.Input("%s", opened.Error)
-	case opened.Error == errNotYet.Error():
-		return reply, errNotYet
+	case opened.Error == ErrBusy.Error():
+		return reply, ErrBusy
 	case opened.Error != "":
 		return reply, errors.New(opened.Error)
 	}
 	return opened.Value, nil
 }
 
-// insist asks until it is answered or refused. Every operation may be repeated.
-func insist[Reply, Request any](ctx context.Context, l *Link, op string, request Request) (reply Reply, err error) {
-	err = l.persist(ctx, func() (err error) {
-		reply, err = ask[Reply](ctx, l, op, request)
+// Call repeats a request until it is answered or refused. Every operation is safe to repeat.
+func Call[Reply, Request any](ctx context.Context, l *Link, op string, request Request) (reply Reply, err error) {
+	err = l.Retry(ctx, func() (err error) {
+		reply, err = CallOnce[Reply](ctx, l, op, request)
 		return err
 	})
 	return reply, err
 }
 
-// handler answers a request that the named credentials sent.
-type handler func(ctx context.Context, credentials string, data []byte) []byte
+// Handler answers a request that the named credentials sent.
+type Handler func(ctx context.Context, credentials string, data []byte) []byte
 
-func handle[Request, Reply any](answer func(context.Context, string, Request) (Reply, error)) handler {
+// Handle makes a Handler that decodes the request and encodes the reply.
+func Handle[Request, Reply any](answer func(context.Context, string, Request) (Reply, error)) Handler {
 	return func(ctx context.Context, credentials string, data []byte) []byte {
 		request, err := unpack[Request](data)
 		if err != nil {
-			return failure(fault.Input("the request cannot be read: %w", err))
+			return Failure(fault.Input("the request cannot be read: %w", err))
 		}
 		reply, err := answer(ctx, credentials, request)
 		if err != nil {
-			return failure(err)
+			return Failure(err)
 		}
 		if data, err = pack(envelope[Reply]{Value: reply}); err != nil {
-			return failure(fault.Input("%w", err))
+			return Failure(fault.Input("%w", err))
 		}
 		return data
 	}
 }
 
-func failure(err error) []byte {
-	data, _ := pack(envelope[*nothing]{Error: err.Error(), Refused: fault.IsInput(err)})
+// Failure encodes an error as a reply.
+func Failure(err error) []byte {
+	data, _ := pack(envelope[*Empty]{Error: err.Error(), Refused: fault.IsInput(err)})
 	return data
 }
 
@@ -179,25 +182,25 @@ type listener struct {
 	partial map[string]*assembly
 }
 
-// listen answers every member's requests, each in a goroutine of its own, until the subscription is ended.
-func (l *Link) listen(answer func(credentials, op string, data []byte) []byte) (*nats.Subscription, error) {
-	requests := &listener{conn: l.conn, answer: answer, partial: map[string]*assembly{}}
-	subscription, err := l.conn.Subscribe(requestPrefix+"*.*", requests.receive)
+// Listen answers every member's requests, each in a goroutine of its own, until the subscription is ended.
+func (l *Link) Listen(answer func(credentials, op string, data []byte) []byte) (*nats.Subscription, error) {
+	requests := &listener{conn: l.Conn, answer: answer, partial: map[string]*assembly{}}
+	subscription, err := l.Conn.Subscribe(RequestPrefix+"*.*", requests.receive)
 	if err != nil {
 		return nil, err
 	}
-	return subscription, errors.Join(subscription.SetPendingLimits(-1, 256<<20), l.conn.Flush())
+	return subscription, errors.Join(subscription.SetPendingLimits(-1, 256<<20), l.Conn.Flush())
 }
 
 func (l *listener) receive(message *nats.Msg) {
-	credentials, op, _ := strings.Cut(strings.TrimPrefix(message.Subject, requestPrefix), ".")
+	credentials, op, _ := strings.Cut(strings.TrimPrefix(message.Subject, RequestPrefix), ".")
 	// A reply is sent with the coordinator's rights, so it goes nowhere but to the sender's own inbox.
-	if !strings.HasPrefix(message.Reply, inboxOf(credentials)+".") {
+	if !strings.HasPrefix(message.Reply, InboxOf(credentials)+".") {
 		return
 	}
 	if spoken := message.Header.Get(protocolHeader); spoken != protocol {
 		err := fault.Input("the coordinator is of another release; run the same cratequake on every machine")
-		_ = sendParts(l.conn, message.Reply, "", failure(err))
+		_ = sendParts(l.conn, message.Reply, "", Failure(err))
 		return
 	}
 	request := l.partial[message.Reply]
@@ -214,7 +217,7 @@ func (l *listener) receive(message *nats.Msg) {
 
 // hasRoom bounds the memory of unfinished requests. The sender of one that is dropped asks again.
 func (l *listener) hasRoom() bool {
-	const mostBytes, longest = 256 << 20, 2 * time.Minute
+	const maxBytes, longest = 256 << 20, 2 * time.Minute
 	held := 0
 	for key, request := range l.partial {
 		if time.Since(request.began) > longest {
@@ -223,5 +226,5 @@ func (l *listener) hasRoom() bool {
 			held += max(len(request.data), partSize)
 		}
 	}
-	return held < mostBytes
+	return held < maxBytes
 }

@@ -21,8 +21,8 @@ import (
 	"cratequake/results"
 )
 
-// ServeOptions say how a coordinator is reached.
-type ServeOptions struct {
+// Options say how a coordinator is reached.
+type Options struct {
 	// Listen is the embedded server's address. TLS asks for that on loopback too.
 	Listen string
 	TLS    bool
@@ -43,7 +43,7 @@ type Addresses struct {
 	Status string `json:"status,omitempty"`
 }
 
-type hub struct {
+type coordinator struct {
 	dirs   home.Dirs
 	store  *results.Store
 	link   *Link
@@ -73,22 +73,22 @@ type hub struct {
 	queueErr error
 }
 
-type counts struct{ results, duplicates, requeued, deaths int64 }
+type counts struct{ results, duplicates, requeued, losses int64 }
 
 // Serve coordinates a fleet until the context ends.
-func Serve(ctx context.Context, dirs home.Dirs, store *results.Store, options ServeOptions) error {
+func Serve(ctx context.Context, dirs home.Dirs, store *results.Store, options Options) error {
 	roster := RosterOf(dirs)
 	members, err := roster.Members()
 	if err != nil {
 		return err
 	}
-	lock := flock.New(filepath.Join(fleetDir(dirs), "coordinator.lock"))
+	lock := flock.New(filepath.Join(Dir(dirs), "coordinator.lock"))
 	if free, err := lock.TryLock(); err != nil || !free {
 		return cmp.Or(err, fault.Input("a coordinator is running under this home already; stop it, or use another --home"))
 	}
 	defer func() { _ = lock.Close() }()
 
-	h := &hub{
+	c := &coordinator{
 		dirs: dirs, store: store, lease: cmp.Or(options.Lease, DefaultLease), log: options.Log,
 		wake: make(chan struct{}, 1), roles: rolesOf(members), listening: time.Now(),
 		runs: map[string]*run{}, jobs: map[string]*job{}, sessions: map[string]*session{},
@@ -102,27 +102,27 @@ func Serve(ctx context.Context, dirs home.Dirs, store *results.Store, options Se
 		defer func() { _ = status.Close() }()
 		addresses.Status = "http://" + status.Addr().String()
 	}
-	defer h.disconnect()
-	if addresses.Fleet, err = h.connect(options, members); err != nil {
+	defer c.disconnect()
+	if addresses.Fleet, err = c.connect(options, members); err != nil {
 		return err
 	}
-	if err := h.openQueue(ctx); err != nil {
+	if err := c.openQueue(ctx); err != nil {
 		return err
 	}
-	resumed, err := h.loadRuns(ctx)
-	defer h.closeRuns()
+	resumed, err := c.loadRuns(ctx)
+	defer c.closeRuns()
 	if err != nil {
 		return err
 	}
 
 	ctx, stop := context.WithCancel(ctx)
-	defer h.background.Wait()
+	defer c.background.Wait()
 	defer stop()
-	h.background.Go(func() { h.watchRoster(ctx, members) })
+	c.background.Go(func() { c.watchRoster(ctx, members) })
 	if status != nil {
-		h.background.Go(func() { h.serveStatus(ctx, status) })
+		c.background.Go(func() { c.serveStatus(ctx, status) })
 	}
-	subscription, err := h.link.listen(h.router(ctx))
+	subscription, err := c.link.Listen(c.router(ctx))
 	if err != nil {
 		return err
 	}
@@ -130,65 +130,65 @@ func Serve(ctx context.Context, dirs home.Dirs, store *results.Store, options Se
 	options.Ready(addresses)
 	if resumed {
 		// Workers first say what they are still building, so that it is not given out again.
-		wait.For(ctx, h.lease/3)
+		wait.For(ctx, c.lease/3)
 	}
-	return h.dispatch(ctx)
+	return c.dispatch(ctx)
 }
 
-func (h *hub) connect(options ServeOptions, members []Member) (address string, err error) {
-	credentials, err := RosterOf(h.dirs).own(coordinator)
+func (c *coordinator) connect(options Options, members []Member) (address string, err error) {
+	credentials, err := RosterOf(c.dirs).Own(Coordinator)
 	if err != nil {
 		return "", err
 	}
 	access := options.Cluster
-	access.Log, address = h.log, access.URL
+	access.Log, address = c.log, access.URL
 	more := []nats.Option{nats.ReconnectHandler(func(*nats.Conn) {
-		h.mutex.Lock()
-		defer h.mutex.Unlock()
-		h.listening = time.Now()
+		c.mutex.Lock()
+		defer c.mutex.Unlock()
+		c.listening = time.Now()
 	})}
 	if access.URL == "" {
-		if h.server, err = startEmbedded(h.dirs, options.Listen, options.TLS, members, h.log); err != nil {
+		if c.server, err = startEmbedded(c.dirs, options.Listen, options.TLS, members, c.log); err != nil {
 			return "", err
 		}
 		// The address is not dialled.
-		access.URL, address, more = DefaultAddress, h.server.url(), append(more, nats.InProcessServer(h.server.Server))
+		access.URL, address, more = DefaultAddress, c.server.url(), append(more, nats.InProcessServer(c.server.Server))
 	}
-	h.link, err = connect(h.dirs, access, credentials, more...)
-	if errors.As(err, new(refusedError)) {
+	c.link, err = Connect(c.dirs, access, credentials, more...)
+	if errors.As(err, new(RefusedError)) {
 		err = fault.Input("the cluster refuses this coordinator; give its servers the users that `cratequake fleet nats-config` prints")
 	}
 	return address, err
 }
 
-func (h *hub) disconnect() {
-	if h.link != nil {
-		h.link.Close()
+func (c *coordinator) disconnect() {
+	if c.link != nil {
+		c.link.Close()
 	}
-	if h.server != nil {
-		h.server.Shutdown()
-		h.server.WaitForShutdown()
+	if c.server != nil {
+		c.server.Shutdown()
+		c.server.WaitForShutdown()
 	}
 }
 
-func (h *hub) router(ctx context.Context) func(credentials, op string, data []byte) []byte {
-	handlers := map[string]handler{
-		opBeat: handle(h.beat), opClaim: handle(h.claim), opResult: handle(h.deliver), opBrief: handle(h.brief),
-		opProvide: handle(h.provide), opOffer: handle(h.offer), opSubmit: handle(h.submit),
-		opFollow: handle(h.follow), opRecord: handle(h.record), opCancel: handle(h.cancel),
-		opStatus: handle(func(ctx context.Context, _ string, _ nothing) (Status, error) { return h.status(ctx) }),
+func (c *coordinator) router(ctx context.Context) func(credentials, op string, data []byte) []byte {
+	handlers := map[string]Handler{
+		OpHeartbeat: Handle(c.heartbeat), OpClaim: Handle(c.claim), OpResult: Handle(c.deliver), OpSpec: Handle(c.spec),
+		OpProvide: Handle(c.provide), OpOffer: Handle(c.offer), OpSubmit: Handle(c.submit),
+		OpFollow: Handle(c.follow), OpRecord: Handle(c.record), OpCancel: Handle(c.cancel),
+		OpStatus: Handle(func(ctx context.Context, _ string, _ Empty) (Status, error) { return c.status(ctx) }),
 	}
 	return func(credentials, op string, data []byte) []byte {
-		if !h.answering.TryRLock() {
-			return failure(errNotYet)
+		if !c.answering.TryRLock() {
+			return Failure(ErrBusy)
 		}
-		defer h.answering.RUnlock()
-		h.mutex.Lock()
-		role := h.roles[credentials]
-		h.mutex.Unlock()
+		defer c.answering.RUnlock()
+		c.mutex.Lock()
+		role := c.roles[credentials]
+		c.mutex.Unlock()
 		// An external cluster lets a revoked member in until its servers are reloaded.
-		if !slices.Contains(operationsOf(role), op) {
-			return failure(refusal(credentials))
+		if !slices.Contains(OperationsOf(role), op) {
+			return Failure(Refusal(credentials))
 		}
 		return handlers[op](ctx, credentials, data)
 	}
@@ -203,48 +203,48 @@ func rolesOf(members []Member) map[string]Role {
 }
 
 // watchRoster applies what `fleet add` and `fleet revoke` change.
-func (h *hub) watchRoster(ctx context.Context, admitted []Member) {
-	roster := RosterOf(h.dirs)
+func (c *coordinator) watchRoster(ctx context.Context, admitted []Member) {
+	roster := RosterOf(c.dirs)
 	var seen os.FileInfo
 	for wait.For(ctx, 200*time.Millisecond) {
-		info, err := os.Stat(roster.at(membersFile))
+		info, err := os.Stat(roster.Path(MembersFile))
 		if err != nil || seen != nil && os.SameFile(seen, info) && seen.ModTime().Equal(info.ModTime()) {
 			continue
 		}
 		seen = info
 		members, err := roster.Members()
 		if err == nil && !slices.Equal(members, admitted) {
-			h.mutex.Lock()
-			h.roles, admitted = rolesOf(members), members
-			h.mutex.Unlock()
-			if h.server != nil {
-				err = h.server.admit(members)
+			c.mutex.Lock()
+			c.roles, admitted = rolesOf(members), members
+			c.mutex.Unlock()
+			if c.server != nil {
+				err = c.server.admit(members)
 			}
 		}
 		if err != nil {
-			h.log.Warn("the changed credentials cannot be applied: " + err.Error())
+			c.log.Warn("the changed credentials cannot be applied: " + err.Error())
 		}
 	}
 }
 
-func (h *hub) nudge() {
+func (c *coordinator) wakeDispatcher() {
 	select {
-	case h.wake <- struct{}{}:
+	case c.wake <- struct{}{}:
 	default:
 	}
 }
 
 // slowWork runs work that may outlast a request, once for all who ask under one key. It gives the work's error or,
-// after a second, errNotYet. The outcome is kept until a request has collected it.
-func (h *hub) slowWork(key string, work func() error) error {
-	entry, _ := h.underWay.LoadOrStore(key, new(sync.OnceValue(work)))
+// after a second, ErrBusy. The outcome is kept until a request has collected it.
+func (c *coordinator) slowWork(key string, work func() error) error {
+	entry, _ := c.underWay.LoadOrStore(key, new(sync.OnceValue(work)))
 	done := make(chan error, 1)
 	go func() { done <- (*entry.(*func() error))() }()
 	select {
 	case <-time.After(time.Second):
-		return errNotYet
+		return ErrBusy
 	case err := <-done:
-		h.underWay.CompareAndDelete(key, entry)
+		c.underWay.CompareAndDelete(key, entry)
 		return err
 	}
 }

@@ -8,7 +8,8 @@ import (
 	"cratequake/internal/files/atomicfile"
 )
 
-func readJSON[T any](path string) (value T, err error) {
+// ReadJSON reads a file of JSON, which may be compressed.
+func ReadJSON[T any](path string) (value T, err error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return value, err
@@ -21,11 +22,13 @@ func writeJSON[T any](path string, value T) error {
 	if err != nil {
 		return err
 	}
-	return writeFile(path, append(text, '\n'))
+	return WriteFile(path, append(text, '\n'))
 }
 
-func writeFile(path string, data []byte) error { return fillFile(path, atomicfile.Bytes(data)) }
+// WriteFile is FillFile for contents that are at hand.
+func WriteFile(path string, data []byte) error { return FillFile(path, atomicfile.Bytes(data)) }
 
-func fillFile(path string, fill func(io.Writer) error) error {
+// FillFile replaces a private file, whole and durably.
+func FillFile(path string, fill func(io.Writer) error) error {
 	return atomicfile.WriteDurably(path, atomicfile.Private, fill)
 }

@@ -28,7 +28,7 @@ func regression(cause string, reason results.Reason, withMessage bool) results.R
 	return results.Record{Result: result, Stages: []results.Stage{{Name: "check"}}}
 }
 
-func repeated(given *assignment) results.Record {
+func repeated(given *Assignment) results.Record {
 	result := *given.First
 	result.Confirmed = true
 	return results.Record{Result: result, Stages: []results.Stage{{Name: "confirm check"}}}
@@ -49,7 +49,7 @@ func TestConfirmationFollowsTheLocalRules(t *testing.T) {
 			r := newRigWithLease(t, 10*time.Second)
 			var confirmations, cures atomic.Int64
 			for _, name := range []string{"a", "b"} {
-				r.worker(name, 2, func(_ context.Context, _ *Link, given *assignment) results.Record {
+				r.worker(name, 2, func(_ context.Context, _ *Link, given *Assignment) results.Record {
 					if given.First == nil {
 						return regression("one", results.ReasonDependency, c.withMessage)
 					}
@@ -82,8 +82,8 @@ func TestASubjectThatKillsWorkersBecomesInconclusive(t *testing.T) {
 	r := newRig(t)
 	var kills atomic.Int64
 	for _, name := range []string{"a", "b", "c", "d"} {
-		r.worker(name, 3, func(ctx context.Context, link *Link, given *assignment) results.Record {
-			if given.Order.Subject == "c1" {
+		r.worker(name, 3, func(ctx context.Context, link *Link, given *Assignment) results.Record {
+			if given.Item.Subject == "c1" {
 				kills.Add(1)
 				link.Close()
 			}
@@ -105,7 +105,7 @@ func TestALostQueueIsFilledAgain(t *testing.T) {
 	wait, status := r.submit(r.create("x", 30)), r.submitter()
 	r.await("jobs", func() bool { s, _ := status.Status(t.Context()); return s.Queue.Waiting > 0 })
 	admin := r.admin()
-	must(t, errors.Join(admin.js.DeleteStream(t.Context(), jobStream), admin.js.DeleteObjectStore(t.Context(), objectBucket)))
+	must(t, errors.Join(admin.JetStream.DeleteStream(t.Context(), JobStream), admin.JetStream.DeleteObjectStore(t.Context(), ObjectBucket)))
 	r.worker("a", 1, unchanged)
 	r.wantAll(30, wait)
 }
@@ -114,7 +114,7 @@ func TestARestartKeepsFirstResultsAndBuildsInHand(t *testing.T) {
 	r := newRig(t)
 	var firsts atomic.Int64
 	confirming, restarted := make(chan struct{}, 8), make(chan struct{})
-	r.worker("a", 1, func(_ context.Context, _ *Link, given *assignment) results.Record {
+	r.worker("a", 1, func(_ context.Context, _ *Link, given *Assignment) results.Record {
 		if given.First == nil {
 			firsts.Add(1)
 			return regression("one", results.ReasonCompiler, true)
@@ -139,12 +139,12 @@ func TestOnlyTheFirstDeliveryCountsHoweverLarge(t *testing.T) {
 	for range 100_000 {
 		log = append(log, results.Line{Text: rand.Text()})
 	}
-	r.worker("a", 1, func(ctx context.Context, link *Link, given *assignment) results.Record {
-		early := delivery{place: place{Run: given.Run, Subject: given.Order.Subject}, Ticket: given.Ticket, Record: unchanged(ctx, link, given)}
-		if given.Order.Subject == "c0" {
+	r.worker("a", 1, func(ctx context.Context, link *Link, given *Assignment) results.Record {
+		early := Delivery{TaskID: TaskID{Run: given.Run, Subject: given.Item.Subject}, Ticket: given.Ticket, Record: unchanged(ctx, link, given)}
+		if given.Item.Subject == "c0" {
 			early.Record.Stages = []results.Stage{{Output: log}}
 		}
-		if _, err := insist[nothing](ctx, link, opResult, early); err != nil {
+		if _, err := Call[Empty](ctx, link, OpResult, early); err != nil {
 			t.Error(err)
 		}
 		return results.Record{Result: results.Unbuilt(results.Failing, "", "")}
@@ -154,7 +154,7 @@ func TestOnlyTheFirstDeliveryCountsHoweverLarge(t *testing.T) {
 			t.Errorf("%s is %s", name, result.Verdict)
 		}
 	}
-	record, err := insist[results.Record](t.Context(), r.submitter(), opRecord, recordRequest{Name: "x", Subject: "c0"})
+	record, err := Call[results.Record](t.Context(), r.submitter(), OpRecord, RecordRequest{Name: "x", Subject: "c0"})
 	if err != nil || len(record.Stages[0].Output) != len(log) {
 		t.Errorf("the log did not come back whole: %v", err)
 	}
@@ -168,10 +168,10 @@ func TestBatchesHoldSubjectsWithTheSameDependencies(t *testing.T) {
 	s.Dependencies = func(crate string) []string { return families[family(crate)] }
 	changes, last := 0, -1
 	var mutex sync.Mutex
-	r.worker("a", 1, func(ctx context.Context, link *Link, given *assignment) results.Record {
+	r.worker("a", 1, func(ctx context.Context, link *Link, given *Assignment) results.Record {
 		mutex.Lock()
 		defer mutex.Unlock()
-		if now := family(given.Order.Subject); now != last {
+		if now := family(given.Item.Subject); now != last {
 			changes, last = changes+1, now
 		}
 		return unchanged(ctx, link, given)
@@ -189,7 +189,7 @@ func TestASickWorkersResultIsNotKept(t *testing.T) {
 	r := newRig(t)
 	var sick atomic.Bool
 	r.start(r.join("a"), 1, simulated{
-		build: func(context.Context, *assignment) (results.Record, error) {
+		build: func(context.Context, *Assignment) (results.Record, error) {
 			sick.Store(true)
 			return results.Record{Retry: true, Result: results.Unbuilt(results.Inconclusive, results.ReasonDisk, "")}, nil
 		},
@@ -214,7 +214,7 @@ func TestARunThatNoWorkerCanBuildFailsAndSaysWhy(t *testing.T) {
 	r := newRig(t)
 	r.start(r.join("a"), 1, simulated{
 		health: healthy,
-		build: func(context.Context, *assignment) (results.Record, error) {
+		build: func(context.Context, *Assignment) (results.Record, error) {
 			return results.Record{}, errors.New("no such image")
 		},
 	})
@@ -223,40 +223,40 @@ func TestARunThatNoWorkerCanBuildFailsAndSaysWhy(t *testing.T) {
 	}
 }
 
-func TestParcelsArriveWholeOrNotAtAll(t *testing.T) {
+func TestBundlesArriveWholeOrNotAtAll(t *testing.T) {
 	r := newRig(t)
 	link, far := r.submitter(), newHome(t).dirs
-	digest, err := keepTree(foldersDir(r.dirs), func(dir string) error {
+	digest, err := KeepTree(FoldersDir(r.dirs), func(dir string) error {
 		return errors.Join(os.MkdirAll(filepath.Join(dir, "empty"), 0o755), os.WriteFile(filepath.Join(dir, "run"), []byte("x"), 0o755),
 			os.Symlink("run", filepath.Join(dir, "link")))
 	})
 	must(t, err)
-	p, reader := parcelOf(folderParcel, digest), r.join("a")
-	dir, _ := p.find(t.Context(), r.dirs)
-	must(t, link.putObject(t.Context(), string(p), archiveOf(dir)))
-	must(t, p.receive(t.Context(), far, download(t.Context(), reader, p)))
-	other := parcelOf(patchParcel, strings.Repeat("0", 64))
-	if err := other.receive(t.Context(), far, download(t.Context(), reader, p)); err == nil {
+	p, reader := BundleOf(FolderBundle, digest), r.join("a")
+	dir, _ := p.Find(t.Context(), r.dirs)
+	must(t, link.PutObject(t.Context(), string(p), ArchiveOf(dir)))
+	must(t, p.Receive(t.Context(), far, download(t.Context(), reader, p)))
+	other := BundleOf(PatchBundle, strings.Repeat("0", 64))
+	if err := other.Receive(t.Context(), far, download(t.Context(), reader, p)); err == nil {
 		t.Error("other contents were accepted")
 	}
-	if parcel("folder-../../"+digest).check() == nil {
+	if Bundle("folder-../../"+digest).Check() == nil {
 		t.Error("a path was accepted as a digest")
 	}
 }
 
 func TestAnObjectWithoutItsChunksIsMissing(t *testing.T) {
 	admin := newRig(t).admin()
-	must(t, admin.putObject(t.Context(), "x", func(to io.Writer) error {
+	must(t, admin.PutObject(t.Context(), "x", func(to io.Writer) error {
 		_, err := io.WriteString(to, "content")
 		return err
 	}))
-	if whole, err := admin.hasObject(t.Context(), "x"); !whole || err != nil {
+	if whole, err := admin.HasObject(t.Context(), "x"); !whole || err != nil {
 		t.Fatalf("got %v, %v", whole, err)
 	}
-	stream, err := admin.js.Stream(t.Context(), objectStream)
+	stream, err := admin.JetStream.Stream(t.Context(), ObjectStream)
 	must(t, err)
-	must(t, stream.Purge(t.Context(), jetstream.WithPurgeSubject("$O."+objectBucket+".C.>")))
-	if whole, err := admin.hasObject(t.Context(), "x"); whole || err != nil {
+	must(t, stream.Purge(t.Context(), jetstream.WithPurgeSubject("$O."+ObjectBucket+".C.>")))
+	if whole, err := admin.HasObject(t.Context(), "x"); whole || err != nil {
 		t.Errorf("got %v, %v", whole, err)
 	}
 }
@@ -264,7 +264,7 @@ func TestAnObjectWithoutItsChunksIsMissing(t *testing.T) {
 func TestADifferenceOutlastsTheLossOfItsConfirmingWorkers(t *testing.T) {
 	r := newRig(t)
 	for _, name := range []string{"a", "b", "c", "d"} {
-		r.worker(name, 1, func(_ context.Context, link *Link, given *assignment) results.Record {
+		r.worker(name, 1, func(_ context.Context, link *Link, given *Assignment) results.Record {
 			if given.First != nil {
 				link.Close()
 			}

@@ -18,12 +18,12 @@ import (
 
 // importRuns moves into the database the runs that earlier releases kept as files: in a folder for each, state.json,
 // ID.list and ID.notes. A run is stored in one transaction before its files go, so a kill at any point loses nothing.
-func (h *hub) importRuns(ctx context.Context) error {
-	root := filepath.Join(fleetDir(h.dirs), "runs")
+func (c *coordinator) importRuns(ctx context.Context) error {
+	root := filepath.Join(Dir(c.dirs), "runs")
 	folders, _ := os.ReadDir(root)
 	for _, folder := range folders {
 		dir := filepath.Join(root, folder.Name())
-		if err := h.importRun(ctx, dir); err != nil {
+		if err := c.importRun(ctx, dir); err != nil {
 			return fmt.Errorf("the run in %s cannot be imported (%w); mend that, or remove the folder and submit the run again", dir, err)
 		}
 		if err := os.RemoveAll(dir); err != nil {
@@ -33,8 +33,8 @@ func (h *hub) importRuns(ctx context.Context) error {
 	return nil
 }
 
-func (h *hub) importRun(ctx context.Context, dir string) error {
-	state, err := readJSON[runState](filepath.Join(dir, "state.json"))
+func (c *coordinator) importRun(ctx context.Context, dir string) error {
+	state, err := ReadJSON[runState](filepath.Join(dir, "state.json"))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
@@ -42,30 +42,30 @@ func (h *hub) importRun(ctx context.Context, dir string) error {
 	}
 	r := &run{runState: state}
 	// The experiment may have been deleted, or replaced by another of its name.
-	if known, err := h.knows(ctx, state.Brief.Experiment); fault.IsInput(err) || err == nil && !known {
+	if known, err := c.knows(ctx, state.Spec.Experiment); fault.IsInput(err) || err == nil && !known {
 		return nil
 	} else if err != nil {
 		return err
 	}
 	// An import that was killed may have stored the run, and removed some of its files.
-	stored, err := h.store.Runs(ctx)
+	stored, err := c.store.Runs(ctx)
 	if err != nil || slices.ContainsFunc(stored, func(text json.RawMessage) bool { return bytes.Contains(text, []byte(state.ID)) }) {
 		return err
 	}
-	return h.saveRun(ctx, r, func(yield func(results.Task, error) bool) {
-		if state.State != runRunning {
+	return c.saveRun(ctx, r, func(yield func(results.Task, error) bool) {
+		if state.State != RunRunning {
 			return
 		}
 		for task, err := range tasksOf(filepath.Join(dir, state.ID+".list")) {
-			entry, entryErr := h.store.Entry(ctx, r.name(), task.Subject)
+			entry, entryErr := c.store.Entry(ctx, r.name(), task.Subject)
 			note := filepath.Join(dir, state.ID+".notes", fmt.Sprint(entry.ID))
 			// This note marks a fault that the run has given as the subject's result.
 			if _, statErr := os.Stat(note + ".retry"); statErr == nil {
 				continue
 			}
 			// Without a note that can be read, the count starts again and the subject is built again.
-			task.Losses, _ = readJSON[int](note + ".deaths")
-			if held, err := readJSON[results.Record](note + ".held"); err == nil {
+			task.Losses, _ = ReadJSON[int](note + ".deaths")
+			if held, err := ReadJSON[results.Record](note + ".held"); err == nil {
 				task.Held = &held
 			}
 			if !yield(task, cmp.Or(err, entryErr)) {

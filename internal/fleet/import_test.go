@@ -64,14 +64,14 @@ func TestAReleasedFleetGoesOnWhereItStopped(t *testing.T) {
 
 	var mutex sync.Mutex
 	var built []string
-	r.worker("z", 1, func(ctx context.Context, link *Link, given *assignment) results.Record {
+	r.worker("z", 1, func(ctx context.Context, link *Link, given *Assignment) results.Record {
 		mutex.Lock()
 		defer mutex.Unlock()
 		if given.First != nil {
-			built = append(built, strings.Join([]string{given.Order.Subject, given.Order.Revision, string(given.Order.Lockfile)}, " "))
+			built = append(built, strings.Join([]string{given.Item.Subject, given.Item.Revision, string(given.Item.Lockfile)}, " "))
 			return repeated(given)
 		}
-		built = append(built, given.Order.Subject)
+		built = append(built, given.Item.Subject)
 		return unchanged(ctx, link, given)
 	})
 	link := r.submitter()

@@ -27,11 +27,11 @@ func sameExperiment(a, b results.Experiment) bool {
 }
 
 // knows tells whether the store has an experiment, and refuses it if another has its name.
-func (h *hub) knows(ctx context.Context, offered results.Experiment) (bool, error) {
+func (c *coordinator) knows(ctx context.Context, offered results.Experiment) (bool, error) {
 	if err := experiment.CheckName(offered.Name); err != nil {
 		return false, err
 	}
-	stored, err := h.store.Experiment(ctx, offered.Name)
+	stored, err := c.store.Experiment(ctx, offered.Name)
 	if errors.Is(err, results.ErrNotFound) {
 		return false, nil
 	}
@@ -41,22 +41,22 @@ func (h *hub) knows(ctx context.Context, offered results.Experiment) (bool, erro
 	return true, err
 }
 
-func (h *hub) offer(ctx context.Context, _ string, o offer) (reply offerReply, err error) {
-	if reply.Known, err = h.knows(ctx, o.Experiment); err != nil {
+func (c *coordinator) offer(ctx context.Context, _ string, offer Offer) (reply OfferReply, err error) {
+	if reply.Known, err = c.knows(ctx, offer.Experiment); err != nil {
 		return reply, err
 	}
-	for _, p := range o.Parcels {
-		if err := p.check(); err != nil {
+	for _, bundle := range offer.Bundles {
+		if err := bundle.Check(); err != nil {
 			return reply, err
 		}
-		if !h.has(ctx, p) {
-			reply.Missing = append(reply.Missing, p)
+		if !c.has(ctx, bundle) {
+			reply.Missing = append(reply.Missing, bundle)
 		}
 	}
-	h.mutex.Lock()
-	defer h.mutex.Unlock()
-	r := h.runs[o.Experiment.Name]
-	reply.Running, reply.Database = r != nil && r.State == runRunning, databaseID(h.dirs)
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	r := c.runs[offer.Experiment.Name]
+	reply.Running, reply.Database = r != nil && r.State == RunRunning, DatabaseID(c.dirs)
 	return reply, nil
 }
 
@@ -64,74 +64,74 @@ func (h *hub) offer(ctx context.Context, _ string, o offer) (reply offerReply, e
 var errSendAgain = errors.New("an upload was lost")
 
 // submit tells whether a submission was taken. If not, all of it is to be sent again.
-func (h *hub) submit(ctx context.Context, _ string, s submission) (bool, error) {
-	err := h.slowWork("submit "+s.Brief.Experiment.Name+" "+s.List, func() error { return h.take(ctx, s) })
+func (c *coordinator) submit(ctx context.Context, _ string, s SubmitRequest) (bool, error) {
+	err := c.slowWork("submit "+s.Spec.Experiment.Name+" "+s.List, func() error { return c.startRun(ctx, s) })
 	switch {
 	case errors.Is(err, errSendAgain) || errors.Is(err, jetstream.ErrObjectNotFound):
 		return false, nil
-	case err != nil && !errors.Is(err, errNotYet) && !fault.IsTransient(err) && ctx.Err() == nil:
+	case err != nil && !errors.Is(err, ErrBusy) && !fault.IsTransient(err) && ctx.Err() == nil:
 		return false, fault.Input("%w", err)
 	}
 	return true, err
 }
 
-func (h *hub) take(ctx context.Context, s submission) error {
-	h.submitting.Lock()
-	defer h.submitting.Unlock()
-	known, err := h.knows(ctx, s.Brief.Experiment)
+func (c *coordinator) startRun(ctx context.Context, s SubmitRequest) error {
+	c.submitting.Lock()
+	defer c.submitting.Unlock()
+	known, err := c.knows(ctx, s.Spec.Experiment)
 	if err != nil {
 		return err
 	}
-	r := &run{runState: runState{ID: s.List, State: runRunning, Submitted: time.Now().UTC(), Brief: s.Brief, Folders: s.Folders}}
-	earlier, rejoined := h.rejoin(r, s.Priority)
+	r := &run{runState: runState{ID: s.List, State: RunRunning, Submitted: time.Now().UTC(), Spec: s.Spec, Folders: s.Folders}}
+	earlier, rejoined := c.rejoin(r, s.Priority)
 	switch {
 	case rejoined:
-		return h.saveRun(ctx, earlier, nil)
+		return c.saveRun(ctx, earlier, nil)
 	case s.List == "":
 		return errSendAgain
-	case !validName(s.List):
+	case !ValidName(s.List):
 		return fault.Input("%q names no list", s.List)
 	case earlier != nil:
 		earlier.writes.Wait()
 	}
-	for _, p := range slices.Concat(s.Brief.Parcels, s.Folders) {
-		if err = p.check(); err == nil && !h.has(ctx, p) {
-			err = fillFile(h.archive(p), func(to io.Writer) error { return h.link.getObject(ctx, string(p), to) })
+	for _, bundle := range slices.Concat(s.Spec.Bundles, s.Folders) {
+		if err = bundle.Check(); err == nil && !c.has(ctx, bundle) {
+			err = FillFile(c.archive(bundle), func(to io.Writer) error { return c.link.GetObject(ctx, string(bundle), to) })
 		}
 		if err != nil {
 			return err
 		}
 	}
 	// The list is downloaded first, so that the database is not locked while the network is slow.
-	list := filepath.Join(fleetDir(h.dirs), "incoming.list")
+	list := filepath.Join(Dir(c.dirs), "incoming.list")
 	defer func() { _ = os.Remove(list) }()
-	if err := fillFile(list, func(to io.Writer) error { return h.link.getObject(ctx, s.List, to) }); err != nil {
+	if err := FillFile(list, func(to io.Writer) error { return c.link.GetObject(ctx, s.List, to) }); err != nil {
 		return err
 	}
 	if !known {
-		if err := h.create(ctx, s.Brief.Experiment, list); err != nil {
+		if err := c.create(ctx, s.Spec.Experiment, list); err != nil {
 			return err
 		}
 	}
-	if err := h.activate(ctx, r, tasksOf(list)); err != nil {
+	if err := c.activate(ctx, r, tasksOf(list)); err != nil {
 		return err
 	}
-	h.deleteObject(ctx, s.List)
+	c.deleteObject(ctx, s.List)
 	return nil
 }
 
 // rejoin gives a new run its priority. It returns the experiment's earlier run, and whether that serves instead.
-func (h *hub) rejoin(r *run, priority *int) (earlier *run, rejoined bool) {
-	h.mutex.Lock()
-	defer h.mutex.Unlock()
-	earlier = h.runs[r.name()]
+func (c *coordinator) rejoin(r *run, priority *int) (earlier *run, rejoined bool) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	earlier = c.runs[r.name()]
 	if priority != nil {
 		r.Priority = *priority
-	} else if earlier != nil && sameExperiment(earlier.Brief.Experiment, r.Brief.Experiment) {
+	} else if earlier != nil && sameExperiment(earlier.Spec.Experiment, r.Spec.Experiment) {
 		r.Priority = earlier.Priority
 	}
 	// One that ended since the offer has done what was asked.
-	rejoined = earlier != nil && (earlier.State == runRunning || earlier.ID == r.ID || r.ID == "")
+	rejoined = earlier != nil && (earlier.State == RunRunning || earlier.ID == r.ID || r.ID == "")
 	if rejoined {
 		earlier.Priority = r.Priority
 	}
@@ -139,10 +139,10 @@ func (h *hub) rejoin(r *run, priority *int) (earlier *run, rejoined bool) {
 }
 
 // create stores a submitted experiment with the results that the submitter had already.
-func (h *hub) create(ctx context.Context, about results.Experiment, list string) error {
-	err := h.store.Create(ctx, about, func(yield func(results.Entry, error) bool) {
-		for o, err := range readOrders(list) {
-			if !yield(results.Entry{Subject: o.Subject, Spec: o.Spec, Revision: o.Revision}, err) {
+func (c *coordinator) create(ctx context.Context, about results.Experiment, list string) error {
+	err := c.store.Create(ctx, about, func(yield func(results.Entry, error) bool) {
+		for item, err := range readList(list) {
+			if !yield(results.Entry{Subject: item.Subject, Spec: item.Spec, Revision: item.Revision}, err) {
 				return
 			}
 		}
@@ -150,13 +150,13 @@ func (h *hub) create(ctx context.Context, about results.Experiment, list string)
 	if err != nil {
 		return err
 	}
-	rules, openErr := schedule.Open(ctx, h.store, about.Name)
-	for o, err := range readOrders(list) {
-		if err == nil && o.Record != nil {
-			_, err = rules.Save(ctx, o.Subject, *o.Record)
+	rules, openErr := schedule.Open(ctx, c.store, about.Name)
+	for item, err := range readList(list) {
+		if err == nil && item.Record != nil {
+			_, err = rules.Save(ctx, item.Subject, *item.Record)
 		}
 		if err := cmp.Or(openErr, err); err != nil {
-			return errors.Join(err, h.store.Delete(context.WithoutCancel(ctx), about.Name))
+			return errors.Join(err, c.store.Delete(context.WithoutCancel(ctx), about.Name))
 		}
 	}
 	return nil
@@ -165,32 +165,32 @@ func (h *hub) create(ctx context.Context, about results.Experiment, list string)
 // tasksOf yields a task for each subject of a list that came without a result.
 func tasksOf(list string) iter.Seq2[results.Task, error] {
 	return func(yield func(results.Task, error) bool) {
-		for o, readErr := range readOrders(list) {
-			if readErr == nil && o.Record != nil {
+		for item, readErr := range readList(list) {
+			if readErr == nil && item.Record != nil {
 				continue
 			}
-			input, err := json.Marshal(o)
-			if !yield(results.Task{Subject: o.Subject, Input: input}, cmp.Or(readErr, err)) {
+			input, err := json.Marshal(item)
+			if !yield(results.Task{Subject: item.Subject, Input: input}, cmp.Or(readErr, err)) {
 				return
 			}
 		}
 	}
 }
 
-// readOrders reads a list, which is compressed JSON Lines.
-func readOrders(path string) iter.Seq2[order, error] {
-	return func(yield func(order, error) bool) {
+// readList reads a list, which is compressed JSON Lines.
+func readList(path string) iter.Seq2[Item, error] {
+	return func(yield func(Item, error) bool) {
 		file, err := os.Open(path)
 		if err != nil {
-			yield(order{}, err)
+			yield(Item{}, err)
 			return
 		}
 		defer func() { _ = file.Close() }()
 		plain := compress.Reader(file)
 		defer func() { _ = plain.Close() }()
 		for lines := json.NewDecoder(plain); ; {
-			var o order
-			if err := lines.Decode(&o); errors.Is(err, io.EOF) || !yield(o, err) || err != nil {
+			var item Item
+			if err := lines.Decode(&item); errors.Is(err, io.EOF) || !yield(item, err) || err != nil {
 				return
 			}
 		}

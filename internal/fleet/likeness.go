@@ -15,9 +15,9 @@ import (
 	"cratequake/results"
 )
 
-// likeness is four MinHashes of a set of dependencies. The more two sets share, the longer their common prefix
+// dependencyKey is four MinHashes of a set of dependencies. The more two sets share, the longer their common prefix
 // is likely to be, so sorting by it brings them together. It is zero for none.
-func likeness(dependencies []string) (key uint64) {
+func dependencyKey(dependencies []string) (key uint64) {
 	if len(dependencies) == 0 {
 		return 0
 	}

@@ -44,17 +44,18 @@ type Access struct {
 
 // Link is a connection to a fleet. It reconnects for as long as its credentials are accepted.
 type Link struct {
-	conn        *nats.Conn
-	js          jetstream.JetStream
-	credentials Credentials
-	dirs        home.Dirs
-	log         *slog.Logger
+	Conn        *nats.Conn
+	JetStream   jetstream.JetStream
+	Credentials Credentials
+	Dirs        home.Dirs
+	Log         *slog.Logger
 	lease       atomic.Int64
-	// troubled is set from a complaint about an outage to its end.
-	troubled atomic.Bool
+	// inOutage is set from the warning about an outage to its end.
+	inOutage atomic.Bool
 }
 
-func isLoopback(host string) bool {
+// IsLoopback tells whether a host is this machine.
+func IsLoopback(host string) bool {
 	address, err := netip.ParseAddr(host)
 	return host == "localhost" || err == nil && address.IsLoopback()
 }
@@ -70,7 +71,7 @@ func readURL(text string) (local, secure bool, err error) {
 		if err != nil || parsed.Hostname() == "" || parsed.Scheme != "nats" && parsed.Scheme != "tls" || parsed.User != nil {
 			return false, false, fault.Input("%q is no fleet's address; use nats://%s, or tls://HOST:PORT with --credentials FILE", server, DefaultAddress)
 		}
-		local = local && isLoopback(parsed.Hostname())
+		local = local && IsLoopback(parsed.Hostname())
 		secure = secure || parsed.Scheme == "tls"
 	}
 	return local, secure || !local, nil
@@ -87,9 +88,10 @@ func Dial(dirs home.Dirs, access Access, role Role) (*Link, error) {
 	case access.Credentials != "":
 		credentials, err = ReadCredentials(access.Credentials)
 	case local:
-		credentials, err = RosterOf(dirs).own(role)
+		credentials, err = RosterOf(dirs).Own(role)
 	default:
-		err = fault.Input("a fleet beyond loopback needs --credentials FILE; make it on the coordinator with `cratequake fleet add NAME --role %s`", role)
+		err = fault.Input("a fleet beyond loopback needs --credentials FILE; make it on the coordinator with `cratequake fleet add NAME --role %s`",
+			role)
 	}
 	if err != nil {
 		return nil, err
@@ -99,14 +101,15 @@ func Dial(dirs home.Dirs, access Access, role Role) (*Link, error) {
 	}
 	// A script may come here just after starting the coordinator, or before that has read the new credentials.
 	for deadline := time.Now().Add(2 * time.Second); ; time.Sleep(250 * time.Millisecond) {
-		link, err := connect(dirs, access, credentials)
-		if early := fault.IsTransient(err) || errors.As(err, new(refusedError)); !early || time.Now().After(deadline) {
+		link, err := Connect(dirs, access, credentials)
+		if early := fault.IsTransient(err) || errors.As(err, new(RefusedError)); !early || time.Now().After(deadline) {
 			return link, err
 		}
 	}
 }
 
-func connect(dirs home.Dirs, access Access, credentials Credentials, more ...nats.Option) (*Link, error) {
+// Connect makes one attempt to connect with the given credentials.
+func Connect(dirs home.Dirs, access Access, credentials Credentials, more ...nats.Option) (*Link, error) {
 	_, secure, err := readURL(access.URL)
 	if err != nil {
 		return nil, err
@@ -120,35 +123,35 @@ func connect(dirs home.Dirs, access Access, credentials Credentials, more ...nat
 		return nil, fault.Input("the credentials of %s are damaged (%w); make new ones with `cratequake fleet add`", credentials.Name, err)
 	}
 	public, _ := key.PublicKey()
-	l := &Link{credentials: credentials, dirs: dirs, log: access.Log}
-	l.lease.Store(int64(DefaultLease))
+	l := &Link{Credentials: credentials, Dirs: dirs, Log: access.Log}
+	l.SetLease(DefaultLease)
 	options := []nats.Option{
-		nats.Name(credentials.Name), nats.Nkey(public, key.Sign), nats.CustomInboxPrefix(inboxOf(credentials.Name)),
+		nats.Name(credentials.Name), nats.Nkey(public, key.Sign), nats.CustomInboxPrefix(InboxOf(credentials.Name)),
 		nats.MaxReconnects(-1), nats.ReconnectWait(500 * time.Millisecond), nats.Timeout(10 * time.Second), nats.PingInterval(10 * time.Second),
-		// What was said during an outage is stale after it, and is said again anyway.
+		// Nothing is buffered during an outage, because every request is repeated anyway.
 		nats.ReconnectBufSize(-1),
 		// Each request has an inbox, and the default length would cost it half a megabyte.
-		nats.SyncQueueLen(2 * mostParts),
+		nats.SyncQueueLen(2 * maxParts),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 			// The caller of a forbidden operation sees only a time-out.
 			if errors.Is(err, nats.ErrPermissionViolation) {
-				l.log.Warn(err.Error())
+				l.Log.Warn(err.Error())
 			}
 		}),
 	}
 	if !secure {
 		// A server on loopback may name others that are not.
-		l.conn, err = nats.Connect(access.URL, slices.Concat(options, more, []nats.Option{nats.IgnoreDiscoveredServers()})...)
-		// One that listens beyond loopback too insists on TLS there as well.
+		l.Conn, err = nats.Connect(access.URL, slices.Concat(options, more, []nats.Option{nats.IgnoreDiscoveredServers()})...)
+		// One that listens beyond loopback too requires TLS there as well.
 		secure = errors.As(err, new(*tls.CertificateVerificationError))
 	}
 	if secure {
-		l.conn, err = nats.Connect(access.URL, slices.Concat(options, more, []nats.Option{nats.Secure(trust)})...)
+		l.Conn, err = nats.Connect(access.URL, slices.Concat(options, more, []nats.Option{nats.Secure(trust)})...)
 	}
 	if err != nil {
 		return nil, explainDialing(err, access.URL, credentials)
 	}
-	l.js, err = jetstream.New(l.conn)
+	l.JetStream, err = jetstream.New(l.Conn)
 	return l, err
 }
 
@@ -168,62 +171,69 @@ func trustOf(access Access, credentials Credentials) (*tls.Config, error) {
 func explainDialing(err error, address string, credentials Credentials) error {
 	switch {
 	case errors.Is(err, nats.ErrAuthorization) || strings.Contains(strings.ToLower(err.Error()), "authorization violation"):
-		return refusal(credentials.Name)
+		return Refusal(credentials.Name)
 	case errors.Is(err, nats.ErrSecureConnWanted):
 		return fault.Input("%s does not use TLS, which any address but loopback needs; turn it on there", address)
 	case errors.As(err, new(*tls.CertificateVerificationError)):
-		return fault.Input("%s is not the coordinator that made these credentials (%w); for a cluster of your own, name its authority with --ca", address, err)
+		return fault.Input("%s is not the coordinator that made these credentials (%w); for a cluster of your own, name its authority with --ca",
+			address, err)
 	default:
 		return fault.Transient(fmt.Errorf("no fleet answers at %s (%w); start `cratequake serve`, or check the address", address, err))
 	}
 }
 
-type refusedError struct{ credentials string }
+// RefusedError says that the fleet does not accept some credentials.
+type RefusedError struct{ credentials string }
 
-func (e refusedError) Error() string {
+func (e RefusedError) Error() string {
 	return "the fleet refuses the credentials of " + e.credentials + ", as unknown or revoked"
 }
 
-func refusal(credentials string) error {
-	return fault.Input("%w; make some on the coordinator with `cratequake fleet add`, and pass --credentials FILE", refusedError{credentials})
+// Refusal is a RefusedError with its remedy.
+func Refusal(credentials string) error {
+	return fault.Input("%w; make some on the coordinator with `cratequake fleet add`, and pass --credentials FILE", RefusedError{credentials})
 }
 
 // Close ends the connection.
-func (l *Link) Close() { l.conn.Close() }
+func (l *Link) Close() { l.Conn.Close() }
 
-func (l *Link) leaseTime() time.Duration { return time.Duration(l.lease.Load()) }
+// SetLease notes the lease that the coordinator announced.
+func (l *Link) SetLease(lease time.Duration) { l.lease.Store(int64(lease)) }
 
-// patience is how long a reply may take.
-func (l *Link) patience() time.Duration {
-	return min(max(l.leaseTime()/2, 3*time.Second), 10*time.Second)
+// Lease is how long a silent worker keeps a job. All the intervals of a member follow from it.
+func (l *Link) Lease() time.Duration { return time.Duration(l.lease.Load()) }
+
+// ReplyTimeout is how long a reply may take.
+func (l *Link) ReplyTimeout() time.Duration {
+	return min(max(l.Lease()/2, 3*time.Second), 10*time.Second)
 }
 
-// lost is the error of a connection that will not come back.
-func (l *Link) lost() error {
-	if !l.conn.IsClosed() {
+// Lost returns an error once the connection has ended for good.
+func (l *Link) Lost() error {
+	if !l.Conn.IsClosed() {
 		return nil
 	}
-	if err := l.conn.LastError(); err != nil {
-		return explainDialing(err, "its address", l.credentials)
+	if err := l.Conn.LastError(); err != nil {
+		return explainDialing(err, "its address", l.Credentials)
 	}
 	return nats.ErrConnectionClosed
 }
 
-// persist repeats work until it succeeds or is refused, and says so once if that takes a while.
-func (l *Link) persist(ctx context.Context, work func() error) error {
+// Retry repeats work until it succeeds or is refused, and says so once if that takes a while.
+func (l *Link) Retry(ctx context.Context, work func() error) error {
 	for pause := 20 * time.Millisecond; ; pause = min(2*pause, time.Second) {
 		err := work()
-		if err == nil && l.troubled.CompareAndSwap(true, false) {
-			l.log.Info("the fleet answers again")
+		if err == nil && l.inOutage.CompareAndSwap(true, false) {
+			l.Log.Info("the fleet answers again")
 		}
 		if err == nil || fault.IsInput(err) {
 			return err
 		}
-		if lost := l.lost(); lost != nil {
+		if lost := l.Lost(); lost != nil {
 			return lost
 		}
-		if pause == time.Second && !errors.Is(err, errNotYet) && ctx.Err() == nil && l.troubled.CompareAndSwap(false, true) {
-			l.log.Warn(err.Error() + "; still trying")
+		if pause == time.Second && !errors.Is(err, ErrBusy) && ctx.Err() == nil && l.inOutage.CompareAndSwap(false, true) {
+			l.Log.Warn(err.Error() + "; still trying")
 		}
 		if !wait.For(ctx, pause) {
 			return context.Cause(ctx)

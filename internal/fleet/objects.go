@@ -15,14 +15,14 @@ import (
 	"cratequake/internal/fault"
 )
 
-// putObject stores what write gives.
-func (l *Link) putObject(ctx context.Context, name string, write func(io.Writer) error) error {
+// PutObject stores what write gives.
+func (l *Link) PutObject(ctx context.Context, name string, write func(io.Writer) error) error {
 	// This bounds the wait for each chunk, where a deadline would have to allow for the whole upload.
-	js, err := jetstream.New(l.conn, jetstream.WithDefaultTimeout(time.Minute))
+	js, err := jetstream.New(l.Conn, jetstream.WithDefaultTimeout(time.Minute))
 	if err != nil {
 		return err
 	}
-	bucket, err := js.ObjectStore(ctx, objectBucket)
+	bucket, err := js.ObjectStore(ctx, ObjectBucket)
 	if err != nil {
 		return err
 	}
@@ -33,22 +33,22 @@ func (l *Link) putObject(ctx context.Context, name string, write func(io.Writer)
 }
 
 func (l *Link) objectInfo(ctx context.Context, name string) (*jetstream.ObjectInfo, error) {
-	bucket, err := l.js.ObjectStore(ctx, objectBucket)
+	bucket, err := l.JetStream.ObjectStore(ctx, ObjectBucket)
 	if err != nil {
 		return nil, err
 	}
 	return bucket.GetInfo(ctx, name)
 }
 
-// hasObject is false also for an object whose description outlived its chunks, as after a failed upload, or is junk.
-func (l *Link) hasObject(ctx context.Context, name string) (bool, error) {
+// HasObject is false also for an object whose description outlived its chunks, as after a failed upload, or is junk.
+func (l *Link) HasObject(ctx context.Context, name string) (bool, error) {
 	info, err := l.objectInfo(ctx, name)
 	if errors.Is(err, jetstream.ErrObjectNotFound) || (err == nil && (info.Name != name || info.Digest == "")) {
 		return false, nil
 	} else if err != nil {
 		return false, err
 	}
-	stream, err := l.js.Stream(ctx, objectStream)
+	stream, err := l.JetStream.Stream(ctx, ObjectStream)
 	if err != nil {
 		return false, err
 	}
@@ -56,15 +56,15 @@ func (l *Link) hasObject(ctx context.Context, name string) (bool, error) {
 	return err == nil && stored.State.Subjects[chunkSubject(info)] >= uint64(info.Chunks), err
 }
 
-func chunkSubject(info *jetstream.ObjectInfo) string { return "$O." + objectBucket + ".C." + info.NUID }
+func chunkSubject(info *jetstream.ObjectInfo) string { return "$O." + ObjectBucket + ".C." + info.NUID }
 
-// getObject asks for an object's chunks one by one, which needs no right but to read.
-func (l *Link) getObject(ctx context.Context, name string, to io.Writer) error {
+// GetObject asks for an object's chunks one by one, which needs no right but to read.
+func (l *Link) GetObject(ctx context.Context, name string, to io.Writer) error {
 	info, err := l.objectInfo(ctx, name)
 	if err != nil {
 		return fault.Transient(err)
 	}
-	stream, err := l.js.Stream(ctx, objectStream)
+	stream, err := l.JetStream.Stream(ctx, ObjectStream)
 	if err != nil {
 		return fault.Transient(err)
 	}
@@ -101,8 +101,8 @@ func piped(write func(io.Writer) error, read func(io.Reader) error) error {
 	return err
 }
 
-// contentsOf writes a whole file, as often as it is called.
-func contentsOf(file *os.File) func(io.Writer) error {
+// ContentsOf writes a whole file, as often as it is called.
+func ContentsOf(file *os.File) func(io.Writer) error {
 	return func(to io.Writer) error {
 		_, err := io.Copy(to, io.NewSectionReader(file, 0, math.MaxInt64))
 		return err

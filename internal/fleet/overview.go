@@ -50,10 +50,10 @@ type WorkerStatus struct {
 
 // Cancel stops an experiment and its running builds, and returns its state.
 func (l *Link) Cancel(ctx context.Context, name string) (string, error) {
-	return ask[string](ctx, l, opCancel, name)
+	return CallOnce[string](ctx, l, OpCancel, name)
 }
 
 // Status asks what the fleet is doing.
 func (l *Link) Status(ctx context.Context) (Status, error) {
-	return ask[Status](ctx, l, opStatus, nothing{})
+	return CallOnce[Status](ctx, l, OpStatus, Empty{})
 }

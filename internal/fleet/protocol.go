@@ -16,105 +16,109 @@ import (
 
 // Names in NATS. A request's subject ends in the sender's credentials, which the server vouches for, and an operation.
 const (
-	jobStream     = "CRATEQUAKE_JOBS"
-	jobConsumer   = "workers"
-	jobSubjects   = "cratequake.job."
-	objectBucket  = "cratequake"
-	objectStream  = "OBJ_" + objectBucket
-	requestPrefix = "cratequake.request."
+	JobStream     = "CRATEQUAKE_JOBS"
+	JobConsumer   = "workers"
+	JobSubjects   = "cratequake.job."
+	ObjectBucket  = "cratequake"
+	ObjectStream  = "OBJ_" + ObjectBucket
+	RequestPrefix = "cratequake.request."
 )
 
 // protocol changes whenever a worker or submitter of an earlier release would misread a message.
 const protocol = "2"
 
-func inboxOf(credentials string) string { return "_INBOX_" + credentials }
+// InboxOf is the prefix of the subjects at which a member gets replies.
+func InboxOf(credentials string) string { return "_INBOX_" + credentials }
 
 // What workers may ask.
 const (
-	opBeat    = "beat"
-	opClaim   = "claim"
-	opResult  = "result"
-	opBrief   = "brief"
-	opProvide = "provide"
+	OpHeartbeat = "beat"
+	OpClaim     = "claim"
+	OpResult    = "result"
+	OpSpec      = "brief"
+	OpProvide   = "provide"
 )
 
 // What submitters may ask.
 const (
-	opOffer  = "offer"
-	opSubmit = "submit"
-	opFollow = "follow"
-	opRecord = "record"
-	opCancel = "cancel"
-	opStatus = "status"
+	OpOffer  = "offer"
+	OpSubmit = "submit"
+	OpFollow = "follow"
+	OpRecord = "record"
+	OpCancel = "cancel"
+	OpStatus = "status"
 )
 
-// brief is what a worker needs to know of an experiment.
-type brief struct {
+// RunSpec is what a worker needs to know of an experiment.
+type RunSpec struct {
 	Experiment results.Experiment `json:"experiment"`
 	// Tuning's Jobs and CacheSize are each worker's own.
 	Tuning   check.Tuning        `json:"tuning"`
 	Resolver *toolchain.Resolved `json:"resolver,omitempty"`
-	// Parcels are the toolchains and patches that cannot be had by name.
-	Parcels []parcel `json:"parcels,omitempty"`
+	// Bundles are the toolchains and patches that cannot be had by name.
+	Bundles []Bundle `json:"parcels,omitempty"`
 }
 
-// order is one subject of a submitted list.
-type order struct {
+// Item is one subject of a submitted list. The coordinator stores it, so its JSON is a file format, as is that of RunSpec.
+type Item struct {
 	schedule.Input
-	Folder *folder `json:"folder,omitempty"`
-	// Likeness sorts subjects with similar dependencies together.
-	Likeness uint64 `json:"likeness,omitempty"`
+	Folder *Folder `json:"folder,omitempty"`
+	// DependencyKey sorts subjects with similar dependencies together.
+	DependencyKey uint64 `json:"likeness,omitempty"`
 	// Record is a final result that the submitter had already.
 	Record *results.Record `json:"record,omitempty"`
 }
 
-// folder is a folder subject as it was when submitted.
-type folder struct {
+// Folder is a folder subject as it was when submitted.
+type Folder struct {
 	Digest  string `json:"digest,omitempty"`
 	Base    string `json:"base,omitempty"`
 	Problem string `json:"problem,omitempty"`
 }
 
-// sender is a worker's process.
-type sender struct {
+// Sender is a worker's process.
+type Sender struct {
 	Session string `json:"session"`
 	// Instance tells apart the workers that share credentials.
 	Instance string `json:"instance,omitempty"`
 }
 
-// place is a subject's place in a run.
-type place struct {
+// TaskID names a subject of a run.
+type TaskID struct {
 	Run     string `json:"run"`
 	Subject string `json:"subject"`
 }
 
 // The states of a worker.
 const (
-	workerReady    = "ready"
-	workerSick     = "sick"
-	workerDraining = "draining"
-	workerStopped  = "stopped"
+	WorkerReady    = "ready"
+	WorkerSick     = "sick"
+	WorkerDraining = "draining"
+	WorkerStopped  = "stopped"
 )
 
-type beat struct {
-	sender
-	Version string   `json:"version"`
-	State   string   `json:"state"`
-	Problem string   `json:"problem,omitempty"`
-	Slots   int      `json:"slots"`
-	Running []inHand `json:"running,omitempty"`
+// Heartbeat is a worker's state, which it sends four times a lease.
+type Heartbeat struct {
+	Sender
+	Version string       `json:"version"`
+	State   string       `json:"state"`
+	Problem string       `json:"problem,omitempty"`
+	Slots   int          `json:"slots"`
+	Running []ActiveTask `json:"running,omitempty"`
 	// Unfit says, for each run that the worker cannot build, why.
 	Unfit map[string]string `json:"unfit,omitempty"`
 }
 
-type beatReply struct {
+// HeartbeatReply answers a Heartbeat.
+type HeartbeatReply struct {
 	Lease time.Duration `json:"lease"`
 	// Ended lists the worker's runs that are over.
 	Ended []string `json:"ended,omitempty"`
 }
 
-type claim struct {
-	sender
+// Claim asks for a job's next subject.
+type Claim struct {
+	Sender
 	Job string `json:"job"`
 	// Alone says that the worker is running nothing else.
 	Alone bool `json:"alone,omitempty"`
@@ -122,24 +126,25 @@ type claim struct {
 
 // The answers to a claim.
 const (
-	stepBuild = "build"
-	// stepDone means that the job may be acknowledged.
-	stepDone = "done"
-	// stepPass leaves the job to another worker or a later time.
-	stepPass = "pass"
-	// stepAlone has the worker finish all else, and claim again.
-	stepAlone = "alone"
+	StepBuild = "build"
+	// StepDone means that the job may be acknowledged.
+	StepDone = "done"
+	// StepPass leaves the job to another worker or a later time.
+	StepPass = "pass"
+	// StepAlone has the worker finish all else, and claim again.
+	StepAlone = "alone"
 )
 
-type claimReply struct {
+// ClaimReply has an Assignment with StepBuild.
+type ClaimReply struct {
 	Step       string      `json:"step"`
-	Assignment *assignment `json:"assignment,omitempty"`
+	Assignment *Assignment `json:"assignment,omitempty"`
 }
 
-// assignment is one subject for one worker.
-type assignment struct {
-	Run   string `json:"run"`
-	Order order  `json:"order"`
+// Assignment is one subject for one worker.
+type Assignment struct {
+	Run  string `json:"run"`
+	Item Item   `json:"order"`
 	// Ticket lets these credentials, and no others, answer.
 	Ticket string `json:"ticket"`
 	// First is set for a confirmation, and Cure if that includes the search for a cure.
@@ -147,70 +152,77 @@ type assignment struct {
 	Cure  bool            `json:"cure,omitempty"`
 }
 
-type delivery struct {
-	sender
-	place
+// Delivery answers an Assignment. The record of a confirmation holds only the stages that it added.
+type Delivery struct {
+	Sender
+	TaskID
 	Ticket       string         `json:"ticket"`
 	Confirmation bool           `json:"confirmation,omitempty"`
 	Record       results.Record `json:"record"`
 }
 
-type offer struct {
+// Offer asks what the coordinator lacks of an experiment.
+type Offer struct {
 	Experiment results.Experiment `json:"experiment"`
-	Parcels    []parcel           `json:"parcels,omitempty"`
+	Bundles    []Bundle           `json:"parcels,omitempty"`
 }
 
-type offerReply struct {
+// OfferReply answers an Offer.
+type OfferReply struct {
 	// Known means that the coordinator has the experiment, and Running that it needs no list.
 	Known   bool     `json:"known"`
 	Running bool     `json:"running"`
-	Missing []parcel `json:"missing,omitempty"`
+	Missing []Bundle `json:"missing,omitempty"`
 	// Database identifies the coordinator's, which a submitter under the same home shares.
 	Database string `json:"database"`
 }
 
-type submission struct {
-	Brief brief `json:"brief"`
-	// List names the object that holds the orders. Without it, only a running experiment's priority is set.
+// SubmitRequest starts or resumes a run.
+type SubmitRequest struct {
+	Spec RunSpec `json:"brief"`
+	// List names the object that holds the items. Without it, only a running experiment's priority is set.
 	List    string   `json:"list,omitempty"`
-	Folders []parcel `json:"folders,omitempty"`
+	Folders []Bundle `json:"folders,omitempty"`
 	// Priority is nil to keep an earlier one.
 	Priority *int `json:"priority,omitempty"`
 }
 
 // The states of a run.
 const (
-	runRunning   = "running"
-	runFinished  = "finished"
-	runCancelled = "cancelled"
-	runFailed    = "failed"
+	RunRunning   = "running"
+	RunFinished  = "finished"
+	RunCancelled = "cancelled"
+	RunFailed    = "failed"
 )
 
-// cursor is a follower's place among a run's finished subjects. Their order holds for one Epoch.
-type cursor struct {
+// Cursor is a follower's place among a run's finished subjects. Their order holds for one Epoch.
+type Cursor struct {
 	Name  string `json:"name"`
 	Epoch string `json:"epoch"`
 	Next  int    `json:"next"`
 }
 
-type followReply struct {
-	Cursor   cursor   `json:"cursor"`
+// FollowReply names the subjects that have finished since a Cursor.
+type FollowReply struct {
+	Cursor   Cursor   `json:"cursor"`
 	Subjects []string `json:"subjects,omitempty"`
-	// State stays runRunning until the follower has heard of every subject.
+	// State stays RunRunning until the follower has heard of every subject.
 	State   string `json:"state"`
 	Problem string `json:"problem,omitempty"`
 	Workers int    `json:"workers"`
 }
 
-type recordRequest struct {
+// RecordRequest asks for a finished subject's record.
+type RecordRequest struct {
 	Name    string `json:"name"`
 	Subject string `json:"subject"`
 }
 
-type nothing struct{}
+// Empty is a request or a reply without contents.
+type Empty struct{}
 
-// inHand is a subject that a worker is building, with the ticket that shows it was given.
-type inHand struct {
-	place
+// ActiveTask is a subject that a worker is building, with the ticket that shows it was given.
+type ActiveTask struct {
+	TaskID
 	Ticket string `json:"ticket"`
 }

@@ -34,12 +34,12 @@ func (j *job) open() []*task {
 const largestBatch = 8
 
 // openQueue starts with an empty queue, since no job in it is known to this process.
-func (h *hub) openQueue(ctx context.Context) error {
+func (c *coordinator) openQueue(ctx context.Context) error {
 	// A cluster may still be choosing its leaders.
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	for {
-		stream, err := h.declareQueue(ctx)
+		stream, err := c.declareQueue(ctx)
 		if err == nil {
 			trying, cancel := context.WithTimeout(ctx, 5*time.Second)
 			err = stream.Purge(trying)
@@ -55,65 +55,65 @@ func (h *hub) openQueue(ctx context.Context) error {
 }
 
 // declareQueue makes whatever is missing of the queue and the object store.
-func (h *hub) declareQueue(ctx context.Context) (jetstream.Stream, error) {
+func (c *coordinator) declareQueue(ctx context.Context) (jetstream.Stream, error) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	replicas := 1
-	if h.link.conn.ConnectedClusterName() != "" {
+	if c.link.Conn.ConnectedClusterName() != "" {
 		replicas = 3
 	}
-	stream, err := h.link.js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
-		Name: jobStream, Subjects: []string{jobSubjects + "*"}, Retention: jetstream.WorkQueuePolicy, Replicas: replicas,
+	stream, err := c.link.JetStream.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
+		Name: JobStream, Subjects: []string{JobSubjects + "*"}, Retention: jetstream.WorkQueuePolicy, Replicas: replicas,
 	})
 	if err != nil {
 		return nil, err
 	}
 	// There is no limit on deliveries, because an outage causes them too: the coordinator counts deaths instead.
 	_, err = stream.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{
-		Durable: jobConsumer, AckPolicy: jetstream.AckExplicitPolicy, AckWait: h.lease, MaxAckPending: -1, MaxWaiting: 100_000,
+		Durable: JobConsumer, AckPolicy: jetstream.AckExplicitPolicy, AckWait: c.lease, MaxAckPending: -1, MaxWaiting: 100_000,
 	})
 	if err != nil {
 		return nil, err
 	}
-	_, err = h.link.js.CreateOrUpdateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: objectBucket, Replicas: replicas, TTL: keptFor})
+	_, err = c.link.JetStream.CreateOrUpdateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: ObjectBucket, Replicas: replicas, TTL: KeptFor})
 	return stream, err
 }
 
 // dispatch fills the queue, and replaces the jobs that it loses, until the context ends.
-func (h *hub) dispatch(ctx context.Context) error {
-	sweeps, hours := time.NewTicker(h.lease/4), time.NewTicker(time.Hour)
+func (c *coordinator) dispatch(ctx context.Context) error {
+	sweeps, hours := time.NewTicker(c.lease/4), time.NewTicker(time.Hour)
 	defer sweeps.Stop()
 	defer hours.Stop()
-	for h.pruneParcels(ctx); ; {
-		h.fill(ctx)
+	for c.pruneBundles(ctx); ; {
+		c.fill(ctx)
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-h.wake:
+		case <-c.wake:
 		case <-hours.C:
-			h.pruneParcels(ctx)
+			c.pruneBundles(ctx)
 		case <-sweeps.C:
-			if err := h.link.lost(); err != nil {
+			if err := c.link.Lost(); err != nil {
 				return err
 			}
-			h.sweep(ctx)
-			h.tidy()
+			c.requeueLost(ctx)
+			c.expire()
 		}
 	}
 }
 
-func (h *hub) fill(ctx context.Context) {
-	h.mutex.Lock()
-	jobs := h.plan()
-	h.mutex.Unlock()
+func (c *coordinator) fill(ctx context.Context) {
+	c.mutex.Lock()
+	jobs := c.plan()
+	c.mutex.Unlock()
 	var publishing errgroup.Group
 	publishing.SetLimit(64)
-	ctx, cancel := context.WithTimeout(ctx, h.link.patience())
+	ctx, cancel := context.WithTimeout(ctx, c.link.ReplyTimeout())
 	defer cancel()
 	for _, j := range jobs {
 		// The next sweep finds a job that did not arrive.
 		publishing.Go(func() error {
-			_, err := h.link.js.Publish(ctx, jobSubjects+j.id, []byte(j.id))
+			_, err := c.link.JetStream.Publish(ctx, JobSubjects+j.id, []byte(j.id))
 			return err
 		})
 	}
@@ -122,15 +122,15 @@ func (h *hub) fill(ctx context.Context) {
 
 // plan makes the jobs that the queue has room for.
 // JetStream has no priorities, so the queue is kept shallow and is filled from the most urgent run.
-func (h *hub) plan() (jobs []*job) {
-	slots, unasked := max(h.slots(), 1), 0
-	for _, j := range h.jobs {
+func (c *coordinator) plan() (jobs []*job) {
+	slots, unasked := max(c.slots(), 1), 0
+	for _, j := range c.jobs {
 		if j.asked.IsZero() {
 			unasked++
 		}
 	}
-	for ; unasked < slots/4+2 && len(h.jobs) < 4*slots+16; unasked++ {
-		r := h.mostUrgent()
+	for ; unasked < slots/4+2 && len(c.jobs) < 4*slots+16; unasked++ {
+		r := c.mostUrgent()
 		if r == nil {
 			break
 		}
@@ -146,15 +146,15 @@ func (h *hub) plan() (jobs []*job) {
 		for _, t := range j.tasks {
 			t.job = j
 		}
-		h.turn++
-		h.jobs[j.id], jobs, r.lastTurn = j, append(jobs, j), h.turn
+		c.turn++
+		c.jobs[j.id], jobs, r.lastTurn = j, append(jobs, j), c.turn
 	}
 	return jobs
 }
 
 // mostUrgent lets runs of one priority take turns.
-func (h *hub) mostUrgent() (best *run) {
-	for _, r := range h.runs {
+func (c *coordinator) mostUrgent() (best *run) {
+	for _, r := range c.runs {
 		if r.hasBacklog() && (best == nil || r.Priority > best.Priority || r.Priority == best.Priority && r.lastTurn < best.lastTurn) {
 			best = r
 		}
@@ -162,16 +162,16 @@ func (h *hub) mostUrgent() (best *run) {
 	return best
 }
 
-// overtaken tells whether a more urgent run has work that a worker could take instead.
-func (h *hub) overtaken(r *run, by *session) bool {
-	for _, other := range h.runs {
-		if other.State != runRunning || other.Priority <= r.Priority || by.Unfit[other.ID] != "" {
+// outranked tells whether a more urgent run has work that a worker could take instead.
+func (c *coordinator) outranked(r *run, by *session) bool {
+	for _, other := range c.runs {
+		if other.State != RunRunning || other.Priority <= r.Priority || by.Unfit[other.ID] != "" {
 			continue
 		}
 		if other.hasBacklog() {
 			return true
 		}
-		for _, j := range h.jobs {
+		for _, j := range c.jobs {
 			if j.run == other && j.asked.IsZero() {
 				return true
 			}
@@ -180,75 +180,75 @@ func (h *hub) overtaken(r *run, by *session) bool {
 	return false
 }
 
-// dissolve takes a job's tasks back.
-func (h *hub) dissolve(j *job) {
+// takeBack takes a job's tasks back.
+func (c *coordinator) takeBack(j *job) {
 	for _, t := range slices.Backward(j.open()) {
 		j.run.requeue(t)
 	}
-	delete(h.jobs, j.id)
-	h.nudge()
+	delete(c.jobs, j.id)
+	c.wakeDispatcher()
 }
 
-// sweep takes back the jobs that the queue has lost. Only the dispatcher publishes, so none is on its way.
-func (h *hub) sweep(ctx context.Context) {
-	queued, err := h.queuedJobs(ctx)
+// requeueLost takes back the jobs that the queue has lost. Only the dispatcher publishes, so none is on its way.
+func (c *coordinator) requeueLost(ctx context.Context) {
+	queued, err := c.queuedJobs(ctx)
 	if errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, jetstream.ErrConsumerNotFound) {
-		h.log.Warn("the queue was lost, and is made again")
-		if _, err = h.declareQueue(ctx); err == nil {
-			queued, err = h.queuedJobs(ctx)
+		c.log.Warn("the queue was lost, and is made again")
+		if _, err = c.declareQueue(ctx); err == nil {
+			queued, err = c.queuedJobs(ctx)
 		}
 	}
-	h.mutex.Lock()
-	defer h.mutex.Unlock()
-	if err != nil && h.queueErr == nil && ctx.Err() == nil {
-		h.log.Warn(fmt.Sprintf("the queue does not answer (%v); still trying", err))
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if err != nil && c.queueErr == nil && ctx.Err() == nil {
+		c.log.Warn(fmt.Sprintf("the queue does not answer (%v); still trying", err))
 	}
-	h.queueErr = err
+	c.queueErr = err
 	if err != nil {
 		return
 	}
-	for _, j := range h.jobs {
+	for _, j := range c.jobs {
 		// A worker can also keep a lease and do nothing.
-		stuck := !j.asked.IsZero() && time.Since(j.asked) > 60*h.lease && !h.isBusy(j)
-		if queued[jobSubjects+j.id] == 0 || stuck {
-			h.counts.requeued += int64(len(j.open()))
-			h.dissolve(j)
+		stuck := !j.asked.IsZero() && time.Since(j.asked) > 60*c.lease && !c.isBusy(j)
+		if queued[JobSubjects+j.id] == 0 || stuck {
+			c.counts.requeued += int64(len(j.open()))
+			c.takeBack(j)
 		}
 	}
 }
 
-func (h *hub) queuedJobs(ctx context.Context) (map[string]uint64, error) {
+func (c *coordinator) queuedJobs(ctx context.Context) (map[string]uint64, error) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	if _, err := h.link.js.Stream(ctx, objectStream); err != nil {
+	if _, err := c.link.JetStream.Stream(ctx, ObjectStream); err != nil {
 		return nil, err
 	}
-	stream, err := h.link.js.Stream(ctx, jobStream)
+	stream, err := c.link.JetStream.Stream(ctx, JobStream)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := stream.Consumer(ctx, jobConsumer); err != nil {
+	if _, err := stream.Consumer(ctx, JobConsumer); err != nil {
 		return nil, err
 	}
-	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(jobSubjects+"*"))
+	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(JobSubjects+"*"))
 	if err != nil {
 		return nil, err
 	}
 	return info.State.Subjects, nil
 }
 
-// tidy forgets what is over, and fails the runs that no worker can build.
-func (h *hub) tidy() {
+// expire forgets what is over, and fails the runs that no worker can build.
+func (c *coordinator) expire() {
 	const remembered = time.Hour
-	h.mutex.Lock()
-	defer h.mutex.Unlock()
-	maps.DeleteFunc(h.sessions, func(_ string, s *session) bool { return time.Since(s.seen) > remembered })
-	for _, r := range h.runs {
-		if r.State != runRunning && time.Since(r.followed) > remembered {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	maps.DeleteFunc(c.sessions, func(_ string, s *session) bool { return time.Since(s.seen) > remembered })
+	for _, r := range c.runs {
+		if r.State != RunRunning && time.Since(r.followed) > remembered {
 			r.finished, r.epoch = nil, ""
 		}
-		if why := h.unbuildable(r); why != "" {
-			h.end(r, runFailed, why)
+		if why := c.unbuildable(r); why != "" {
+			c.end(r, RunFailed, why)
 		}
 	}
 }

@@ -59,8 +59,8 @@ func newRigWithLease(t *testing.T, lease time.Duration) *rig {
 	return r
 }
 
-func (r *rig) options(listen string, ready func(Addresses)) ServeOptions {
-	return ServeOptions{Listen: listen, Lease: cmp.Or(r.lease, testLease), Log: quiet, Ready: ready}
+func (r *rig) options(listen string, ready func(Addresses)) Options {
+	return Options{Listen: listen, Lease: cmp.Or(r.lease, testLease), Log: quiet, Ready: ready}
 }
 
 func (r *rig) serve(listen string) {
@@ -114,15 +114,15 @@ func (r *rig) await(what string, reached func() bool) {
 	}
 }
 
-type simulation func(ctx context.Context, link *Link, given *assignment) results.Record
+type simulation func(ctx context.Context, link *Link, given *Assignment) results.Record
 
 // simulated is a Builder that builds nothing.
 type simulated struct {
-	build  func(context.Context, *assignment) (results.Record, error)
+	build  func(context.Context, *Assignment) (results.Record, error)
 	health func() error
 }
 
-func (s simulated) Build(ctx context.Context, given *assignment) (results.Record, error) {
+func (s simulated) Build(ctx context.Context, given *Assignment) (results.Record, error) {
 	return s.build(ctx, given)
 }
 func (s simulated) Health(context.Context) error { return s.health() }
@@ -131,7 +131,7 @@ func healthy() error { return nil }
 
 func (r *rig) worker(name string, slots int, build simulation) {
 	link := r.join(name)
-	r.start(link, slots, simulated{health: healthy, build: func(ctx context.Context, given *assignment) (results.Record, error) {
+	r.start(link, slots, simulated{health: healthy, build: func(ctx context.Context, given *Assignment) (results.Record, error) {
 		return build(ctx, link, given), nil
 	}})
 }
@@ -168,7 +168,7 @@ func (r *rig) host(backend *checktest.Backend) experiment.Host {
 	return experiment.Host{Dirs: r.dirs, Store: r.store, Pinner: machine.Pinner, Machine: func() (*check.Machine, error) { return machine, nil }}
 }
 
-func unchanged(context.Context, *Link, *assignment) results.Record {
+func unchanged(context.Context, *Link, *Assignment) results.Record {
 	return results.Record{Result: results.Unbuilt(results.Unchanged, "", "")}
 }
 
@@ -204,9 +204,9 @@ func (r *rig) wantAll(n int, wait func() (map[string]results.Result, error)) map
 
 // admin connects with the coordinator's own credentials.
 func (r *rig) admin() *Link {
-	credentials, err := RosterOf(r.dirs).own(coordinator)
+	credentials, err := RosterOf(r.dirs).Own(Coordinator)
 	must(r.tb, err)
-	link, err := connect(r.dirs, Access{URL: r.at.Fleet, Log: quiet}, credentials)
+	link, err := Connect(r.dirs, Access{URL: r.at.Fleet, Log: quiet}, credentials)
 	must(r.tb, err)
 	r.tb.Cleanup(func() { link.Close() })
 	return link

@@ -35,8 +35,9 @@ const (
 	// Worker takes jobs and returns its own results.
 	Worker Role = "worker"
 	// Submitter submits, follows and cancels experiments.
-	Submitter   Role = "submitter"
-	coordinator Role = "coordinator"
+	Submitter Role = "submitter"
+	// Coordinator may do anything.
+	Coordinator Role = "coordinator"
 )
 
 // ownName names the credentials that a home makes for its own processes.
@@ -62,8 +63,8 @@ type Credentials struct {
 
 // ReadCredentials reads a file that Add wrote.
 func ReadCredentials(path string) (Credentials, error) {
-	credentials, err := readJSON[Credentials](path)
-	if err == nil && (!validName(credentials.Name) || credentials.Seed == "") {
+	credentials, err := ReadJSON[Credentials](path)
+	if err == nil && (!ValidName(credentials.Name) || credentials.Seed == "") {
 		err = errors.New("it holds none")
 	}
 	if err != nil {
@@ -83,21 +84,24 @@ type Member struct {
 // Roster is a home's list of who may join its fleet. Processes may share it.
 type Roster struct{ dir string }
 
-func fleetDir(dirs home.Dirs) string { return filepath.Join(dirs.Data, "fleet") }
+// Dir is the folder of a home's fleet.
+func Dir(dirs home.Dirs) string { return filepath.Join(dirs.Data, "fleet") }
 
 // RosterOf finds a home's roster. It creates nothing.
-func RosterOf(dirs home.Dirs) Roster { return Roster{filepath.Join(fleetDir(dirs), "roster")} }
+func RosterOf(dirs home.Dirs) Roster { return Roster{filepath.Join(Dir(dirs), "roster")} }
 
-func (r Roster) at(name string) string { return filepath.Join(r.dir, name) }
+// Path locates one of the roster's files.
+func (r Roster) Path(name string) string { return filepath.Join(r.dir, name) }
 
+// The files of a roster.
 const (
-	membersFile     = "members.json"
-	certificateFile = "certificate.pem"
-	privateKeyFile  = "key.pem"
+	MembersFile     = "members.json"
+	CertificateFile = "certificate.pem"
+	PrivateKeyFile  = "key.pem"
 )
 
-// validName keeps a name to one token of a NATS subject.
-func validName(name string) bool {
+// ValidName keeps a name to one token of a NATS subject.
+func ValidName(name string) bool {
 	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
 	return name != "" && len(name) <= 64 && strings.Trim(name, allowed) == ""
 }
@@ -113,7 +117,7 @@ func (r Roster) Members() (members []Member, err error) {
 
 // Add makes credentials, and writes them to a new file that only its owner can read.
 func (r Roster) Add(name string, role Role, path string) error {
-	if !validName(name) {
+	if !ValidName(name) {
 		return fault.Input("%q cannot name a member; use up to 64 letters, digits, - and _", name)
 	}
 	if role != Worker && role != Submitter {
@@ -148,28 +152,29 @@ func (r Roster) Revoke(name string) error {
 	})
 }
 
-func (r Roster) own(role Role) (Credentials, error) {
+// Own returns the credentials that a home makes for its own processes.
+func (r Roster) Own(role Role) (Credentials, error) {
 	if _, err := r.Members(); err != nil {
 		return Credentials{}, err
 	}
-	return ReadCredentials(r.at(ownName(role) + ".credentials"))
+	return ReadCredentials(r.Path(ownName(role) + ".credentials"))
 }
 
 func (r Roster) edit(change func(map[string]Member) error) error {
 	if err := os.MkdirAll(r.dir, 0o700); err != nil {
 		return fault.Input("the home folder cannot be used (%w); choose another with --home", err)
 	}
-	lock := flock.New(r.at("lock"))
+	lock := flock.New(r.Path("lock"))
 	if err := lock.Lock(); err != nil {
 		return err
 	}
 	defer func() { _ = lock.Close() }()
-	all, err := readJSON[map[string]Member](r.at(membersFile))
+	all, err := ReadJSON[map[string]Member](r.Path(MembersFile))
 	before := maps.Clone(all)
 	if errors.Is(err, fs.ErrNotExist) {
 		all, err = map[string]Member{}, r.makeCertificate()
-		for _, role := range []Role{coordinator, Submitter, Worker} {
-			err = errors.Join(err, r.enrol(all, ownName(role), role, r.at(ownName(role)+".credentials")))
+		for _, role := range []Role{Coordinator, Submitter, Worker} {
+			err = errors.Join(err, r.enrol(all, ownName(role), role, r.Path(ownName(role)+".credentials")))
 		}
 	}
 	if err == nil {
@@ -178,11 +183,11 @@ func (r Roster) edit(change func(map[string]Member) error) error {
 	if err != nil || maps.Equal(before, all) {
 		return err
 	}
-	return writeJSON(r.at(membersFile), all)
+	return writeJSON(r.Path(MembersFile), all)
 }
 
 func (r Roster) enrol(all map[string]Member, name string, role Role, path string) error {
-	certificate, err := os.ReadFile(r.at(certificateFile))
+	certificate, err := os.ReadFile(r.Path(CertificateFile))
 	if err != nil {
 		return err
 	}
@@ -215,25 +220,26 @@ func (r Roster) makeCertificate() error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(writeFile(r.at(privateKeyFile), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: secret})),
-		writeFile(r.at(certificateFile), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate})))
+	return errors.Join(WriteFile(r.Path(PrivateKeyFile), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: secret})),
+		WriteFile(r.Path(CertificateFile), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate})))
 }
 
 // NATSConfig is the part of a NATS server's configuration that lets in each member, with its role's rights alone.
 func (r Roster) NATSConfig() (string, error) {
 	members, err := r.Members()
-	return authorization(members), err
+	return Authorization(members), err
 }
 
-func authorization(members []Member) string {
+// Authorization is NATSConfig for the given members.
+func Authorization(members []Member) string {
 	var text strings.Builder
 	text.WriteString("users = [\n")
 	for _, member := range members {
 		text.WriteString("  {nkey: " + member.Key)
-		if member.Role != coordinator {
+		if member.Role != Coordinator {
 			publish, _ := json.Marshal(mayPublish(member))
 			text.WriteString(", permissions: {publish: " + strings.ReplaceAll(string(publish), `\u003e`, ">") +
-				`, subscribe: ["` + inboxOf(member.Name) + `.>"]}`)
+				`, subscribe: ["` + InboxOf(member.Name) + `.>"]}`)
 		}
 		text.WriteString("} # " + member.Name + "\n")
 	}
@@ -242,31 +248,32 @@ func authorization(members []Member) string {
 
 func mayPublish(member Member) []string {
 	// Objects are read message by message, because the right to make a consumer is the right to have it send anywhere.
-	subjects := []string{"$JS.API.STREAM.INFO." + objectStream, "$JS.API.DIRECT.GET." + objectStream, "$JS.API.DIRECT.GET." + objectStream + ".>"}
-	for _, op := range operationsOf(member.Role) {
-		subjects = append(subjects, requestPrefix+member.Name+"."+op)
+	subjects := []string{"$JS.API.STREAM.INFO." + ObjectStream, "$JS.API.DIRECT.GET." + ObjectStream, "$JS.API.DIRECT.GET." + ObjectStream + ".>"}
+	for _, op := range OperationsOf(member.Role) {
+		subjects = append(subjects, RequestPrefix+member.Name+"."+op)
 	}
 	if member.Role == Submitter {
-		return append(subjects, "$O."+objectBucket+".>", "$JS.API.STREAM.PURGE."+objectStream)
+		return append(subjects, "$O."+ObjectBucket+".>", "$JS.API.STREAM.PURGE."+ObjectStream)
 	}
-	const consumer = jobStream + "." + jobConsumer
+	const consumer = JobStream + "." + JobConsumer
 	return append(subjects, "$JS.API.CONSUMER.INFO."+consumer, "$JS.API.CONSUMER.MSG.NEXT."+consumer,
 		"$JS.ACK."+consumer+".>", "$JS.ACK.*.*."+consumer+".>")
 }
 
-func operationsOf(role Role) []string {
+// OperationsOf lists what a role may ask.
+func OperationsOf(role Role) []string {
 	switch role {
 	case Worker:
-		return []string{opBeat, opClaim, opResult, opBrief, opProvide}
+		return []string{OpHeartbeat, OpClaim, OpResult, OpSpec, OpProvide}
 	case Submitter:
-		return []string{opOffer, opSubmit, opFollow, opRecord, opCancel, opStatus}
+		return []string{OpOffer, OpSubmit, OpFollow, OpRecord, OpCancel, OpStatus}
 	default:
 		return nil
 	}
 }
 
-// databaseID is the same for two processes only if they share a home.
-func databaseID(dirs home.Dirs) string {
-	certificate, _ := os.ReadFile(RosterOf(dirs).at(certificateFile))
+// DatabaseID is the same for two processes only if they share a home.
+func DatabaseID(dirs home.Dirs) string {
+	certificate, _ := os.ReadFile(RosterOf(dirs).Path(CertificateFile))
 	return fmt.Sprintf("%.16x", sha256.Sum256(append(certificate, dirs.Database()...)))
 }

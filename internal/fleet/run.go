@@ -28,8 +28,8 @@ type runState struct {
 	Problem   string    `json:"problem,omitempty"`
 	Priority  int       `json:"priority"`
 	Submitted time.Time `json:"submitted"`
-	Brief     brief     `json:"brief"`
-	Folders   []parcel  `json:"folders,omitempty"`
+	Spec      RunSpec   `json:"brief"`
+	Folders   []Bundle  `json:"folders,omitempty"`
 }
 
 // run is one pass over an experiment's unfinished subjects. The coordinator's mutex guards it.
@@ -68,92 +68,92 @@ type task struct {
 	firstWorker string
 }
 
-func (r *run) name() string          { return r.Brief.Experiment.Name }
-func (r *run) placeOf(t *task) place { return place{Run: r.ID, Subject: t.subject} }
+func (r *run) name() string        { return r.Spec.Experiment.Name }
+func (r *run) idOf(t *task) TaskID { return TaskID{Run: r.ID, Subject: t.subject} }
 
 // saveRun stores a run's state and, unless they are nil, its tasks. The caller must not hold the mutex.
-func (h *hub) saveRun(ctx context.Context, r *run, tasks iter.Seq2[results.Task, error]) error {
+func (c *coordinator) saveRun(ctx context.Context, r *run, tasks iter.Seq2[results.Task, error]) error {
 	r.savingState.Lock()
 	defer r.savingState.Unlock()
-	h.mutex.Lock()
+	c.mutex.Lock()
 	state, err := json.Marshal(r.runState)
-	h.mutex.Unlock()
+	c.mutex.Unlock()
 	if err != nil {
 		return err
 	}
-	return h.store.SaveRun(ctx, r.name(), state, tasks)
+	return c.store.SaveRun(ctx, r.name(), state, tasks)
 }
 
 // loadRuns takes up what the last coordinator left, and tells whether any of it is still to be done.
-func (h *hub) loadRuns(ctx context.Context) (resumed bool, err error) {
-	if err := h.importRuns(ctx); err != nil {
+func (c *coordinator) loadRuns(ctx context.Context) (resumed bool, err error) {
+	if err := c.importRuns(ctx); err != nil {
 		return false, err
 	}
-	states, err := h.store.Runs(ctx)
+	states, err := c.store.Runs(ctx)
 	for _, state := range states {
 		r := new(run)
 		if err := json.Unmarshal(state, &r.runState); err != nil {
 			return false, err
 		}
-		h.runs[r.name()] = r
-		if r.State != runRunning {
+		c.runs[r.name()] = r
+		if r.State != RunRunning {
 			continue
 		}
 		resumed = true
-		err := h.activate(ctx, r, nil)
+		err := c.activate(ctx, r, nil)
 		if ctx.Err() != nil {
 			return false, ctx.Err()
 		}
 		if err != nil {
-			h.fail(r, err.Error())
+			c.fail(r, err.Error())
 		}
 	}
 	return resumed, err
 }
 
 // activate claims a run's experiment, stores the tasks of a new run, and puts the run into service.
-func (h *hub) activate(ctx context.Context, r *run, fresh iter.Seq2[results.Task, error]) (err error) {
-	if r.claim, err = experiment.Claim(h.dirs, r.name()); err != nil {
+func (c *coordinator) activate(ctx context.Context, r *run, fresh iter.Seq2[results.Task, error]) (err error) {
+	if r.claim, err = experiment.Claim(c.dirs, r.name()); err != nil {
 		return err
 	}
 	if fresh != nil {
-		err = h.saveRun(ctx, r, fresh)
+		err = c.saveRun(ctx, r, fresh)
 	}
 	if err == nil {
-		err = h.loadTasks(ctx, r)
+		err = c.loadTasks(ctx, r)
 	}
 	if err != nil {
 		r.release()
 		return err
 	}
-	h.mutex.Lock()
-	defer h.mutex.Unlock()
-	h.runs[r.name()] = r
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.runs[r.name()] = r
 	if fresh != nil {
-		h.log.Info(fmt.Sprintf("%s: %d subjects at priority %d", r.name(), len(r.tasks), r.Priority), "experiment", r.name())
+		c.log.Info(fmt.Sprintf("%s: %d subjects at priority %d", r.name(), len(r.tasks), r.Priority), "experiment", r.name())
 	}
-	h.advance(ctx, r)
-	h.nudge()
+	c.advance(ctx, r)
+	c.wakeDispatcher()
 	return nil
 }
 
 // loadTasks reads the tasks of a run that nothing else can see yet, and lines them up.
-func (h *hub) loadTasks(ctx context.Context, r *run) (err error) {
-	if r.rules, err = schedule.Open(ctx, h.store, r.name()); err != nil {
+func (c *coordinator) loadTasks(ctx context.Context, r *run) (err error) {
+	if r.rules, err = schedule.Open(ctx, c.store, r.name()); err != nil {
 		return err
 	}
 	r.tasks = map[string]*task{}
 	keys := map[int64]uint64{}
-	for stored, err := range h.store.Tasks(ctx, r.name(), "") {
-		var o order
-		if err := cmp.Or(err, json.Unmarshal(stored.Input, &o)); err != nil {
+	for stored, err := range c.store.Tasks(ctx, r.name(), "") {
+		var item Item
+		if err := cmp.Or(err, json.Unmarshal(stored.Input, &item)); err != nil {
 			return err
 		}
-		t := &task{id: stored.Entry, subject: stored.Subject, revision: o.Revision, losses: stored.Losses}
+		t := &task{id: stored.Entry, subject: stored.Subject, revision: item.Revision, losses: stored.Losses}
 		if stored.Held != nil {
 			t.held, t.firstWorker = triage.CaseOf(stored.Held.Result), stored.Held.Result.Worker
 		}
-		r.tasks[t.subject], keys[t.id] = t, o.Likeness
+		r.tasks[t.subject], keys[t.id] = t, item.DependencyKey
 	}
 	for entry, err := range r.rules.Order(ctx, keys) {
 		switch t := r.tasks[entry.Subject]; {
@@ -167,20 +167,20 @@ func (h *hub) loadTasks(ctx context.Context, r *run) (err error) {
 		}
 	}
 	slices.Reverse(r.ready)
-	return h.loadFinished(ctx, r)
+	return c.loadFinished(ctx, r)
 }
 
 // loadFinished reads which subjects have a result and no task left.
-func (h *hub) loadFinished(ctx context.Context, r *run) error {
+func (c *coordinator) loadFinished(ctx context.Context, r *run) error {
 	open := map[int64]bool{}
-	for stored, err := range h.store.Tasks(ctx, r.name(), "") {
+	for stored, err := range c.store.Tasks(ctx, r.name(), "") {
 		if err != nil {
 			return err
 		}
 		open[stored.Entry] = true
 	}
 	r.finished = nil
-	for entry, err := range h.store.Entries(ctx, r.name(), results.Verdicts()...) {
+	for entry, err := range c.store.Entries(ctx, r.name(), results.Verdicts()...) {
 		if err != nil {
 			return err
 		}
@@ -216,27 +216,27 @@ func take(list *[]*task, n int) (taken []*task) {
 func (r *run) hasBacklog() bool { return len(r.urgent)+len(r.ready) > 0 }
 
 // end moves a running run to its final state. Its jobs leave the queue as workers ask for them.
-func (h *hub) end(r *run, state, problem string) {
-	if r.State != runRunning {
+func (c *coordinator) end(r *run, state, problem string) {
+	if r.State != RunRunning {
 		return
 	}
 	r.State, r.Problem, r.Folders, r.followed = state, problem, nil, time.Now()
 	r.tasks, r.urgent, r.ready, r.waiting = nil, nil, nil, nil
-	maps.DeleteFunc(h.jobs, func(_ string, j *job) bool { return j.run == r })
+	maps.DeleteFunc(c.jobs, func(_ string, j *job) bool { return j.run == r })
 	r.writes.Go(func() {
-		if err := h.saveRun(context.Background(), r, nil); err != nil {
-			h.log.Warn(fmt.Sprintf("the state of %s cannot be stored: %v", r.name(), err), "experiment", r.name())
+		if err := c.saveRun(context.Background(), r, nil); err != nil {
+			c.log.Warn(fmt.Sprintf("the state of %s cannot be stored: %v", r.name(), err), "experiment", r.name())
 		}
 	})
 	r.release()
-	h.log.Info(fmt.Sprintf("%s: %s", r.name(), cmp.Or(problem, state)), "experiment", r.name())
-	h.nudge()
+	c.log.Info(fmt.Sprintf("%s: %s", r.name(), cmp.Or(problem, state)), "experiment", r.name())
+	c.wakeDispatcher()
 }
 
-func (h *hub) fail(r *run, problem string) {
-	h.mutex.Lock()
-	defer h.mutex.Unlock()
-	h.end(r, runFailed, problem)
+func (c *coordinator) fail(r *run, problem string) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.end(r, RunFailed, problem)
 }
 
 func (r *run) release() {
@@ -246,19 +246,19 @@ func (r *run) release() {
 }
 
 // closeRuns waits for the requests and writes under way, and then lets other processes at the experiments.
-func (h *hub) closeRuns() {
-	h.answering.Lock()
-	h.submitting.Lock()
-	for _, r := range h.runs {
+func (c *coordinator) closeRuns() {
+	c.answering.Lock()
+	c.submitting.Lock()
+	for _, r := range c.runs {
 		r.writes.Wait()
 		r.release()
 	}
 }
 
 // running finds by its ID a run that is not over.
-func (h *hub) running(id string) *run {
-	for _, r := range h.runs {
-		if r.ID == id && r.State == runRunning {
+func (c *coordinator) running(id string) *run {
+	for _, r := range c.runs {
+		if r.ID == id && r.State == RunRunning {
 			return r
 		}
 	}

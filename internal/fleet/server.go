@@ -33,8 +33,8 @@ func listenSettings(listen string, forceTLS bool, roster Roster) (settings strin
 		portText = strconv.Itoa(server.RANDOM_PORT)
 	}
 	settings = fmt.Sprintf("host: %q\nport: %s\n", host, portText)
-	if secure = forceTLS || !isLoopback(host); secure {
-		settings += fmt.Sprintf("tls {cert_file: %s, key_file: %s, timeout: 10}\n", quoted(roster.at(certificateFile)), quoted(roster.at(privateKeyFile)))
+	if secure = forceTLS || !IsLoopback(host); secure {
+		settings += fmt.Sprintf("tls {cert_file: %s, key_file: %s, timeout: 10}\n", quoted(roster.Path(CertificateFile)), quoted(roster.Path(PrivateKeyFile)))
 	}
 	return settings, secure, nil
 }
@@ -53,12 +53,12 @@ func quoted(path string) string {
 }
 
 func startEmbedded(dirs home.Dirs, listen string, forceTLS bool, members []Member, log *slog.Logger) (*embedded, error) {
-	e := &embedded{configFile: filepath.Join(fleetDir(dirs), "nats.conf")}
+	e := &embedded{configFile: filepath.Join(Dir(dirs), "nats.conf")}
 	var err error
 	if e.settings, e.secure, err = listenSettings(listen, forceTLS, RosterOf(dirs)); err != nil {
 		return nil, err
 	}
-	e.settings += fmt.Sprintf("jetstream {store_dir: %s}\n", quoted(filepath.Join(fleetDir(dirs), "queue")))
+	e.settings += fmt.Sprintf("jetstream {store_dir: %s}\n", quoted(filepath.Join(Dir(dirs), "queue")))
 	if err := e.writeConfig(members); err != nil {
 		return nil, err
 	}
@@ -85,7 +85,7 @@ func startEmbedded(dirs home.Dirs, listen string, forceTLS bool, members []Membe
 }
 
 func (e *embedded) writeConfig(members []Member) error {
-	return writeFile(e.configFile, []byte(e.settings+"authorization {\ntimeout: 10\n"+authorization(members)+"}\n"))
+	return WriteFile(e.configFile, []byte(e.settings+"authorization {\ntimeout: 10\n"+Authorization(members)+"}\n"))
 }
 
 // admit also closes the connections of those who are members no longer.

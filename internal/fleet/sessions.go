@@ -17,67 +17,67 @@ import (
 
 // session is what the coordinator knows of a worker's process.
 type session struct {
-	beat
+	Heartbeat
 	name    string
 	seen    time.Time
-	running map[place]bool
+	running map[TaskID]bool
 	results int64
 }
 
-// mostDeaths is how many workers may be lost on one subject. The last try runs alone, so that no neighbour can cause that loss.
-const mostDeaths = 3
+// maxLosses is how many workers may be lost on one subject. The last try runs alone, so that no neighbour can cause that loss.
+const maxLosses = 3
 
-func (h *hub) heardFrom(credentials string, from sender) *session {
+func (c *coordinator) sessionOf(credentials string, from Sender) *session {
 	key := credentials + "." + from.Session
-	s := h.sessions[key]
+	s := c.sessions[key]
 	if s == nil {
-		s = &session{name: credentials, running: map[place]bool{}, beat: beat{State: workerReady}}
-		if validName(from.Instance) {
+		s = &session{name: credentials, running: map[TaskID]bool{}, Heartbeat: Heartbeat{State: WorkerReady}}
+		if ValidName(from.Instance) {
 			s.name += "/" + from.Instance
 		}
-		h.sessions[key] = s
+		c.sessions[key] = s
 	}
 	s.seen = time.Now()
 	return s
 }
 
 // alive is true until a worker has missed three heartbeats, which is before the leases of its jobs end.
-func (h *hub) alive(s *session) bool {
-	return s.State != workerStopped && (time.Since(s.seen) < h.lease*3/4 || time.Since(h.listening) < h.lease*3/4)
+func (c *coordinator) alive(s *session) bool {
+	return s.State != WorkerStopped && (time.Since(s.seen) < c.lease*3/4 || time.Since(c.listening) < c.lease*3/4)
 }
 
-func (h *hub) slots() (n int) {
-	for _, s := range h.sessions {
-		if s.State == workerReady && h.alive(s) {
+func (c *coordinator) slots() (n int) {
+	for _, s := range c.sessions {
+		if s.State == WorkerReady && c.alive(s) {
 			n += s.Slots
 		}
 	}
 	return n
 }
 
-func (h *hub) beat(_ context.Context, credentials string, b beat) (beatReply, error) {
-	const mostSlots = 4096
-	if !slices.Contains([]string{workerReady, workerSick, workerDraining, workerStopped}, b.State) {
-		return beatReply{}, fault.Input("%q is no state of a worker", b.State)
+func (c *coordinator) heartbeat(_ context.Context, credentials string, b Heartbeat) (HeartbeatReply, error) {
+	const maxSlots = 4096
+	if !slices.Contains([]string{WorkerReady, WorkerSick, WorkerDraining, WorkerStopped}, b.State) {
+		return HeartbeatReply{}, fault.Input("%q is no state of a worker", b.State)
 	}
-	b.Slots, b.Problem, b.Version = min(max(b.Slots, 0), mostSlots), redact.Line(b.Problem), redact.Line(b.Version)
-	h.mutex.Lock()
-	defer h.mutex.Unlock()
-	s := h.heardFrom(credentials, b.sender)
-	if b.State == workerSick && s.State != workerSick {
-		h.log.Warn(fmt.Sprintf("worker %s takes no jobs: %s", s.name, b.Problem), "worker", s.name)
+	b.Slots, b.Problem, b.Version = min(max(b.Slots, 0), maxSlots), redact.Line(b.Problem), redact.Line(b.Version)
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	s := c.sessionOf(credentials, b.Sender)
+	if b.State == WorkerSick && s.State != WorkerSick {
+		c.log.Warn(fmt.Sprintf("worker %s takes no jobs: %s", s.name, b.Problem), "worker", s.name)
 	}
 	if b.State != s.State || b.Slots != s.Slots {
-		h.nudge()
+		c.wakeDispatcher()
 	}
-	s.beat, s.running = b, map[place]bool{}
-	reply := beatReply{Lease: h.lease}
+	s.Heartbeat, s.running = b, map[TaskID]bool{}
+	reply := HeartbeatReply{Lease: c.lease}
 	for _, p := range b.Running {
 		// No other worker gets a subject that is being built, so the claim to be building one needs its ticket.
-		if h.honours(p.Ticket, credentials, p.place, false) || h.honours(p.Ticket, credentials, p.place, true) {
-			s.running[p.place] = true
+		if c.validTicket(p.Ticket, credentials, p.TaskID, false) || c.validTicket(p.Ticket, credentials, p.TaskID, true) {
+			s.running[p.TaskID] = true
 		}
-		if h.running(p.Run) == nil && !slices.Contains(reply.Ended, p.Run) {
+		if c.running(p.Run) == nil && !slices.Contains(reply.Ended, p.Run) {
 			reply.Ended = append(reply.Ended, p.Run)
 		}
 	}
@@ -85,12 +85,12 @@ func (h *hub) beat(_ context.Context, credentials string, b beat) (beatReply, er
 }
 
 // unbuildable says why a run must fail, if every worker has tried and cannot build it.
-func (h *hub) unbuildable(r *run) (why string) {
-	if r.State != runRunning || time.Since(h.listening) < h.lease {
+func (c *coordinator) unbuildable(r *run) (why string) {
+	if r.State != RunRunning || time.Since(c.listening) < c.lease {
 		return ""
 	}
-	for _, s := range h.sessions {
-		if !h.alive(s) {
+	for _, s := range c.sessions {
+		if !c.alive(s) {
 			continue
 		}
 		if s.Unfit[r.ID] == "" {
@@ -102,27 +102,27 @@ func (h *hub) unbuildable(r *run) (why string) {
 }
 
 // holds tells whether a worker has a task, also if its last heartbeat was sent just before the claim.
-func (h *hub) holds(s *session, r *run, t *task) bool {
-	return s.running[r.placeOf(t)] || s == t.claimedBy && s.seen.Sub(t.claimedAt) < h.lease/4
+func (c *coordinator) holds(s *session, r *run, t *task) bool {
+	return s.running[r.idOf(t)] || s == t.claimedBy && s.seen.Sub(t.claimedAt) < c.lease/4
 }
 
 // building tells whether a worker is at a task, which after an outage need not be the one with the job's lease.
-func (h *hub) building(r *run, t *task) bool {
-	for _, s := range h.sessions {
-		if h.holds(s, r, t) && h.alive(s) {
+func (c *coordinator) building(r *run, t *task) bool {
+	for _, s := range c.sessions {
+		if c.holds(s, r, t) && c.alive(s) {
 			return true
 		}
 	}
 	return t.saving
 }
 
-func (h *hub) isBusy(j *job) bool {
-	return slices.ContainsFunc(j.open(), func(t *task) bool { return h.building(j.run, t) })
+func (c *coordinator) isBusy(j *job) bool {
+	return slices.ContainsFunc(j.open(), func(t *task) bool { return c.building(j.run, t) })
 }
 
-func (h *hub) hasOther(r *run, name string) bool {
-	for _, s := range h.sessions {
-		if s.name != name && s.State == workerReady && s.Unfit[r.ID] == "" && h.alive(s) {
+func (c *coordinator) hasOther(r *run, name string) bool {
+	for _, s := range c.sessions {
+		if s.name != name && s.State == WorkerReady && s.Unfit[r.ID] == "" && c.alive(s) {
 			return true
 		}
 	}
@@ -130,104 +130,104 @@ func (h *hub) hasOther(r *run, name string) bool {
 }
 
 // claim tells the holder of a job what to do next.
-func (h *hub) claim(ctx context.Context, credentials string, request claim) (claimReply, error) {
-	h.mutex.Lock()
-	s := h.heardFrom(credentials, request.sender)
-	step, r, t := h.next(ctx, s, request)
-	if step != stepBuild {
-		h.mutex.Unlock()
-		return claimReply{Step: step}, nil
+func (c *coordinator) claim(ctx context.Context, credentials string, request Claim) (ClaimReply, error) {
+	c.mutex.Lock()
+	s := c.sessionOf(credentials, request.Sender)
+	step, r, t := c.next(ctx, s, request)
+	if step != StepBuild {
+		c.mutex.Unlock()
+		return ClaimReply{Step: step}, nil
 	}
-	at, held := r.placeOf(t), t.held
+	at, held := r.idOf(t), t.held
 	t.claimedBy, t.claimedAt, s.running[at] = s, time.Now(), true
-	given := &assignment{Run: r.ID, Ticket: h.ticket(credentials, at, held != nil), Cure: held != nil && held.Cure}
-	h.mutex.Unlock()
-	for stored, err := range h.store.Tasks(context.WithoutCancel(ctx), r.name(), t.subject) {
-		if err := cmp.Or(err, json.Unmarshal(stored.Input, &given.Order)); err != nil {
-			return claimReply{}, h.storeFailed(r, err)
+	given := &Assignment{Run: r.ID, Ticket: c.ticket(credentials, at, held != nil), Cure: held != nil && held.Cure}
+	c.mutex.Unlock()
+	for stored, err := range c.store.Tasks(context.WithoutCancel(ctx), r.name(), t.subject) {
+		if err := cmp.Or(err, json.Unmarshal(stored.Input, &given.Item)); err != nil {
+			return ClaimReply{}, c.storeFailed(r, err)
 		}
 		if first := stored.Held; held != nil && first != nil {
-			given.First, given.Order.Revision, given.Order.Lockfile = &first.Result, first.Result.Revision, first.Lockfile
+			given.First, given.Item.Revision, given.Item.Lockfile = &first.Result, first.Result.Revision, first.Lockfile
 		}
-		return claimReply{Step: stepBuild, Assignment: given}, nil
+		return ClaimReply{Step: StepBuild, Assignment: given}, nil
 	}
 	// An earlier worker's result has just been stored.
-	return claimReply{Step: stepPass}, nil
+	return ClaimReply{Step: StepPass}, nil
 }
 
-func (h *hub) next(ctx context.Context, s *session, request claim) (step string, r *run, t *task) {
-	j := h.jobs[request.Job]
+func (c *coordinator) next(ctx context.Context, s *session, request Claim) (step string, r *run, t *task) {
+	j := c.jobs[request.Job]
 	if j == nil {
-		return stepDone, nil, nil
+		return StepDone, nil, nil
 	}
 	r = j.run
 	if j.asked.IsZero() {
-		h.nudge()
+		c.wakeDispatcher()
 	}
 	j.asked = time.Now()
 	for _, t := range slices.Clone(j.open()) {
-		if t.claimedBy != nil && !h.building(r, t) {
-			h.inquire(ctx, r, t)
+		if t.claimedBy != nil && !c.building(r, t) {
+			c.countLoss(ctx, r, t)
 		}
 	}
-	if len(j.open()) == 0 || h.overtaken(r, s) && !h.isBusy(j) {
-		h.dissolve(j)
-		return stepDone, nil, nil
+	if len(j.open()) == 0 || c.outranked(r, s) && !c.isBusy(j) {
+		c.takeBack(j)
+		return StepDone, nil, nil
 	}
-	free := slices.IndexFunc(j.tasks, func(t *task) bool { return !h.building(r, t) })
+	free := slices.IndexFunc(j.tasks, func(t *task) bool { return !c.building(r, t) })
 	if free < 0 || s.Unfit[r.ID] != "" {
-		return stepPass, nil, nil
+		return StepPass, nil, nil
 	}
 	switch t = j.tasks[free]; {
-	case t.held != nil && t.firstWorker == s.name && h.hasOther(r, s.name):
-		return stepPass, nil, nil
-	case t.losses == mostDeaths-1 && !request.Alone:
-		return stepAlone, nil, nil
+	case t.held != nil && t.firstWorker == s.name && c.hasOther(r, s.name):
+		return StepPass, nil, nil
+	case t.losses == maxLosses-1 && !request.Alone:
+		return StepAlone, nil, nil
 	}
-	return stepBuild, r, t
+	return StepBuild, r, t
 }
 
-// inquire handles a claim that gave no result. It counts against the task if the worker died or became sick.
-func (h *hub) inquire(ctx context.Context, r *run, t *task) {
+// countLoss handles a claim that gave no result. It counts against the task if the worker died or became sick.
+func (c *coordinator) countLoss(ctx context.Context, r *run, t *task) {
 	last := t.claimedBy
-	died := last.State != workerStopped && !h.alive(last) && h.holds(last, r, t)
+	died := last.State != WorkerStopped && !c.alive(last) && c.holds(last, r, t)
 	t.claimedBy = nil
-	if !died && last.State != workerSick {
+	if !died && last.State != WorkerSick {
 		return
 	}
 	t.losses++
-	h.counts.deaths++
-	h.log.Warn(fmt.Sprintf("%s: worker %s was lost while it built %s (%d of %d)", r.name(), last.name, t.subject, t.losses, mostDeaths),
+	c.counts.losses++
+	c.log.Warn(fmt.Sprintf("%s: worker %s was lost while it built %s (%d of %d)", r.name(), last.name, t.subject, t.losses, maxLosses),
 		"experiment", r.name(), "worker", last.name, "subject", t.subject)
-	if t.losses < mostDeaths {
+	if t.losses < maxLosses {
 		// If this write fails, a restart only starts the count again.
 		lost := results.Task{Entry: t.id, Losses: t.losses}
-		r.writes.Go(func() { _ = h.store.UpdateTask(ctx, lost) })
+		r.writes.Go(func() { _ = c.store.UpdateTask(ctx, lost) })
 		return
 	}
 	result := results.Unbuilt(results.Inconclusive, results.ReasonSandbox,
-		fmt.Sprintf("%d workers were lost while they built it, the last of them %s", mostDeaths, last.name))
+		fmt.Sprintf("%d workers were lost while they built it, the last of them %s", maxLosses, last.name))
 	result.Revision = t.revision
 	t.job, t.saving = nil, true
-	r.writes.Go(func() { _ = h.accept(ctx, r, t, results.Record{Result: result, Retry: true}, last.name) })
+	r.writes.Go(func() { _ = c.accept(ctx, r, t, results.Record{Result: result, Retry: true}, last.name) })
 }
 
 // ticket ties an answer to the credentials that were asked for it. It needs no memory, so it outlasts a restart.
-func (h *hub) ticket(credentials string, at place, confirmation bool) string {
-	mac := hmac.New(sha256.New, []byte(h.link.credentials.Seed))
+func (c *coordinator) ticket(credentials string, at TaskID, confirmation bool) string {
+	mac := hmac.New(sha256.New, []byte(c.link.Credentials.Seed))
 	_, _ = fmt.Fprintf(mac, "%q %q %q %t", credentials, at.Run, at.Subject, confirmation)
 	return fmt.Sprintf("%.16x", mac.Sum(nil))
 }
 
-func (h *hub) honours(ticket, credentials string, at place, confirmation bool) bool {
-	return hmac.Equal([]byte(ticket), []byte(h.ticket(credentials, at, confirmation)))
+func (c *coordinator) validTicket(ticket, credentials string, at TaskID, confirmation bool) bool {
+	return hmac.Equal([]byte(ticket), []byte(c.ticket(credentials, at, confirmation)))
 }
 
-func (h *hub) brief(_ context.Context, _ string, id string) (brief, error) {
-	h.mutex.Lock()
-	defer h.mutex.Unlock()
-	if r := h.running(id); r != nil {
-		return r.Brief, nil
+func (c *coordinator) spec(_ context.Context, _ string, id string) (RunSpec, error) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if r := c.running(id); r != nil {
+		return r.Spec, nil
 	}
-	return brief{}, fault.Input("the experiment is no longer running")
+	return RunSpec{}, fault.Input("the experiment is no longer running")
 }

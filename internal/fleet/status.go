@@ -13,11 +13,11 @@ import (
 
 const workerLost = "lost"
 
-func (h *hub) status(ctx context.Context) (Status, error) {
-	status := h.glance()
+func (c *coordinator) status(ctx context.Context) (Status, error) {
+	status := c.snapshot()
 	for i := range status.Experiments {
 		e := &status.Experiments[i]
-		tally, err := h.store.Tally(ctx, e.Name)
+		tally, err := c.store.Tally(ctx, e.Name)
 		if err != nil {
 			return status, err
 		}
@@ -28,16 +28,16 @@ func (h *hub) status(ctx context.Context) (Status, error) {
 	return status, nil
 }
 
-// glance is the part of the status that is in memory.
-func (h *hub) glance() Status {
-	const mostEnded = 20
-	h.mutex.Lock()
-	defer h.mutex.Unlock()
+// snapshot is the part of the status that is in memory.
+func (c *coordinator) snapshot() Status {
+	const maxEnded = 20
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
 	status := Status{Experiments: []ExperimentStatus{}, Workers: []WorkerStatus{}}
-	if h.queueErr != nil {
-		status.Queue.Problem = h.queueErr.Error()
+	if c.queueErr != nil {
+		status.Queue.Problem = c.queueErr.Error()
 	}
-	for _, j := range h.jobs {
+	for _, j := range c.jobs {
 		if j.asked.IsZero() {
 			status.Queue.Waiting++
 		} else {
@@ -45,10 +45,10 @@ func (h *hub) glance() Status {
 		}
 	}
 	var ended []ExperimentStatus
-	for _, r := range h.runs {
+	for _, r := range c.runs {
 		e := ExperimentStatus{Name: r.name(), State: r.State, Problem: r.Problem, Priority: r.Priority, Submitted: r.Submitted}
 		e.Done = len(r.tasks)
-		if r.State == runRunning {
+		if r.State == RunRunning {
 			status.Experiments = append(status.Experiments, e)
 		} else {
 			ended = append(ended, e)
@@ -58,11 +58,11 @@ func (h *hub) glance() Status {
 		return cmp.Or(cmp.Compare(b.Priority, a.Priority), a.Submitted.Compare(b.Submitted))
 	})
 	slices.SortFunc(ended, func(a, b ExperimentStatus) int { return b.Submitted.Compare(a.Submitted) })
-	status.Experiments = append(status.Experiments, ended[:min(len(ended), mostEnded)]...)
-	for _, s := range h.sessions {
+	status.Experiments = append(status.Experiments, ended[:min(len(ended), maxEnded)]...)
+	for _, s := range c.sessions {
 		w := WorkerStatus{Name: s.name, State: s.State, Problem: s.Problem, Version: s.Version, Slots: s.Slots, Results: s.results}
 		w.Seen, w.Building = s.seen.UTC(), []string{}
-		if s.State != workerStopped && !h.alive(s) {
+		if s.State != WorkerStopped && !c.alive(s) {
 			w.State = workerLost
 		} else {
 			for at := range s.running {
@@ -70,7 +70,7 @@ func (h *hub) glance() Status {
 			}
 		}
 		for id, why := range s.Unfit {
-			if r := h.running(id); r != nil && w.Problem == "" {
+			if r := c.running(id); r != nil && w.Problem == "" {
 				w.Problem = "cannot build " + r.name() + ": " + why
 			}
 		}
@@ -81,60 +81,60 @@ func (h *hub) glance() Status {
 	return status
 }
 
-func (h *hub) named(name string) (*run, error) {
-	if r := h.runs[name]; r != nil {
+func (c *coordinator) named(name string) (*run, error) {
+	if r := c.runs[name]; r != nil {
 		return r, nil
 	}
 	return nil, fault.Input("the fleet has no experiment %q; `cratequake fleet status` shows those that it has", name)
 }
 
 // cancel answers once the run's new state is stored.
-func (h *hub) cancel(_ context.Context, credentials, name string) (state string, err error) {
-	h.mutex.Lock()
-	r, err := h.named(name)
+func (c *coordinator) cancel(_ context.Context, credentials, name string) (state string, err error) {
+	c.mutex.Lock()
+	r, err := c.named(name)
 	if err != nil {
-		h.mutex.Unlock()
+		c.mutex.Unlock()
 		return "", err
 	}
-	h.end(r, runCancelled, "cancelled by "+credentials+"; finished results are kept, and the same command resumes it")
-	h.mutex.Unlock()
+	c.end(r, RunCancelled, "cancelled by "+credentials+"; finished results are kept, and the same command resumes it")
+	c.mutex.Unlock()
 	r.writes.Wait()
 	return r.State, nil
 }
 
-func (h *hub) follow(ctx context.Context, _ string, at cursor) (followReply, error) {
-	const mostSubjects = 2000
-	h.mutex.Lock()
-	defer h.mutex.Unlock()
-	r, err := h.named(at.Name)
+func (c *coordinator) follow(ctx context.Context, _ string, at Cursor) (FollowReply, error) {
+	const maxSubjects = 2000
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	r, err := c.named(at.Name)
 	if err != nil {
-		return followReply{}, err
+		return FollowReply{}, err
 	}
 	r.followed = time.Now()
 	if r.epoch == "" {
-		if err := h.loadFinished(ctx, r); err != nil {
-			return followReply{}, err
+		if err := c.loadFinished(ctx, r); err != nil {
+			return FollowReply{}, err
 		}
 	}
 	if at.Epoch != r.epoch || at.Next < 0 || at.Next > len(r.finished) {
 		at.Epoch, at.Next = r.epoch, 0
 	}
-	news := r.finished[at.Next:min(at.Next+mostSubjects, len(r.finished))]
+	news := r.finished[at.Next:min(at.Next+maxSubjects, len(r.finished))]
 	at.Next += len(news)
-	reply := followReply{Cursor: at, Subjects: news, State: runRunning}
+	reply := FollowReply{Cursor: at, Subjects: news, State: RunRunning}
 	if at.Next == len(r.finished) {
 		reply.State, reply.Problem = r.State, r.Problem
 	}
-	for _, s := range h.sessions {
-		if s.State == workerReady && h.alive(s) {
+	for _, s := range c.sessions {
+		if s.State == WorkerReady && c.alive(s) {
 			reply.Workers++
 		}
 	}
 	return reply, nil
 }
 
-func (h *hub) record(ctx context.Context, _ string, wanted recordRequest) (results.Record, error) {
-	record, err := h.store.Record(ctx, wanted.Name, wanted.Subject)
+func (c *coordinator) record(ctx context.Context, _ string, wanted RecordRequest) (results.Record, error) {
+	record, err := c.store.Record(ctx, wanted.Name, wanted.Subject)
 	if errors.Is(err, results.ErrNotFound) {
 		err = fault.Input("%w", err)
 	}

@@ -53,31 +53,31 @@ func Work(ctx context.Context, link *Link, submitted Submission, finished func(r
 		return err
 	}
 	for {
-		offered, err := insist[offerReply](ctx, link, opOffer, offer{Experiment: s.Experiment})
+		offered, err := Call[OfferReply](ctx, link, OpOffer, Offer{Experiment: s.Experiment})
 		if err != nil {
 			return err
 		}
-		request := submission{Brief: brief{Experiment: s.Experiment, Tuning: s.Tuning}, Priority: s.Priority}
+		request := SubmitRequest{Spec: RunSpec{Experiment: s.Experiment, Tuning: s.Tuning}, Priority: s.Priority}
 		if !offered.Running {
 			if err := s.upload(ctx, offered.Known, &request); err != nil {
 				return err
 			}
 		}
-		taken, err := insist[bool](ctx, link, opSubmit, request)
+		taken, err := Call[bool](ctx, link, OpSubmit, request)
 		if err != nil {
 			return err
 		}
 		if taken {
-			return s.follow(ctx, offered.Database == databaseID(link.dirs), finished)
+			return s.follow(ctx, offered.Database == DatabaseID(link.Dirs), finished)
 		}
 	}
 }
 
 func (s *submitter) follow(ctx context.Context, sharesStore bool, finished func(results.Result)) error {
-	at, total := cursor{Name: s.Experiment.Name}, len(s.awaited)
+	at, total := Cursor{Name: s.Experiment.Name}, len(s.awaited)
 	workerSeen, warned := time.Now(), false
 	for {
-		news, err := insist[followReply](ctx, s.link, opFollow, at)
+		news, err := Call[FollowReply](ctx, s.link, OpFollow, at)
 		if err != nil {
 			return err
 		}
@@ -104,19 +104,19 @@ func (s *submitter) follow(ctx context.Context, sharesStore bool, finished func(
 			return err
 		}
 		switch {
-		case news.State == runFinished && len(s.awaited) > 0:
+		case news.State == RunFinished && len(s.awaited) > 0:
 			return fmt.Errorf("the fleet's run left out %d subjects; run the same command again", len(s.awaited))
-		case news.State == runFinished:
+		case news.State == RunFinished:
 			return nil
-		case news.State == runFailed && len(s.awaited) == total:
+		case news.State == RunFailed && len(s.awaited) == total:
 			return fault.Input("%s", news.Problem)
-		case news.State != runRunning:
+		case news.State != RunRunning:
 			return errors.New(news.Problem)
 		case news.Workers > 0:
 			workerSeen, warned = time.Now(), false
 		case !warned && time.Since(workerSeen) > 10*time.Second:
 			warned = true
-			s.link.log.Warn("no worker is taking jobs; start one with `cratequake worker`, or see `cratequake fleet status`")
+			s.link.Log.Warn("no worker is taking jobs; start one with `cratequake worker`, or see `cratequake fleet status`")
 		}
 		if len(news.Subjects) < 100 && !wait.For(ctx, 200*time.Millisecond) {
 			return ctx.Err()
@@ -130,7 +130,7 @@ func (s *submitter) fetchResult(ctx context.Context, sharesStore bool, name stri
 		record, err := s.Store.Record(ctx, s.Experiment.Name, name)
 		return record.Result, err
 	}
-	record, err := insist[results.Record](ctx, s.link, opRecord, recordRequest{Name: s.Experiment.Name, Subject: name})
+	record, err := Call[results.Record](ctx, s.link, OpRecord, RecordRequest{Name: s.Experiment.Name, Subject: name})
 	if err != nil {
 		return results.Result{}, err
 	}

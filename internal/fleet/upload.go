@@ -23,13 +23,13 @@ import (
 	"cratequake/results"
 )
 
-// upload sends the list and the parcels that the coordinator lacks, and names them all in the request.
-func (s *submitter) upload(ctx context.Context, known bool, request *submission) error {
+// upload sends the list and the bundles that the coordinator lacks, and names them all in the request.
+func (s *submitter) upload(ctx context.Context, known bool, request *SubmitRequest) error {
 	settings, retryOf, err := experiment.SettingsOf(s.Experiment)
 	if err != nil {
 		return err
 	}
-	if err := s.addSides(ctx, settings, &request.Brief); err != nil {
+	if err := s.addSides(ctx, settings, &request.Spec); err != nil {
 		return err
 	}
 	list, err := os.CreateTemp("", "cratequake-orders-")
@@ -43,35 +43,35 @@ func (s *submitter) upload(ctx context.Context, known bool, request *submission)
 	if request.Folders, err = s.writeList(ctx, list, known, retryOf); err != nil {
 		return err
 	}
-	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(request.Brief.Parcels, request.Folders))))
-	offered, err := insist[offerReply](ctx, s.link, opOffer, offer{Experiment: s.Experiment, Parcels: all})
+	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(request.Spec.Bundles, request.Folders))))
+	offered, err := Call[OfferReply](ctx, s.link, OpOffer, Offer{Experiment: s.Experiment, Bundles: all})
 	if err != nil {
 		return err
 	}
-	for _, p := range offered.Missing {
-		if _, wasOffered := slices.BinarySearch(all, p); !wasOffered {
-			return fmt.Errorf("the coordinator asks for %s, which was not offered", p)
+	for _, bundle := range offered.Missing {
+		if _, wasOffered := slices.BinarySearch(all, bundle); !wasOffered {
+			return fmt.Errorf("the coordinator asks for %s, which was not offered", bundle)
 		}
-		dir, found := p.find(ctx, s.link.dirs)
+		dir, found := bundle.Find(ctx, s.link.Dirs)
 		if !found {
-			return fmt.Errorf("the copy of %s is gone; run the same command again", p)
+			return fmt.Errorf("the copy of %s is gone; run the same command again", bundle)
 		}
-		if kind, _ := p.split(); kind == toolchainParcel {
-			s.link.log.Info("sending " + string(p) + " to the fleet")
+		if kind, _ := bundle.Split(); kind == ToolchainBundle {
+			s.link.Log.Info("sending " + string(bundle) + " to the fleet")
 		}
-		if err := s.putObject(ctx, string(p), archiveOf(dir)); err != nil {
+		if err := s.putObject(ctx, string(bundle), ArchiveOf(dir)); err != nil {
 			return err
 		}
 	}
 	request.List = "list-" + rand.Text()
-	return s.putObject(ctx, request.List, contentsOf(list))
+	return s.putObject(ctx, request.List, ContentsOf(list))
 }
 
 // addSides lists what workers cannot get by name: every toolchain that was not downloaded whole, and the patches.
-func (s *submitter) addSides(ctx context.Context, settings check.Settings, spec *brief) (err error) {
+func (s *submitter) addSides(ctx context.Context, settings check.Settings, spec *RunSpec) (err error) {
 	addToolchain := func(t toolchain.Resolved) {
 		if t.Source != "" || t.BorrowedCargo != "" {
-			spec.Parcels = append(spec.Parcels, parcelOf(toolchainParcel, t.ID))
+			spec.Bundles = append(spec.Bundles, BundleOf(ToolchainBundle, t.ID))
 		}
 	}
 	for _, side := range []*pin.Side{&settings.Start, &settings.End} {
@@ -80,7 +80,7 @@ func (s *submitter) addSides(ctx context.Context, settings check.Settings, spec 
 		}
 		addToolchain(side.Toolchain)
 		for _, patch := range side.Patches {
-			spec.Parcels = append(spec.Parcels, parcelOf(patchParcel, patch.Digest))
+			spec.Bundles = append(spec.Bundles, BundleOf(PatchBundle, patch.Digest))
 		}
 	}
 	spec.Resolver = s.Pinner.Resolver(ctx, settings.Start, settings.End)
@@ -93,9 +93,9 @@ func (s *submitter) addSides(ctx context.Context, settings check.Settings, spec 
 // putObject retries for as long as the connection is down, and otherwise ten times.
 func (s *submitter) putObject(ctx context.Context, name string, write func(io.Writer) error) error {
 	failures := 0
-	return s.link.persist(ctx, func() error {
-		err := s.link.putObject(ctx, name, write)
-		if err != nil && s.link.conn.IsConnected() {
+	return s.link.Retry(ctx, func() error {
+		err := s.link.PutObject(ctx, name, write)
+		if err != nil && s.link.Conn.IsConnected() {
 			failures++
 		}
 		if err != nil && failures == 10 {
@@ -106,11 +106,11 @@ func (s *submitter) putObject(ctx context.Context, name string, write func(io.Wr
 }
 
 // writeList writes the subjects, without the finished ones if the coordinator knows the experiment. It returns the folders among them.
-func (s *submitter) writeList(ctx context.Context, to io.Writer, known bool, retryOf string) (folders []parcel, err error) {
+func (s *submitter) writeList(ctx context.Context, to io.Writer, known bool, retryOf string) (folders []Bundle, err error) {
 	if s.earlier, err = latestOthers(ctx, s.Store, s.Experiment.Name); err != nil {
 		return nil, err
 	}
-	prune(foldersDir(s.link.dirs))
+	Prune(FoldersDir(s.link.Dirs))
 	packed := compress.Writer(to, compress.Fast)
 	for entry, err := range s.Store.Entries(ctx, s.Experiment.Name) {
 		if err != nil {
@@ -119,44 +119,44 @@ func (s *submitter) writeList(ctx context.Context, to io.Writer, known bool, ret
 		if known && !s.awaited[entry.Subject] {
 			continue
 		}
-		o, err := s.itemOf(ctx, entry, retryOf)
-		if err := cmp.Or(err, json.NewEncoder(packed).Encode(o)); err != nil {
+		item, err := s.itemOf(ctx, entry, retryOf)
+		if err := cmp.Or(err, json.NewEncoder(packed).Encode(item)); err != nil {
 			return nil, err
 		}
-		if o.Folder != nil && o.Folder.Problem == "" {
-			folders = append(folders, parcelOf(folderParcel, o.Folder.Digest))
+		if item.Folder != nil && item.Folder.Problem == "" {
+			folders = append(folders, BundleOf(FolderBundle, item.Folder.Digest))
 		}
 	}
 	return folders, packed.Close()
 }
 
 // itemOf describes a subject for the list, and copies it if it is a folder.
-func (s *submitter) itemOf(ctx context.Context, entry results.Entry, retryOf string) (o order, err error) {
-	if o.Input, err = schedule.InputOf(ctx, s.Store, entry, retryOf); err != nil {
-		return o, err
+func (s *submitter) itemOf(ctx context.Context, entry results.Entry, retryOf string) (item Item, err error) {
+	if item.Input, err = schedule.InputOf(ctx, s.Store, entry, retryOf); err != nil {
+		return item, err
 	}
 	if !s.awaited[entry.Subject] {
 		record, err := s.Store.Record(ctx, s.Experiment.Name, entry.Subject)
-		return order{Input: o.Input, Record: &record}, err
+		return Item{Input: item.Input, Record: &record}, err
 	}
-	job, err := o.Job()
+	job, err := item.Job()
 	if err != nil || job.Subject.Options.Skip {
-		return o, err
+		return item, err
 	}
-	o.Likeness = likeness(s.dependenciesOf(ctx, job))
+	item.DependencyKey = dependencyKey(s.dependenciesOf(ctx, job))
 	if job.Subject.Kind != subject.Folder {
-		return o, nil
+		return item, nil
 	}
-	o.Folder = new(folder)
+	item.Folder = new(Folder)
 	limits := tree.Options{MaxBytes: s.Tuning.SourceBytes, MaxFiles: s.Tuning.SourceFiles}
 	var copyErr error
-	o.Folder.Digest, err = keepTree(foldersDir(s.link.dirs), func(dir string) error {
-		o.Folder.Base, copyErr = s.Pinner.CopyFolder(ctx, job.Subject.Path, dir, limits)
+	item.Folder.Digest, err = KeepTree(FoldersDir(s.link.Dirs), func(dir string) error {
+		item.Folder.Base, copyErr = s.Pinner.CopyFolder(ctx, job.Subject.Path, dir, limits)
 		return copyErr
 	})
 	if copyErr != nil && !fault.IsTransient(copyErr) && ctx.Err() == nil {
-		o.Folder.Problem = redact.Secrets(copyErr.Error())
-		return o, nil
+		item.Folder.Problem = redact.Secrets(copyErr.Error())
+		return item, nil
 	}
-	return o, err
+	return item, err
 }

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"html/template"
+	"io"
 	"net"
 	"net/http"
 	"net/url"
@@ -27,33 +28,37 @@ import (
 //go:embed status.html
 var statusPage string
 
-// site is the read-only face of a coordinator.
-type site struct {
-	*hub
-	ctx  context.Context
-	page *template.Template
+// statusServer serves a coordinator's read-only pages.
+type statusServer struct {
+	*coordinator
+	ctx context.Context
 
 	// Reports are written one at a time, and each not again before its time in fresh.
 	reporting sync.Mutex
 	fresh     map[string]time.Time
 }
 
-func (h *hub) reports() string { return filepath.Join(fleetDir(h.dirs), "reports") }
+func (c *coordinator) reports() string { return filepath.Join(Dir(c.dirs), "reports") }
 
-func (h *hub) serveStatus(ctx context.Context, on net.Listener) {
+func (c *coordinator) serveStatus(ctx context.Context, on net.Listener) {
 	// Reports are written on request, so this frees only the space of those that nobody asks for again.
-	_ = os.RemoveAll(h.reports())
+	_ = os.RemoveAll(c.reports())
 	functions := template.FuncMap{
 		"verdicts": results.Verdicts, "segment": url.PathEscape,
 		"ago": func(t time.Time) time.Duration { return time.Since(t).Round(time.Second) },
 	}
-	s := &site{hub: h, ctx: ctx, page: template.Must(template.New("").Funcs(functions).Parse(statusPage)), fresh: map[string]time.Time{}}
+	page := template.Must(template.New("").Funcs(functions).Parse(statusPage))
+	s := &statusServer{coordinator: c, ctx: ctx, fresh: map[string]time.Time{}}
 	metrics := prometheus.NewRegistry()
 	metrics.MustRegister(s, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 
 	routes := http.NewServeMux()
-	routes.HandleFunc("GET /{$}", s.withStatus("text/html; charset=utf-8", func(w http.ResponseWriter, status Status) error { return s.page.Execute(w, status) }))
-	routes.HandleFunc("GET /status.json", s.withStatus("application/json", func(w http.ResponseWriter, status Status) error { return json.NewEncoder(w).Encode(status) }))
+	routes.HandleFunc("GET /{$}", s.withStatus("text/html; charset=utf-8", func(w io.Writer, status Status) error {
+		return page.Execute(w, status)
+	}))
+	routes.HandleFunc("GET /status.json", s.withStatus("application/json", func(w io.Writer, status Status) error {
+		return json.NewEncoder(w).Encode(status)
+	}))
 	routes.HandleFunc("GET /healthz", s.serveHealth)
 	routes.HandleFunc("GET /reports/{name}/{file...}", s.serveReport)
 	routes.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{}))
@@ -62,7 +67,7 @@ func (h *hub) serveStatus(ctx context.Context, on net.Listener) {
 	_ = server.Serve(on)
 }
 
-func (s *site) withStatus(contentType string, write func(http.ResponseWriter, Status) error) http.HandlerFunc {
+func (s *statusServer) withStatus(contentType string, write func(io.Writer, Status) error) http.HandlerFunc {
 	return func(w http.ResponseWriter, request *http.Request) {
 		status, err := s.status(request.Context())
 		if err != nil {
@@ -74,7 +79,7 @@ func (s *site) withStatus(contentType string, write func(http.ResponseWriter, St
 	}
 }
 
-func (s *site) serveHealth(w http.ResponseWriter, request *http.Request) {
+func (s *statusServer) serveHealth(w http.ResponseWriter, request *http.Request) {
 	s.mutex.Lock()
 	err := s.queueErr
 	s.mutex.Unlock()
@@ -82,7 +87,7 @@ func (s *site) serveHealth(w http.ResponseWriter, request *http.Request) {
 		_, err = s.store.Unfinished(request.Context(), "")
 	}
 	switch {
-	case !s.link.conn.IsConnected():
+	case !s.link.Conn.IsConnected():
 		http.Error(w, "not connected to NATS", http.StatusServiceUnavailable)
 	case err != nil:
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
@@ -92,7 +97,7 @@ func (s *site) serveHealth(w http.ResponseWriter, request *http.Request) {
 }
 
 // serveReport writes a report anew when its first page is asked for, so that the files of one visit belong together.
-func (s *site) serveReport(w http.ResponseWriter, request *http.Request) {
+func (s *statusServer) serveReport(w http.ResponseWriter, request *http.Request) {
 	name, file := request.PathValue("name"), request.PathValue("file")
 	s.mutex.Lock()
 	r := s.runs[name]
@@ -112,7 +117,7 @@ func (s *site) serveReport(w http.ResponseWriter, request *http.Request) {
 	http.ServeFileFS(w, request, os.DirFS(dir), cmp.Or(file, "index.html"))
 }
 
-func (s *site) refreshReport(name, dir string) error {
+func (s *statusServer) refreshReport(name, dir string) error {
 	s.reporting.Lock()
 	defer s.reporting.Unlock()
 	began := time.Now()
@@ -126,10 +131,10 @@ func (s *site) refreshReport(name, dir string) error {
 }
 
 // Describe announces nothing, because the experiments in the labels come and go.
-func (*site) Describe(chan<- *prometheus.Desc) {}
+func (*statusServer) Describe(chan<- *prometheus.Desc) {}
 
 // Collect gives the fleet's metrics.
-func (s *site) Collect(out chan<- prometheus.Metric) {
+func (s *statusServer) Collect(out chan<- prometheus.Metric) {
 	emit := func(kind prometheus.ValueType, name, help string, value int64, labels prometheus.Labels) {
 		description := prometheus.NewDesc("cratequake_"+name, help, nil, labels)
 		if metric, err := prometheus.NewConstMetric(description, kind, float64(value)); err == nil {
@@ -145,13 +150,13 @@ func (s *site) Collect(out chan<- prometheus.Metric) {
 	emit(prometheus.CounterValue, "results_total", "Final results stored.", counted.results, nil)
 	emit(prometheus.CounterValue, "duplicate_results_total", "Results dropped because the subject had one.", counted.duplicates, nil)
 	emit(prometheus.CounterValue, "requeued_subjects_total", "Subjects queued again because the queue lost their job.", counted.requeued, nil)
-	emit(prometheus.CounterValue, "lost_builds_total", "Builds whose worker died or fell ill.", counted.deaths, nil)
+	emit(prometheus.CounterValue, "lost_builds_total", "Builds whose worker died or fell ill.", counted.losses, nil)
 	gauge("slots", "Subjects that the ready workers build at once.", slots, nil)
 
 	status, _ := s.status(s.ctx)
 	gauge("jobs", "Jobs in the queue.", status.Queue.Waiting, prometheus.Labels{"state": "waiting"})
 	gauge("jobs", "Jobs in the queue.", status.Queue.Taken, prometheus.Labels{"state": "taken"})
-	workers := map[string]int{workerReady: 0, workerSick: 0, workerDraining: 0, workerStopped: 0, workerLost: 0}
+	workers := map[string]int{WorkerReady: 0, WorkerSick: 0, WorkerDraining: 0, WorkerStopped: 0, workerLost: 0}
 	for _, w := range status.Workers {
 		workers[w.State]++
 	}

@@ -23,7 +23,7 @@ import (
 // Builder does a worker's building.
 type Builder interface {
 	// Build returns an error for a fault of this machine, never of the subject.
-	Build(context.Context, *assignment) (results.Record, error)
+	Build(context.Context, *Assignment) (results.Record, error)
 	// Health says why no job should be taken.
 	Health(context.Context) error
 }
@@ -39,20 +39,20 @@ type WorkerOptions struct {
 	Finished func(results.Result)
 }
 
-type taker struct {
+type worker struct {
 	WorkerOptions
 	link   *Link
-	sender sender
+	sender Sender
 
-	// floor is held for reading by ordinary builds, and for writing by one that must run alone.
-	floor sync.RWMutex
-	// beating keeps beats in order.
-	beating sync.Mutex
+	// exclusive is held for reading by ordinary builds, and for writing by one that must run alone.
+	exclusive sync.RWMutex
+	// sendingHeartbeat keeps beats in order.
+	sendingHeartbeat sync.Mutex
 
 	mutex    sync.Mutex
 	draining bool
 	problem  error
-	running  map[inHand]context.CancelFunc
+	running  map[ActiveTask]context.CancelFunc
 	unfit    map[string]unfitness
 }
 
@@ -63,22 +63,22 @@ type unfitness struct {
 
 // Run works for the fleet until drain ends, and then finishes the subjects that it has begun.
 func Run(drain context.Context, link *Link, options WorkerOptions) error {
-	if options.Name != "" && !validName(options.Name) {
+	if options.Name != "" && !ValidName(options.Name) {
 		return fault.Input("--name cannot be %q; use up to 64 letters, digits, - and _", options.Name)
 	}
-	w := &taker{WorkerOptions: options, link: link, sender: sender{Session: rand.Text(), Instance: options.Name}}
-	w.running, w.unfit = map[inHand]context.CancelFunc{}, map[string]unfitness{}
+	w := &worker{WorkerOptions: options, link: link, sender: Sender{Session: rand.Text(), Instance: options.Name}}
+	w.running, w.unfit = map[ActiveTask]context.CancelFunc{}, map[string]unfitness{}
 	ctx, abort := context.WithCancelCause(context.WithoutCancel(drain))
 	defer abort(nil)
 	taking, stopTaking := context.WithCancel(drain)
 	defer stopTaking()
 	defer context.AfterFunc(ctx, stopTaking)()
 
-	w.examine(ctx)
+	w.checkHealth(ctx)
 	var consumer jetstream.Consumer
-	err := w.link.persist(taking, func() (err error) {
-		if err = w.beat(taking, ""); err == nil {
-			consumer, err = w.link.js.Consumer(taking, jobStream, jobConsumer)
+	err := w.link.Retry(taking, func() (err error) {
+		if err = w.heartbeat(taking, ""); err == nil {
+			consumer, err = w.link.JetStream.Consumer(taking, JobStream, JobConsumer)
 		}
 		return err
 	})
@@ -87,26 +87,26 @@ func Run(drain context.Context, link *Link, options WorkerOptions) error {
 	} else if err != nil {
 		return err
 	}
-	w.link.log.Info(fmt.Sprintf("joined the fleet, to build %d at once", w.Slots))
+	w.link.Log.Info(fmt.Sprintf("joined the fleet, to build %d at once", w.Slots))
 
 	var slots, watchers sync.WaitGroup
 	watchers.Go(func() {
-		for wait.For(ctx, w.link.leaseTime()/4) {
-			if err := w.beat(ctx, ""); fault.IsInput(err) || w.link.conn.IsClosed() {
-				abort(cmp.Or(w.link.lost(), err))
+		for wait.For(ctx, w.link.Lease()/4) {
+			if err := w.heartbeat(ctx, ""); fault.IsInput(err) || w.link.Conn.IsClosed() {
+				abort(cmp.Or(w.link.Lost(), err))
 			}
 		}
 	})
 	watchers.Go(func() {
-		for wait.For(ctx, w.link.leaseTime()/4) {
-			w.examine(ctx)
+		for wait.For(ctx, w.link.Lease()/4) {
+			w.checkHealth(ctx)
 		}
 	})
 	defer context.AfterFunc(drain, func() {
 		w.mutex.Lock()
 		defer w.mutex.Unlock()
 		w.draining = true
-		w.link.log.Info(fmt.Sprintf("draining: %d still building; a second signal stops at once", len(w.running)))
+		w.link.Log.Info(fmt.Sprintf("draining: %d still building; a second signal stops at once", len(w.running)))
 	})()
 	for range w.Slots {
 		slots.Go(func() { w.takeJobs(ctx, taking, consumer) })
@@ -116,13 +116,13 @@ func Run(drain context.Context, link *Link, options WorkerOptions) error {
 	abort(nil)
 	watchers.Wait()
 	if err == nil {
-		_ = w.beat(context.WithoutCancel(ctx), workerStopped)
+		_ = w.heartbeat(context.WithoutCancel(ctx), WorkerStopped)
 	}
 	return err
 }
 
-// examine checks the machine, and logs each change of its health.
-func (w *taker) examine(ctx context.Context) (healthy bool) {
+// checkHealth checks the machine, and logs each change of its health.
+func (w *worker) checkHealth(ctx context.Context) (healthy bool) {
 	problem := w.Health(ctx)
 	if ctx.Err() != nil {
 		return false
@@ -130,36 +130,36 @@ func (w *taker) examine(ctx context.Context) (healthy bool) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	if problem != nil && w.problem == nil {
-		w.link.log.Warn("taking no jobs: " + problem.Error())
+		w.link.Log.Warn("taking no jobs: " + problem.Error())
 	} else if problem == nil && w.problem != nil {
-		w.link.log.Info("taking jobs again")
+		w.link.Log.Info("taking jobs again")
 	}
 	w.problem = problem
 	return problem == nil
 }
 
-func (w *taker) isSick() bool {
+func (w *worker) isSick() bool {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	return w.problem != nil
 }
 
-// beat tells the coordinator how the worker is, and stops the builds of runs that are over.
-func (w *taker) beat(ctx context.Context, state string) error {
-	w.beating.Lock()
-	defer w.beating.Unlock()
+// heartbeat tells the coordinator how the worker is, and stops the builds of runs that are over.
+func (w *worker) heartbeat(ctx context.Context, state string) error {
+	w.sendingHeartbeat.Lock()
+	defer w.sendingHeartbeat.Unlock()
 	w.mutex.Lock()
-	b := beat{
-		sender: w.sender, Version: w.Version, State: workerReady, Slots: w.Slots,
+	b := Heartbeat{
+		Sender: w.sender, Version: w.Version, State: WorkerReady, Slots: w.Slots,
 		Running: slices.Collect(maps.Keys(w.running)), Unfit: map[string]string{},
 	}
 	switch {
 	case state != "":
 		b.State = state
 	case w.problem != nil:
-		b.State, b.Problem = workerSick, redact.Secrets(w.problem.Error())
+		b.State, b.Problem = WorkerSick, redact.Secrets(w.problem.Error())
 	case w.draining:
-		b.State = workerDraining
+		b.State = WorkerDraining
 	}
 	maps.DeleteFunc(w.unfit, func(_ string, u unfitness) bool { return time.Now().After(u.until) })
 	for run, u := range w.unfit {
@@ -168,13 +168,13 @@ func (w *taker) beat(ctx context.Context, state string) error {
 	w.mutex.Unlock()
 
 	// One lost beat must not hold up the next.
-	ctx, cancel := context.WithTimeout(ctx, max(w.link.leaseTime()/4, time.Second))
+	ctx, cancel := context.WithTimeout(ctx, max(w.link.Lease()/4, time.Second))
 	defer cancel()
-	reply, err := ask[beatReply](ctx, w.link, opBeat, b)
+	reply, err := CallOnce[HeartbeatReply](ctx, w.link, OpHeartbeat, b)
 	if err != nil {
 		return err
 	}
-	w.link.lease.Store(int64(reply.Lease))
+	w.link.SetLease(reply.Lease)
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	for at, stop := range w.running {
@@ -185,18 +185,18 @@ func (w *taker) beat(ctx context.Context, state string) error {
 	return nil
 }
 
-func (w *taker) takeJobs(ctx, taking context.Context, consumer jetstream.Consumer) {
+func (w *worker) takeJobs(ctx, taking context.Context, consumer jetstream.Consumer) {
 	for taking.Err() == nil {
-		pause := min(w.link.leaseTime()/8, time.Second)
+		pause := min(w.link.Lease()/8, time.Second)
 		if w.isSick() {
 			wait.For(taking, pause)
 			continue
 		}
 		// No job is taken while a subject runs alone, since it could not be started.
-		w.floor.RLock()
-		w.floor.RUnlock() //nolint:staticcheck // the wait is the point
+		w.exclusive.RLock()
+		w.exclusive.RUnlock() //nolint:staticcheck // the wait is the point
 		// A fetch gets no answer if its server fails, so each is short.
-		waiting, cancel := context.WithTimeout(taking, max(w.link.leaseTime()/4, time.Second))
+		waiting, cancel := context.WithTimeout(taking, max(w.link.Lease()/4, time.Second))
 		message, err := consumer.Next(jetstream.FetchContext(waiting))
 		idle := waiting.Err() != nil
 		cancel()
@@ -209,61 +209,61 @@ func (w *taker) takeJobs(ctx, taking context.Context, consumer jetstream.Consume
 }
 
 // doJob keeps a job's lease while it works through its subjects.
-func (w *taker) doJob(ctx, taking context.Context, message jetstream.Msg) {
+func (w *worker) doJob(ctx, taking context.Context, message jetstream.Msg) {
 	leased, release := context.WithCancel(ctx)
 	defer release()
 	go func() {
-		for wait.For(leased, w.link.leaseTime()/4) {
+		for wait.For(leased, w.link.Lease()/4) {
 			_ = message.InProgress()
 		}
 	}()
 	// If an Ack or Nak is lost, the lease runs out and the job is delivered again, which is harmless.
 	for alone := false; ; {
 		step := w.doStep(ctx, taking, string(message.Data()), alone)
-		alone = step == stepAlone
+		alone = step == StepAlone
 		switch step {
-		case stepDone:
+		case StepDone:
 			_ = message.Ack()
 			return
-		case stepPass:
+		case StepPass:
 			// Waiting slots are served in turn, so with fixed delays two jobs can each come to the wrong worker for ever.
-			_ = message.NakWithDelay(time.Millisecond + chance.N(w.link.leaseTime()/8))
-			wait.For(taking, chance.N(min(w.link.leaseTime()/16, 500*time.Millisecond)))
+			_ = message.NakWithDelay(time.Millisecond + chance.N(w.link.Lease()/8))
+			wait.For(taking, chance.N(min(w.link.Lease()/16, 500*time.Millisecond)))
 			return
 		}
 	}
 }
 
 // doStep asks for a job's next subject and builds it. It returns the step that it took.
-func (w *taker) doStep(ctx, taking context.Context, job string, alone bool) string {
+func (w *worker) doStep(ctx, taking context.Context, job string, alone bool) string {
 	if alone {
-		w.floor.Lock()
-		defer w.floor.Unlock()
+		w.exclusive.Lock()
+		defer w.exclusive.Unlock()
 	} else {
-		if !w.floor.TryRLock() {
-			return stepPass
+		if !w.exclusive.TryRLock() {
+			return StepPass
 		}
-		defer w.floor.RUnlock()
+		defer w.exclusive.RUnlock()
 	}
 	if taking.Err() != nil || w.isSick() {
-		return stepPass
+		return StepPass
 	}
-	reply, err := insist[claimReply](taking, w.link, opClaim, claim{sender: w.sender, Job: job, Alone: alone})
+	reply, err := Call[ClaimReply](taking, w.link, OpClaim, Claim{Sender: w.sender, Job: job, Alone: alone})
 	if err != nil {
-		return stepPass
+		return StepPass
 	}
-	if reply.Step == stepBuild && !w.doAssignment(ctx, taking, reply.Assignment) {
+	if reply.Step == StepBuild && !w.doAssignment(ctx, taking, reply.Assignment) {
 		// The coordinator is to know why before another worker asks for the subject.
-		_ = w.beat(ctx, "")
-		return stepPass
+		_ = w.heartbeat(ctx, "")
+		return StepPass
 	}
 	return reply.Step
 }
 
 // doAssignment tells whether the job may go on.
-func (w *taker) doAssignment(ctx, taking context.Context, given *assignment) bool {
-	at := place{Run: given.Run, Subject: given.Order.Subject}
-	active := inHand{place: at, Ticket: given.Ticket}
+func (w *worker) doAssignment(ctx, taking context.Context, given *Assignment) bool {
+	at := TaskID{Run: given.Run, Subject: given.Item.Subject}
+	active := ActiveTask{TaskID: at, Ticket: given.Ticket}
 	building, stop := context.WithCancel(ctx)
 	defer stop()
 	w.mutex.Lock()
@@ -280,27 +280,27 @@ func (w *taker) doAssignment(ctx, taking context.Context, given *assignment) boo
 		return ctx.Err() == nil
 	}
 	// A fault on a sick machine is no result: the subject goes to another worker.
-	if (err != nil || record.Retry) && !w.examine(ctx) {
+	if (err != nil || record.Retry) && !w.checkHealth(ctx) {
 		return false
 	}
 	if err != nil {
-		w.link.log.Warn(fmt.Sprintf("cannot build %s: %v", at.Subject, err), "subject", at.Subject)
+		w.link.Log.Warn(fmt.Sprintf("cannot build %s: %v", at.Subject, err), "subject", at.Subject)
 		w.mutex.Lock()
 		defer w.mutex.Unlock()
-		w.unfit[at.Run] = unfitness{redact.Secrets(err.Error()), time.Now().Add(20 * w.link.leaseTime())}
+		w.unfit[at.Run] = unfitness{redact.Secrets(err.Error()), time.Now().Add(20 * w.link.Lease())}
 		return false
 	}
 	// A draining worker does not wait for ever for a coordinator that is down.
 	defer context.AfterFunc(taking, func() {
-		if wait.For(building, 2*w.link.leaseTime()) {
+		if wait.For(building, 2*w.link.Lease()) {
 			stop()
 		}
 	})()
-	d := delivery{sender: w.sender, place: at, Ticket: given.Ticket, Confirmation: given.First != nil, Record: record}
-	if _, err = insist[nothing](building, w.link, opResult, d); errors.Is(err, errTooLarge) {
+	d := Delivery{Sender: w.sender, TaskID: at, Ticket: given.Ticket, Confirmation: given.First != nil, Record: record}
+	if _, err = Call[Empty](building, w.link, OpResult, d); errors.Is(err, ErrTooLarge) {
 		result := results.Unbuilt(results.Inconclusive, results.ReasonSandbox, "its result: "+err.Error())
 		d.Record = results.Record{Result: result, Retry: true}
-		_, err = insist[nothing](building, w.link, opResult, d)
+		_, err = Call[Empty](building, w.link, OpResult, d)
 	}
 	if err == nil {
 		w.Finished(record.Result)
