@@ -14,7 +14,7 @@ import (
 	"cratequake/internal/check"
 	"cratequake/internal/experiment"
 	"cratequake/internal/fault"
-	"cratequake/internal/fleet"
+	"cratequake/internal/fleet/wire"
 	"cratequake/internal/github"
 	"cratequake/internal/subject"
 	"cratequake/internal/toolchain"
@@ -214,7 +214,7 @@ func checkSide(side string) error {
 // spreadFlags are those with which `run` uses more than one machine.
 type spreadFlags struct {
 	set      *pflag.FlagSet
-	access   *fleet.Access
+	access   *wire.Access
 	priority int
 	shard    string
 }
@@ -232,7 +232,7 @@ func (f *spreadFlags) parse() (experiment.Shard, error) {
 	}
 	onFleet := f.access.URL != ""
 	if f.set.Changed("fleet") && !onFleet {
-		return experiment.Shard{}, fault.Input("--fleet is empty; give the fleet's address, such as nats://%s", fleet.DefaultAddress)
+		return experiment.Shard{}, fault.Input("--fleet is empty; give the fleet's address, such as nats://%s", wire.DefaultAddress)
 	}
 	for _, name := range []string{"priority", "credentials", "ca"} {
 		if f.set.Changed(name) && !onFleet {

@@ -6,16 +6,16 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"cratequake/internal/fleet/wire"
+
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-
-	"cratequake/internal/fleet"
 )
 
-const defaultFleet = "nats://" + fleet.DefaultAddress
+const defaultFleet = "nats://" + wire.DefaultAddress
 
-func addAccessFlags(set *pflag.FlagSet, defaultURL, usage string) *fleet.Access {
-	access := new(fleet.Access)
+func addAccessFlags(set *pflag.FlagSet, defaultURL, usage string) *wire.Access {
+	access := new(wire.Access)
 	set.StringVar(&access.URL, "fleet", defaultURL, usage)
 	set.StringVar(&access.Credentials, "credentials", "", "a file that the fleet add command made (default this home's own, on loopback)")
 	set.StringVar(&access.CA, "ca", "", "the certificate authority of an external NATS cluster")
@@ -33,7 +33,7 @@ func (a *cli) fleetCommand() *cobra.Command {
 
 func (a *cli) fleetAddCommand() *cobra.Command {
 	command := &cobra.Command{Use: "add NAME", Short: "Make credentials; run it under the coordinator's home", Args: takes("NAME")}
-	role := command.Flags().String("role", string(fleet.Worker), "worker or submitter")
+	role := command.Flags().String("role", string(wire.Worker), "worker or submitter")
 	out := command.Flags().String("out", "", "the file to write (default NAME.credentials)")
 	command.RunE = a.action(func(args []string) error {
 		type made struct {
@@ -42,7 +42,7 @@ func (a *cli) fleetAddCommand() *cobra.Command {
 			Path string `json:"path"`
 		}
 		path := cmp.Or(*out, args[0]+".credentials")
-		if err := fleet.RosterOf(a.app.Dirs).Add(args[0], fleet.Role(*role), path); err != nil {
+		if err := wire.RosterOf(a.app.Dirs).Add(args[0], wire.Role(*role), path); err != nil {
 			return err
 		}
 		return answer(a, made{args[0], *role, path}, "Wrote %s. Copy it to the %s's machine, and name it there with --credentials.\n", path, *role)
@@ -57,7 +57,7 @@ func (a *cli) fleetRevokeCommand() *cobra.Command {
 			type revoked struct {
 				Revoked string `json:"revoked"`
 			}
-			if err := fleet.RosterOf(a.app.Dirs).Revoke(args[0]); err != nil {
+			if err := wire.RosterOf(a.app.Dirs).Revoke(args[0]); err != nil {
 				return err
 			}
 			return answer(a, revoked{args[0]}, "Revoked %s.\n", args[0])
@@ -69,7 +69,7 @@ func (a *cli) fleetMembersCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "members", Short: "List the credentials that are valid", Args: takes(),
 		RunE: a.action(func([]string) error {
-			members, err := fleet.RosterOf(a.app.Dirs).Members()
+			members, err := wire.RosterOf(a.app.Dirs).Members()
 			for i := 0; i < len(members) && err == nil; i++ {
 				err = answer(a, members[i], "%-12s %s\n", members[i].Role, members[i].Name)
 			}
@@ -85,7 +85,7 @@ func (a *cli) fleetConfigCommand() *cobra.Command {
 			type config struct {
 				Config string `json:"config"`
 			}
-			text, err := fleet.RosterOf(a.app.Dirs).NATSConfig()
+			text, err := wire.RosterOf(a.app.Dirs).NATSConfig()
 			if err != nil {
 				return err
 			}
@@ -98,7 +98,7 @@ func (a *cli) fleetStatusCommand() *cobra.Command {
 	command := &cobra.Command{Use: "status", Short: "Show the queue, the experiments and the workers", Args: takes()}
 	access := addAccessFlags(command.Flags(), defaultFleet, "the fleet's address")
 	command.RunE = a.action(func([]string) error {
-		link, err := a.app.Dial(*access, fleet.Submitter)
+		link, err := a.app.Dial(*access, wire.Submitter)
 		if err != nil {
 			return err
 		}
@@ -112,7 +112,7 @@ func (a *cli) fleetStatusCommand() *cobra.Command {
 	return command
 }
 
-func fleetText(status fleet.Status) string {
+func fleetText(status wire.Status) string {
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	row := func(format string, args ...any) {
@@ -139,7 +139,7 @@ func (a *cli) fleetCancelCommand() *cobra.Command {
 			Name  string `json:"name"`
 			State string `json:"state"`
 		}
-		link, err := a.app.Dial(*access, fleet.Submitter)
+		link, err := a.app.Dial(*access, wire.Submitter)
 		if err != nil {
 			return err
 		}

@@ -18,7 +18,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/nats-io/nkeys"
 
-	"cratequake/internal/fleet"
+	"cratequake/internal/fleet/wire"
 	"cratequake/internal/testenv"
 	"cratequake/results"
 )
@@ -124,7 +124,7 @@ func (c fleetCase) killWorker() {
 	run := c.withoutDocker().daemon(fleetRun("far", "--fleet", at.Fleet, "--credentials", "me.credentials")...)
 
 	far.question()
-	victim := builderOf(awaitStatus(t, at, "the gate", func(s fleet.Status) bool { return builderOf(s, "gate") != "" }), "gate")
+	victim := builderOf(awaitStatus(t, at, "the gate", func(s wire.Status) bool { return builderOf(s, "gate") != "" }), "gate")
 	workers[victim].kill()
 	delete(workers, victim)
 	got := c.wantLocal("far", far.passing(run.wait))
@@ -173,7 +173,7 @@ func (c fleetCase) killCoordinator() {
 	c.worker(at)
 	run := c.daemon(fleetRun("restarted", "--fleet", at.Fleet)...)
 	_, answer := c.question()
-	awaitStatus(c.t, at, "a result", func(s fleet.Status) bool { return len(s.Experiments) > 0 && s.Experiments[0].Done > 0 })
+	awaitStatus(c.t, at, "a result", func(s wire.Status) bool { return len(s.Experiments) > 0 && s.Experiments[0].Done > 0 })
 	coordinator.kill()
 	if err := os.RemoveAll(filepath.Join(c.home, "fleet", "queue")); err != nil {
 		c.t.Fatal(err)
@@ -203,7 +203,7 @@ func (c fleetCase) queueLeader(urls string) string {
 			c.t.Fatal(err)
 		}
 	}
-	credentials, err := fleet.ReadCredentials(filepath.Join(c.home, "fleet", "roster", "local-coordinator.credentials"))
+	credentials, err := wire.ReadCredentials(filepath.Join(c.home, "fleet", "roster", "local-coordinator.credentials"))
 	must(err)
 	key, err := nkeys.FromSeed([]byte(credentials.Seed))
 	must(err)
@@ -245,7 +245,7 @@ func (c fleetCase) overtakeAndCancel() {
 	long := c.daemon(fleetRun("long", "--fleet", at.Fleet, "--list", "long.txt", "--regressions-only")...)
 	_, answer := c.question()
 	urgent := c.daemon(fleetRun("urgent", "--fleet", at.Fleet, "--list", "urgent.txt", "--regressions-only", "--priority", "5")...)
-	awaitStatus(t, at, "the urgent run", func(s fleet.Status) bool { return len(s.Experiments) > 0 && s.Experiments[0].Name == "urgent" })
+	awaitStatus(t, at, "the urgent run", func(s wire.Status) bool { return len(s.Experiments) > 0 && s.Experiments[0].Name == "urgent" })
 	answer("pass")
 	// Nobody answers the long run's second subject, so the urgent run ends only if it goes before that.
 	if got := urgent.wait(); got.status != 0 || !strings.Contains(got.stderr, "stay here") {
@@ -261,7 +261,7 @@ func (c fleetCase) overtakeAndCancel() {
 	if got := long.wait(); got.status != exitUnfinished || !strings.Contains(got.stderr, "cancelled") || strings.Count(got.stdout, "\n") != 1 {
 		t.Fatal(got)
 	}
-	awaitStatus(t, at, "the build's end", func(s fleet.Status) bool { return len(s.Workers[0].Building) == 0 })
+	awaitStatus(t, at, "the build's end", func(s wire.Status) bool { return len(s.Workers[0].Building) == 0 })
 
 	resumed := c.daemon("run", "long", "--fleet", at.Fleet, "--json")
 	_, answer = c.question()

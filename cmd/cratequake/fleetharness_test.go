@@ -18,9 +18,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nats-io/nats-server/v2/server"
+	"cratequake/internal/fleet/coordinator"
+	"cratequake/internal/fleet/wire"
 
-	"cratequake/internal/fleet"
+	"github.com/nats-io/nats-server/v2/server"
 )
 
 // With this variable naming a configuration, the test binary is one server of an external cluster.
@@ -83,7 +84,7 @@ func (w *world) withoutDocker() *world {
 }
 
 // serve starts a coordinator and waits until it answers.
-func (w *world) serve(args ...string) (daemon, fleet.Addresses) {
+func (w *world) serve(args ...string) (daemon, coordinator.Addresses) {
 	w.t.Helper()
 	command := w.withoutDocker().command(append([]string{"serve", "--json", "--lease", testLease, "--status", "127.0.0.1:0"}, args...)...)
 	var log strings.Builder
@@ -104,7 +105,7 @@ func (w *world) serve(args ...string) (daemon, fleet.Addresses) {
 			w.t.Logf("the coordinator: %s", got)
 		}
 	})
-	var at fleet.Addresses
+	var at coordinator.Addresses
 	line, _ := bufio.NewReader(stdout).ReadBytes('\n')
 	if err := json.Unmarshal(line, &at); err != nil {
 		w.t.Fatalf("the coordinator did not start: %v", err)
@@ -112,7 +113,7 @@ func (w *world) serve(args ...string) (daemon, fleet.Addresses) {
 	return d, at
 }
 
-func (w *world) worker(at fleet.Addresses, args ...string) daemon {
+func (w *world) worker(at coordinator.Addresses, args ...string) daemon {
 	w.t.Helper()
 	return w.daemon(append([]string{"worker", "--fleet", at.Fleet, "--jobs", "1", "--min-free", "1m"}, args...)...)
 }
@@ -131,11 +132,11 @@ func httpText(t *testing.T, address string) string {
 	return string(body)
 }
 
-func awaitStatus(t *testing.T, at fleet.Addresses, what string, reached func(fleet.Status) bool) fleet.Status {
+func awaitStatus(t *testing.T, at coordinator.Addresses, what string, reached func(wire.Status) bool) wire.Status {
 	t.Helper()
-	var status fleet.Status
+	var status wire.Status
 	for deadline := time.Now().Add(2 * time.Minute); time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
-		if status = decodeOne[fleet.Status](t, outcome{stdout: httpText(t, at.Status+"/status.json")}); reached(status) {
+		if status = decodeOne[wire.Status](t, outcome{stdout: httpText(t, at.Status+"/status.json")}); reached(status) {
 			return status
 		}
 	}
@@ -143,14 +144,14 @@ func awaitStatus(t *testing.T, at fleet.Addresses, what string, reached func(fle
 	return status
 }
 
-func workersIn(state string, n int) func(fleet.Status) bool {
-	return func(status fleet.Status) bool {
-		return len(slices.DeleteFunc(status.Workers, func(w fleet.WorkerStatus) bool { return w.State != state })) == n
+func workersIn(state string, n int) func(wire.Status) bool {
+	return func(status wire.Status) bool {
+		return len(slices.DeleteFunc(status.Workers, func(w wire.WorkerStatus) bool { return w.State != state })) == n
 	}
 }
 
 // builderOf names the worker that is building a subject.
-func builderOf(status fleet.Status, subject string) string {
+func builderOf(status wire.Status, subject string) string {
 	for _, w := range status.Workers {
 		if slices.ContainsFunc(w.Building, func(name string) bool { return filepath.Base(name) == subject }) {
 			return w.Name

@@ -89,8 +89,8 @@ func commandLinePromises(t *testing.T) (found []string) {
 // textPromises reads those that no program can be asked for.
 func textPromises(t *testing.T) (found []string) {
 	for _, source := range []struct{ kind, file, pattern string }{
-		{"route", "internal/fleet/web.go", `routes\.Handle(?:Func)?\("([^"]+)"`},
-		{"metric", "internal/fleet/web.go", `(?:gauge\(|CounterValue, )"(\w+)"`},
+		{"route", "internal/fleet/coordinator/web.go", `routes\.Handle(?:Func)?\("([^"]+)"`},
+		{"metric", "internal/fleet/coordinator/web.go", `(?:gauge\(|CounterValue, )"(\w+)"`},
 		{"report-view", "internal/report/site/assets/main.js", `case "(\w+)":\s+return \w+View\(`},
 		{"action", "action.yml", `(?m)^  ([\w-]+):\n    description:`},
 	} {

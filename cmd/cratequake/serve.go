@@ -8,7 +8,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"cratequake/internal/fault"
-	"cratequake/internal/fleet"
+	"cratequake/internal/fleet/coordinator"
+	"cratequake/internal/fleet/wire"
+	"cratequake/internal/fleet/worker"
 	"cratequake/internal/text/plainlog"
 	"cratequake/results"
 	"cratequake/sandbox"
@@ -19,14 +21,14 @@ func (a *cli) serveCommand() *cobra.Command {
 		Use: "serve", Short: "Coordinate a fleet of workers", Args: takes(),
 		Example: "  cratequake serve\n  cratequake serve --listen 0.0.0.0:4222\n  cratequake serve --nats tls://n1:4222,tls://n2:4222 --ca ca.pem",
 	}
-	options := fleet.Options{Log: plainlog.New(a.notice)}
+	options := coordinator.Options{Log: plainlog.New(a.notice)}
 	set := command.Flags()
-	set.StringVar(&options.Listen, "listen", fleet.DefaultAddress, "address of the embedded NATS server; any but loopback uses TLS")
+	set.StringVar(&options.Listen, "listen", wire.DefaultAddress, "address of the embedded NATS server; any but loopback uses TLS")
 	set.BoolVar(&options.TLS, "tls", false, "use TLS on loopback too, as behind a TCP proxy")
 	set.StringVar(&options.Cluster.URL, "nats", "", "use this NATS cluster instead of an embedded server")
 	set.StringVar(&options.Cluster.CA, "ca", "", "with --nats, the certificate authority of the cluster")
 	set.StringVar(&options.Status, "status", "127.0.0.1:4280", "address of the status page, metrics and health check; empty for none")
-	set.DurationVar(&options.Lease, "lease", fleet.DefaultLease, "how long a silent worker keeps its jobs")
+	set.DurationVar(&options.Lease, "lease", wire.DefaultLease, "how long a silent worker keeps its jobs")
 	command.RunE = a.action(func([]string) error {
 		switch external := options.Cluster.URL != ""; {
 		case external && (set.Changed("listen") || options.TLS):
@@ -40,14 +42,14 @@ func (a *cli) serveCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		options.Ready = func(at fleet.Addresses) {
+		options.Ready = func(at coordinator.Addresses) {
 			text := "Coordinating at " + at.Fleet + "\n"
 			if at.Status != "" {
 				text += "Status at " + at.Status + "\n"
 			}
 			_ = answer(a, at, "%s", text)
 		}
-		return fleet.Serve(a.ctx, a.app.Dirs, store, options)
+		return coordinator.Serve(a.ctx, a.app.Dirs, store, options)
 	})
 	return command
 }
@@ -82,8 +84,8 @@ func (a *cli) workerCommand() *cobra.Command {
 		// The number of slots is set before any experiment is known, so it assumes the default limit.
 		const usualMemory = 1536 << 20
 		slots := machine.NewSlots(*jobs, sandbox.Limits{Memory: usualMemory})
-		return fleet.Run(a.ctx, link, fleet.WorkerOptions{
-			Builder: &fleet.MachineBuilder{Link: link, Machine: machine, Slots: slots, CacheSize: cache.bytes, MinFree: minFree.bytes},
+		return worker.Run(a.ctx, link, worker.Options{
+			Builder: &worker.MachineBuilder{Link: link, Machine: machine, Slots: slots, CacheSize: cache.bytes, MinFree: minFree.bytes},
 			Name:    *name, Version: version(), Slots: slots.Jobs,
 			Finished: func(result results.Result) { a.screen.remark(result.Subject + " " + verdictText(result)) },
 		})
@@ -92,10 +94,10 @@ func (a *cli) workerCommand() *cobra.Command {
 }
 
 // awaitFleet lets a worker start before its coordinator. Stopped meanwhile, it returns neither a link nor an error.
-func (a *cli) awaitFleet(access fleet.Access) (*fleet.Link, error) {
+func (a *cli) awaitFleet(access wire.Access) (*wire.Link, error) {
 	access.Log = plainlog.New(a.notice)
 	for said := false; ; said = true {
-		link, err := fleet.Dial(a.app.Dirs, access, fleet.Worker)
+		link, err := wire.Dial(a.app.Dirs, access, wire.Worker)
 		if !fault.IsTransient(err) {
 			return link, err
 		}

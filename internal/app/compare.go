@@ -10,7 +10,8 @@ import (
 	"cratequake/internal/check"
 	"cratequake/internal/experiment"
 	"cratequake/internal/fault"
-	"cratequake/internal/fleet"
+	"cratequake/internal/fleet/submitter"
+	"cratequake/internal/fleet/wire"
 	"cratequake/internal/text/plainlog"
 	"cratequake/internal/text/shell"
 	"cratequake/internal/triage"
@@ -30,7 +31,7 @@ type Comparison struct {
 
 // Fleet says where a comparison is submitted. Without a Priority, it keeps the one that it has.
 type Fleet struct {
-	Access   fleet.Access
+	Access   wire.Access
 	Priority *int
 }
 
@@ -91,9 +92,9 @@ func (c Comparison) begin(ctx context.Context, store *results.Store, run *experi
 }
 
 // Dial connects to a fleet. One that does not answer is bad input, since nothing was started.
-func (a *App) Dial(access fleet.Access, role fleet.Role) (*fleet.Link, error) {
+func (a *App) Dial(access wire.Access, role wire.Role) (*wire.Link, error) {
 	access.Log = plainlog.New(a.Notice)
-	link, err := fleet.Dial(a.Dirs, access, role)
+	link, err := wire.Dial(a.Dirs, access, role)
 	if fault.IsTransient(err) {
 		err = fault.Input("%w", err)
 	}
@@ -101,7 +102,7 @@ func (a *App) Dial(access fleet.Access, role fleet.Role) (*fleet.Link, error) {
 }
 
 func (a *App) submit(ctx context.Context, host experiment.Host, c Comparison) (Outcome, error) {
-	link, err := a.Dial(c.Fleet.Access, fleet.Submitter)
+	link, err := a.Dial(c.Fleet.Access, wire.Submitter)
 	if err != nil {
 		return Outcome{}, err
 	}
@@ -118,13 +119,13 @@ func (a *App) submit(ctx context.Context, host experiment.Host, c Comparison) (O
 		}
 		return crates.KnownDependencies(ctx, c.Subjects.SelectOptions)
 	})
-	submission := fleet.Submission{
+	submission := submitter.Submission{
 		Store: host.Store, Experiment: run.Experiment, Pinner: host.Pinner, Tuning: c.Tuning, Priority: c.Fleet.Priority,
 		Dependencies: func(crate string) []string { return known()(crate) },
 	}
 	err = c.begin(ctx, host.Store, run)
 	if err == nil {
-		err = fleet.Work(ctx, link, submission, c.Finished)
+		err = submitter.Work(ctx, link, submission, c.Finished)
 	}
 	switch {
 	case ctx.Err() != nil:

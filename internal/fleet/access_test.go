@@ -10,10 +10,11 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/fleet/wire"
 	"cratequake/results"
 )
 
-func download(ctx context.Context, link *Link, p Bundle) func(io.Writer) error {
+func download(ctx context.Context, link *wire.Link, p wire.Bundle) func(io.Writer) error {
 	return func(to io.Writer) error { return link.GetObject(ctx, string(p), to) }
 }
 
@@ -30,13 +31,13 @@ func TestTheServerRefusesAWorkerThatOversteps(t *testing.T) {
 		}
 	}
 	for _, subject := range []string{
-		JobSubjects + "mine", RequestPrefix + "local." + OpResult, RequestPrefix + "a." + OpSubmit, RequestPrefix + "a." + OpCancel,
-		RequestPrefix + "a." + OpRecord, InboxOf("local") + ".x", "$O." + ObjectBucket + ".M.x", "$JS.API.STREAM.DELETE." + JobStream,
-		"$JS.API.STREAM.PURGE." + ObjectStream, "$JS.API.STREAM.INFO." + JobStream, "$JS.API.CONSUMER.CREATE." + JobStream + ".mine",
+		wire.JobSubjects + "mine", wire.RequestPrefix + "local." + wire.OpResult, wire.RequestPrefix + "a." + wire.OpSubmit, wire.RequestPrefix + "a." + wire.OpCancel,
+		wire.RequestPrefix + "a." + wire.OpRecord, wire.InboxOf("local") + ".x", "$O." + wire.ObjectBucket + ".M.x", "$JS.API.STREAM.DELETE." + wire.JobStream,
+		"$JS.API.STREAM.PURGE." + wire.ObjectStream, "$JS.API.STREAM.INFO." + wire.JobStream, "$JS.API.CONSUMER.CREATE." + wire.JobStream + ".mine",
 	} {
 		refused(subject, conn.Publish(subject, nil))
 	}
-	for _, subject := range []string{RequestPrefix + ">", InboxOf("local") + ".>", JobSubjects + ">"} {
+	for _, subject := range []string{wire.RequestPrefix + ">", wire.InboxOf("local") + ".>", wire.JobSubjects + ">"} {
 		_, err := conn.SubscribeSync(subject)
 		refused(subject, err)
 	}
@@ -45,12 +46,12 @@ func TestTheServerRefusesAWorkerThatOversteps(t *testing.T) {
 func TestAWorkerCanAnswerOnlyWhatItWasGiven(t *testing.T) {
 	r := newRig(t)
 	other := r.join("b")
-	r.worker("a", 1, func(ctx context.Context, link *Link, given *Assignment) results.Record {
-		own := Delivery{TaskID: TaskID{Run: given.Run, Subject: given.Item.Subject}, Ticket: given.Ticket, Record: regression("x", results.ReasonCompiler, true)}
+	r.worker("a", 1, func(ctx context.Context, link *wire.Link, given *wire.Assignment) results.Record {
+		own := wire.Delivery{TaskID: wire.TaskID{Run: given.Run, Subject: given.Item.Subject}, Ticket: given.Ticket, Record: regression("x", results.ReasonCompiler, true)}
 		neighbours, asConfirmation := own, own
 		neighbours.Subject, asConfirmation.Confirmation = own.Subject+"0", true
-		for d, by := range map[*Delivery]*Link{&own: other, &neighbours: link, &asConfirmation: link} {
-			if _, err := Call[Empty](ctx, by, OpResult, *d); !fault.IsInput(err) {
+		for d, by := range map[*wire.Delivery]*wire.Link{&own: other, &neighbours: link, &asConfirmation: link} {
+			if _, err := wire.Call[wire.Empty](ctx, by, wire.OpResult, *d); !fault.IsInput(err) {
 				t.Errorf("%+v was not refused: %v", d, err)
 			}
 		}
@@ -59,7 +60,7 @@ func TestAWorkerCanAnswerOnlyWhatItWasGiven(t *testing.T) {
 	if result := r.wantAll(1, r.submit(r.create("x", 1)))["c0"]; result.Verdict != results.Unchanged || result.Worker != "a" {
 		t.Errorf("%+v", result)
 	}
-	must(t, RosterOf(r.dirs).Revoke("b"))
+	must(t, wire.RosterOf(r.dirs).Revoke("b"))
 	r.await("the revoked connection's end", other.Conn.IsClosed)
 }
 
@@ -68,7 +69,7 @@ func TestAWorkerOfAnotherReleaseIsRefused(t *testing.T) {
 	conn := newRig(t).join("a").Conn
 	for _, spoken := range []string{"1", "3", ""} {
 		request := &nats.Msg{
-			Subject: RequestPrefix + "a." + OpHeartbeat, Header: nats.Header{"Part": {"1/1"}, "Protocol": {spoken}},
+			Subject: wire.RequestPrefix + "a." + wire.OpHeartbeat, Header: nats.Header{"Part": {"1/1"}, "Protocol": {spoken}},
 			Data: []byte(`{"session":"s","state":"ready","slots":1}`),
 		}
 		reply, err := conn.RequestMsgWithContext(t.Context(), request)

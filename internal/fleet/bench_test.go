@@ -15,6 +15,9 @@ import (
 	"testing"
 	"time"
 
+	"cratequake/internal/fleet/coordinator"
+	"cratequake/internal/fleet/submitter"
+	"cratequake/internal/fleet/wire"
 	"cratequake/internal/home"
 	"cratequake/results"
 )
@@ -32,8 +35,8 @@ func TestMain(m *testing.M) {
 		ctx, dirs := context.Background(), home.At(root)
 		store, err := results.Open(ctx, dirs.Database())
 		if err == nil {
-			err = Serve(ctx, dirs, store, Options{
-				Listen: "127.0.0.1:0", Log: slog.Default(), Ready: func(at Addresses) { fmt.Println(at.Fleet) },
+			err = coordinator.Serve(ctx, dirs, store, coordinator.Options{
+				Listen: "127.0.0.1:0", Log: slog.Default(), Ready: func(at coordinator.Addresses) { fmt.Println(at.Fleet) },
 			})
 		}
 		panic(err)
@@ -61,7 +64,7 @@ func BenchmarkFleet(b *testing.B) {
 	r := newHome(b)
 	for i := range *benchWorkers {
 		name := fmt.Sprint("w", i)
-		must(b, RosterOf(r.dirs).Add(name, Worker, r.credentials(name)))
+		must(b, wire.RosterOf(r.dirs).Add(name, wire.Worker, r.credentials(name)))
 	}
 	process := exec.Command(os.Args[0])
 	process.Env, process.Stderr = append(os.Environ(), asCoordinator+"="+r.dirs.Data), os.Stderr
@@ -74,7 +77,7 @@ func BenchmarkFleet(b *testing.B) {
 
 	usual := simulatedRecord()
 	for i := range *benchWorkers {
-		r.worker(fmt.Sprint("w", i), 1, func(_ context.Context, _ *Link, given *Assignment) results.Record {
+		r.worker(fmt.Sprint("w", i), 1, func(_ context.Context, _ *wire.Link, given *wire.Assignment) results.Record {
 			record, luck := usual, crc32.ChecksumIEEE([]byte(given.Item.Subject))
 			if given.First != nil {
 				return repeated(given)
@@ -90,7 +93,7 @@ func BenchmarkFleet(b *testing.B) {
 		b.StopTimer()
 		s := r.create(fmt.Sprint("run-", done), *benchSubjects)
 		b.StartTimer()
-		must(b, Work(b.Context(), link, s, func(results.Result) { done++ }))
+		must(b, submitter.Work(b.Context(), link, s, func(results.Result) { done++ }))
 	}
 	if done != b.N**benchSubjects {
 		b.Fatalf("%d results", done)

@@ -16,6 +16,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/fleet/wire"
 	"cratequake/results"
 )
 
@@ -28,7 +29,7 @@ func regression(cause string, reason results.Reason, withMessage bool) results.R
 	return results.Record{Result: result, Stages: []results.Stage{{Name: "check"}}}
 }
 
-func repeated(given *Assignment) results.Record {
+func repeated(given *wire.Assignment) results.Record {
 	result := *given.First
 	result.Confirmed = true
 	return results.Record{Result: result, Stages: []results.Stage{{Name: "confirm check"}}}
@@ -49,7 +50,7 @@ func TestConfirmationFollowsTheLocalRules(t *testing.T) {
 			r := newRigWithLease(t, 10*time.Second)
 			var confirmations, cures atomic.Int64
 			for _, name := range []string{"a", "b"} {
-				r.worker(name, 2, func(_ context.Context, _ *Link, given *Assignment) results.Record {
+				r.worker(name, 2, func(_ context.Context, _ *wire.Link, given *wire.Assignment) results.Record {
 					if given.First == nil {
 						return regression("one", results.ReasonDependency, c.withMessage)
 					}
@@ -82,7 +83,7 @@ func TestASubjectThatKillsWorkersBecomesInconclusive(t *testing.T) {
 	r := newRig(t)
 	var kills atomic.Int64
 	for _, name := range []string{"a", "b", "c", "d"} {
-		r.worker(name, 3, func(ctx context.Context, link *Link, given *Assignment) results.Record {
+		r.worker(name, 3, func(ctx context.Context, link *wire.Link, given *wire.Assignment) results.Record {
 			if given.Item.Subject == "c1" {
 				kills.Add(1)
 				link.Close()
@@ -105,7 +106,7 @@ func TestALostQueueIsFilledAgain(t *testing.T) {
 	wait, status := r.submit(r.create("x", 30)), r.submitter()
 	r.await("jobs", func() bool { s, _ := status.Status(t.Context()); return s.Queue.Waiting > 0 })
 	admin := r.admin()
-	must(t, errors.Join(admin.JetStream.DeleteStream(t.Context(), JobStream), admin.JetStream.DeleteObjectStore(t.Context(), ObjectBucket)))
+	must(t, errors.Join(admin.JetStream.DeleteStream(t.Context(), wire.JobStream), admin.JetStream.DeleteObjectStore(t.Context(), wire.ObjectBucket)))
 	r.worker("a", 1, unchanged)
 	r.wantAll(30, wait)
 }
@@ -114,7 +115,7 @@ func TestARestartKeepsFirstResultsAndBuildsInHand(t *testing.T) {
 	r := newRig(t)
 	var firsts atomic.Int64
 	confirming, restarted := make(chan struct{}, 8), make(chan struct{})
-	r.worker("a", 1, func(_ context.Context, _ *Link, given *Assignment) results.Record {
+	r.worker("a", 1, func(_ context.Context, _ *wire.Link, given *wire.Assignment) results.Record {
 		if given.First == nil {
 			firsts.Add(1)
 			return regression("one", results.ReasonCompiler, true)
@@ -139,12 +140,12 @@ func TestOnlyTheFirstDeliveryCountsHoweverLarge(t *testing.T) {
 	for range 100_000 {
 		log = append(log, results.Line{Text: rand.Text()})
 	}
-	r.worker("a", 1, func(ctx context.Context, link *Link, given *Assignment) results.Record {
-		early := Delivery{TaskID: TaskID{Run: given.Run, Subject: given.Item.Subject}, Ticket: given.Ticket, Record: unchanged(ctx, link, given)}
+	r.worker("a", 1, func(ctx context.Context, link *wire.Link, given *wire.Assignment) results.Record {
+		early := wire.Delivery{TaskID: wire.TaskID{Run: given.Run, Subject: given.Item.Subject}, Ticket: given.Ticket, Record: unchanged(ctx, link, given)}
 		if given.Item.Subject == "c0" {
 			early.Record.Stages = []results.Stage{{Output: log}}
 		}
-		if _, err := Call[Empty](ctx, link, OpResult, early); err != nil {
+		if _, err := wire.Call[wire.Empty](ctx, link, wire.OpResult, early); err != nil {
 			t.Error(err)
 		}
 		return results.Record{Result: results.Unbuilt(results.Failing, "", "")}
@@ -154,7 +155,7 @@ func TestOnlyTheFirstDeliveryCountsHoweverLarge(t *testing.T) {
 			t.Errorf("%s is %s", name, result.Verdict)
 		}
 	}
-	record, err := Call[results.Record](t.Context(), r.submitter(), OpRecord, RecordRequest{Name: "x", Subject: "c0"})
+	record, err := wire.Call[results.Record](t.Context(), r.submitter(), wire.OpRecord, wire.RecordRequest{Name: "x", Subject: "c0"})
 	if err != nil || len(record.Stages[0].Output) != len(log) {
 		t.Errorf("the log did not come back whole: %v", err)
 	}
@@ -168,7 +169,7 @@ func TestBatchesHoldSubjectsWithTheSameDependencies(t *testing.T) {
 	s.Dependencies = func(crate string) []string { return families[family(crate)] }
 	changes, last := 0, -1
 	var mutex sync.Mutex
-	r.worker("a", 1, func(ctx context.Context, link *Link, given *Assignment) results.Record {
+	r.worker("a", 1, func(ctx context.Context, link *wire.Link, given *wire.Assignment) results.Record {
 		mutex.Lock()
 		defer mutex.Unlock()
 		if now := family(given.Item.Subject); now != last {
@@ -189,7 +190,7 @@ func TestASickWorkersResultIsNotKept(t *testing.T) {
 	r := newRig(t)
 	var sick atomic.Bool
 	r.start(r.join("a"), 1, simulated{
-		build: func(context.Context, *Assignment) (results.Record, error) {
+		build: func(context.Context, *wire.Assignment) (results.Record, error) {
 			sick.Store(true)
 			return results.Record{Retry: true, Result: results.Unbuilt(results.Inconclusive, results.ReasonDisk, "")}, nil
 		},
@@ -214,7 +215,7 @@ func TestARunThatNoWorkerCanBuildFailsAndSaysWhy(t *testing.T) {
 	r := newRig(t)
 	r.start(r.join("a"), 1, simulated{
 		health: healthy,
-		build: func(context.Context, *Assignment) (results.Record, error) {
+		build: func(context.Context, *wire.Assignment) (results.Record, error) {
 			return results.Record{}, errors.New("no such image")
 		},
 	})
@@ -226,20 +227,20 @@ func TestARunThatNoWorkerCanBuildFailsAndSaysWhy(t *testing.T) {
 func TestBundlesArriveWholeOrNotAtAll(t *testing.T) {
 	r := newRig(t)
 	link, far := r.submitter(), newHome(t).dirs
-	digest, err := KeepTree(FoldersDir(r.dirs), func(dir string) error {
+	digest, err := wire.KeepTree(wire.FoldersDir(r.dirs), func(dir string) error {
 		return errors.Join(os.MkdirAll(filepath.Join(dir, "empty"), 0o755), os.WriteFile(filepath.Join(dir, "run"), []byte("x"), 0o755),
 			os.Symlink("run", filepath.Join(dir, "link")))
 	})
 	must(t, err)
-	p, reader := BundleOf(FolderBundle, digest), r.join("a")
+	p, reader := wire.BundleOf(wire.FolderBundle, digest), r.join("a")
 	dir, _ := p.Find(t.Context(), r.dirs)
-	must(t, link.PutObject(t.Context(), string(p), ArchiveOf(dir)))
+	must(t, link.PutObject(t.Context(), string(p), wire.ArchiveOf(dir)))
 	must(t, p.Receive(t.Context(), far, download(t.Context(), reader, p)))
-	other := BundleOf(PatchBundle, strings.Repeat("0", 64))
+	other := wire.BundleOf(wire.PatchBundle, strings.Repeat("0", 64))
 	if err := other.Receive(t.Context(), far, download(t.Context(), reader, p)); err == nil {
 		t.Error("other contents were accepted")
 	}
-	if Bundle("folder-../../"+digest).Check() == nil {
+	if wire.Bundle("folder-../../"+digest).Check() == nil {
 		t.Error("a path was accepted as a digest")
 	}
 }
@@ -253,9 +254,9 @@ func TestAnObjectWithoutItsChunksIsMissing(t *testing.T) {
 	if whole, err := admin.HasObject(t.Context(), "x"); !whole || err != nil {
 		t.Fatalf("got %v, %v", whole, err)
 	}
-	stream, err := admin.JetStream.Stream(t.Context(), ObjectStream)
+	stream, err := admin.JetStream.Stream(t.Context(), wire.ObjectStream)
 	must(t, err)
-	must(t, stream.Purge(t.Context(), jetstream.WithPurgeSubject("$O."+ObjectBucket+".C.>")))
+	must(t, stream.Purge(t.Context(), jetstream.WithPurgeSubject("$O."+wire.ObjectBucket+".C.>")))
 	if whole, err := admin.HasObject(t.Context(), "x"); whole || err != nil {
 		t.Errorf("got %v, %v", whole, err)
 	}
@@ -264,7 +265,7 @@ func TestAnObjectWithoutItsChunksIsMissing(t *testing.T) {
 func TestADifferenceOutlastsTheLossOfItsConfirmingWorkers(t *testing.T) {
 	r := newRig(t)
 	for _, name := range []string{"a", "b", "c", "d"} {
-		r.worker(name, 1, func(_ context.Context, link *Link, given *Assignment) results.Record {
+		r.worker(name, 1, func(_ context.Context, link *wire.Link, given *wire.Assignment) results.Record {
 			if given.First != nil {
 				link.Close()
 			}

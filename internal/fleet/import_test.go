@@ -11,6 +11,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"cratequake/internal/fleet/coordinator"
+	"cratequake/internal/fleet/wire"
 	"cratequake/internal/home"
 	"cratequake/results"
 )
@@ -64,7 +66,7 @@ func TestAReleasedFleetGoesOnWhereItStopped(t *testing.T) {
 
 	var mutex sync.Mutex
 	var built []string
-	r.worker("z", 1, func(ctx context.Context, link *Link, given *Assignment) results.Record {
+	r.worker("z", 1, func(ctx context.Context, link *wire.Link, given *wire.Assignment) results.Record {
 		mutex.Lock()
 		defer mutex.Unlock()
 		if given.First != nil {
@@ -77,7 +79,7 @@ func TestAReleasedFleetGoesOnWhereItStopped(t *testing.T) {
 	link := r.submitter()
 	r.await("the run's end", func() bool {
 		status, _ := link.Status(t.Context())
-		return slices.ContainsFunc(status.Experiments, func(e ExperimentStatus) bool { return e.Name == about.Name && e.State == "finished" })
+		return slices.ContainsFunc(status.Experiments, func(e wire.ExperimentStatus) bool { return e.Name == about.Name && e.State == "finished" })
 	})
 	mutex.Lock()
 	defer mutex.Unlock()
@@ -118,7 +120,7 @@ func TestAnImportThatFailsHalfWayKeepsTheFiles(t *testing.T) {
 	whole, err := os.ReadFile(lists[0])
 	must(t, err)
 	must(t, os.WriteFile(lists[0], append(slices.Clone(whole), "damage"...), 0o600))
-	err = Serve(t.Context(), r.dirs, r.store, r.options("127.0.0.1:0", func(Addresses) { t.Fatal("the coordinator started") }))
+	err = coordinator.Serve(t.Context(), r.dirs, r.store, r.options("127.0.0.1:0", func(coordinator.Addresses) { t.Fatal("the coordinator started") }))
 	if err == nil || !strings.Contains(err.Error(), filepath.Dir(lists[0])+" cannot be imported") {
 		t.Fatal(err)
 	}

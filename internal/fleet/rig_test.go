@@ -15,6 +15,10 @@ import (
 	"cratequake/internal/check"
 	"cratequake/internal/check/checktest"
 	"cratequake/internal/experiment"
+	"cratequake/internal/fleet/coordinator"
+	"cratequake/internal/fleet/submitter"
+	"cratequake/internal/fleet/wire"
+	"cratequake/internal/fleet/worker"
 	"cratequake/internal/home"
 	"cratequake/internal/subject"
 	"cratequake/results"
@@ -25,7 +29,7 @@ type rig struct {
 	tb    testing.TB
 	dirs  home.Dirs
 	store *results.Store
-	at    Addresses
+	at    coordinator.Addresses
 	stop  func()
 	lease time.Duration
 }
@@ -59,15 +63,15 @@ func newRigWithLease(t *testing.T, lease time.Duration) *rig {
 	return r
 }
 
-func (r *rig) options(listen string, ready func(Addresses)) Options {
-	return Options{Listen: listen, Lease: cmp.Or(r.lease, testLease), Log: quiet, Ready: ready}
+func (r *rig) options(listen string, ready func(coordinator.Addresses)) coordinator.Options {
+	return coordinator.Options{Listen: listen, Lease: cmp.Or(r.lease, testLease), Log: quiet, Ready: ready}
 }
 
 func (r *rig) serve(listen string) {
 	ctx, cancel := context.WithCancel(context.Background())
-	ready, ended := make(chan Addresses, 1), make(chan error, 1)
+	ready, ended := make(chan coordinator.Addresses, 1), make(chan error, 1)
 	go func() {
-		ended <- Serve(ctx, r.dirs, r.store, r.options(listen, func(at Addresses) { ready <- at }))
+		ended <- coordinator.Serve(ctx, r.dirs, r.store, r.options(listen, func(at coordinator.Addresses) { ready <- at }))
 	}()
 	select {
 	case r.at = <-ready:
@@ -86,20 +90,20 @@ func (r *rig) credentials(name string) string {
 }
 
 // join connects with a worker's credentials, which it makes if there are none, once the server knows of them.
-func (r *rig) join(name string) (link *Link) {
+func (r *rig) join(name string) (link *wire.Link) {
 	if _, err := os.Stat(r.credentials(name)); err != nil {
-		must(r.tb, RosterOf(r.dirs).Add(name, Worker, r.credentials(name)))
+		must(r.tb, wire.RosterOf(r.dirs).Add(name, wire.Worker, r.credentials(name)))
 	}
 	r.await("the new credentials", func() bool {
-		link, _ = Dial(r.dirs, Access{URL: r.at.Fleet, Credentials: r.credentials(name), Log: quiet}, Worker)
+		link, _ = wire.Dial(r.dirs, wire.Access{URL: r.at.Fleet, Credentials: r.credentials(name), Log: quiet}, wire.Worker)
 		return link != nil
 	})
 	r.tb.Cleanup(link.Close)
 	return link
 }
 
-func (r *rig) submitter() *Link {
-	link, err := Dial(r.dirs, Access{URL: r.at.Fleet, Log: quiet}, Submitter)
+func (r *rig) submitter() *wire.Link {
+	link, err := wire.Dial(r.dirs, wire.Access{URL: r.at.Fleet, Log: quiet}, wire.Submitter)
 	must(r.tb, err)
 	r.tb.Cleanup(link.Close)
 	return link
@@ -114,15 +118,15 @@ func (r *rig) await(what string, reached func() bool) {
 	}
 }
 
-type simulation func(ctx context.Context, link *Link, given *Assignment) results.Record
+type simulation func(ctx context.Context, link *wire.Link, given *wire.Assignment) results.Record
 
 // simulated is a Builder that builds nothing.
 type simulated struct {
-	build  func(context.Context, *Assignment) (results.Record, error)
+	build  func(context.Context, *wire.Assignment) (results.Record, error)
 	health func() error
 }
 
-func (s simulated) Build(ctx context.Context, given *Assignment) (results.Record, error) {
+func (s simulated) Build(ctx context.Context, given *wire.Assignment) (results.Record, error) {
 	return s.build(ctx, given)
 }
 func (s simulated) Health(context.Context) error { return s.health() }
@@ -131,15 +135,15 @@ func healthy() error { return nil }
 
 func (r *rig) worker(name string, slots int, build simulation) {
 	link := r.join(name)
-	r.start(link, slots, simulated{health: healthy, build: func(ctx context.Context, given *Assignment) (results.Record, error) {
+	r.start(link, slots, simulated{health: healthy, build: func(ctx context.Context, given *wire.Assignment) (results.Record, error) {
 		return build(ctx, link, given), nil
 	}})
 }
 
-func (r *rig) start(link *Link, slots int, builder Builder) {
+func (r *rig) start(link *wire.Link, slots int, builder worker.Builder) {
 	var running sync.WaitGroup
 	running.Go(func() {
-		_ = Run(r.tb.Context(), link, WorkerOptions{Builder: builder, Slots: slots, Finished: func(results.Result) {}})
+		_ = worker.Run(r.tb.Context(), link, worker.Options{Builder: builder, Slots: slots, Finished: func(results.Result) {}})
 	})
 	r.tb.Cleanup(func() {
 		link.Close()
@@ -148,7 +152,7 @@ func (r *rig) start(link *Link, slots int, builder Builder) {
 }
 
 // create stores an experiment of n registry crates.
-func (r *rig) create(name string, n int) Submission {
+func (r *rig) create(name string, n int) submitter.Submission {
 	options := experiment.Options{Name: name, Request: request(r.tb), Elsewhere: true}
 	for i := range n {
 		options.Subjects.Typed = append(options.Subjects.Typed, subject.Subject{Kind: subject.Crate, Name: crateName(i)})
@@ -156,7 +160,7 @@ func (r *rig) create(name string, n int) Submission {
 	host := r.host(new(checktest.Backend))
 	run, err := experiment.Open(r.tb.Context(), host, options)
 	must(r.tb, err)
-	return Submission{Store: r.store, Experiment: run.Experiment, Pinner: host.Pinner, Dependencies: func(string) []string { return nil }}
+	return submitter.Submission{Store: r.store, Experiment: run.Experiment, Pinner: host.Pinner, Dependencies: func(string) []string { return nil }}
 }
 
 func request(tb testing.TB) experiment.Request {
@@ -168,19 +172,19 @@ func (r *rig) host(backend *checktest.Backend) experiment.Host {
 	return experiment.Host{Dirs: r.dirs, Store: r.store, Pinner: machine.Pinner, Machine: func() (*check.Machine, error) { return machine, nil }}
 }
 
-func unchanged(context.Context, *Link, *Assignment) results.Record {
+func unchanged(context.Context, *wire.Link, *wire.Assignment) results.Record {
 	return results.Record{Result: results.Unbuilt(results.Unchanged, "", "")}
 }
 
 func crateName(i int) string { return fmt.Sprint("c", i) }
 
 // submit returns a function that waits for the results, and fails the test if one comes twice.
-func (r *rig) submit(s Submission) func() (map[string]results.Result, error) {
+func (r *rig) submit(s submitter.Submission) func() (map[string]results.Result, error) {
 	link, got, ended := r.submitter(), map[string]results.Result{}, make(chan error, 1)
 	ctx, cancel := context.WithTimeout(r.tb.Context(), 2*time.Minute)
 	go func() {
 		defer cancel()
-		ended <- Work(ctx, link, s, func(result results.Result) {
+		ended <- submitter.Work(ctx, link, s, func(result results.Result) {
 			if _, repeated := got[result.Subject]; repeated {
 				r.tb.Errorf("%s came twice", result.Subject)
 			}
@@ -203,10 +207,10 @@ func (r *rig) wantAll(n int, wait func() (map[string]results.Result, error)) map
 }
 
 // admin connects with the coordinator's own credentials.
-func (r *rig) admin() *Link {
-	credentials, err := RosterOf(r.dirs).Own(Coordinator)
+func (r *rig) admin() *wire.Link {
+	credentials, err := wire.RosterOf(r.dirs).Own(wire.Coordinator)
 	must(r.tb, err)
-	link, err := Connect(r.dirs, Access{URL: r.at.Fleet, Log: quiet}, credentials)
+	link, err := wire.Connect(r.dirs, wire.Access{URL: r.at.Fleet, Log: quiet}, credentials)
 	must(r.tb, err)
 	r.tb.Cleanup(func() { link.Close() })
 	return link

@@ -1,4 +1,4 @@
-package fleet
+package coordinator
 
 import (
 	"bytes"
@@ -13,13 +13,14 @@ import (
 	"slices"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/fleet/wire"
 	"cratequake/results"
 )
 
 // importRuns moves into the database the runs that earlier releases kept as files: in a folder for each, state.json,
 // ID.list and ID.notes. A run is stored in one transaction before its files go, so a kill at any point loses nothing.
 func (c *coordinator) importRuns(ctx context.Context) error {
-	root := filepath.Join(Dir(c.dirs), "runs")
+	root := filepath.Join(wire.Dir(c.dirs), "runs")
 	folders, _ := os.ReadDir(root)
 	for _, folder := range folders {
 		dir := filepath.Join(root, folder.Name())
@@ -34,7 +35,7 @@ func (c *coordinator) importRuns(ctx context.Context) error {
 }
 
 func (c *coordinator) importRun(ctx context.Context, dir string) error {
-	state, err := ReadJSON[runState](filepath.Join(dir, "state.json"))
+	state, err := wire.ReadJSON[runState](filepath.Join(dir, "state.json"))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
@@ -53,7 +54,7 @@ func (c *coordinator) importRun(ctx context.Context, dir string) error {
 		return err
 	}
 	return c.saveRun(ctx, r, func(yield func(results.Task, error) bool) {
-		if state.State != RunRunning {
+		if state.State != wire.RunRunning {
 			return
 		}
 		for task, err := range tasksOf(filepath.Join(dir, state.ID+".list")) {
@@ -64,8 +65,8 @@ func (c *coordinator) importRun(ctx context.Context, dir string) error {
 				continue
 			}
 			// Without a note that can be read, the count starts again and the subject is built again.
-			task.Losses, _ = ReadJSON[int](note + ".deaths")
-			if held, err := ReadJSON[results.Record](note + ".held"); err == nil {
+			task.Losses, _ = wire.ReadJSON[int](note + ".deaths")
+			if held, err := wire.ReadJSON[results.Record](note + ".held"); err == nil {
 				task.Held = &held
 			}
 			if !yield(task, cmp.Or(err, entryErr)) {

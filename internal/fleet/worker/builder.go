@@ -1,4 +1,4 @@
-package fleet
+package worker
 
 import (
 	"context"
@@ -16,13 +16,14 @@ import (
 	"cratequake/internal/experiment"
 	"cratequake/internal/fault"
 	"cratequake/internal/files/disk"
+	"cratequake/internal/fleet/wire"
 	"cratequake/internal/triage"
 	"cratequake/results"
 )
 
 // MachineBuilder is the Builder that takes assignments through the same pipeline as a local run.
 type MachineBuilder struct {
-	Link    *Link
+	Link    *wire.Link
 	Machine *check.Machine
 	Slots   *check.Slots
 	// CacheSize is the disk budget of the home's caches, and MinFree the free space below which no job is taken.
@@ -45,7 +46,7 @@ type preparation struct {
 }
 
 // Build compares a subject or, given its first result, confirms it.
-func (b *MachineBuilder) Build(ctx context.Context, given *Assignment) (results.Record, error) {
+func (b *MachineBuilder) Build(ctx context.Context, given *wire.Assignment) (results.Record, error) {
 	// Several assignments share what is prepared and fetched, so the end of one must not stop that.
 	shared := context.WithoutCancel(ctx)
 	checker, err := b.checkerFor(shared, given.Run)
@@ -63,7 +64,7 @@ func (b *MachineBuilder) Build(ctx context.Context, given *Assignment) (results.
 		job.Copy.Base, job.Copy.Problem = sent.Base, sent.Problem
 	}
 	if job.Copy.Problem == "" {
-		if job.Copy.Dir, err = b.obtain(shared, BundleOf(FolderBundle, given.Item.Folder.Digest)); err != nil {
+		if job.Copy.Dir, err = b.obtain(shared, wire.BundleOf(wire.FolderBundle, given.Item.Folder.Digest)); err != nil {
 			return results.Record{}, err
 		}
 	}
@@ -110,11 +111,11 @@ func (b *MachineBuilder) checkerFor(ctx context.Context, run string) (*check.Che
 }
 
 func (b *MachineBuilder) prepare(ctx context.Context, run string) (*check.Checker, error) {
-	spec, err := Call[RunSpec](ctx, b.Link, OpSpec, run)
+	spec, err := wire.Call[wire.RunSpec](ctx, b.Link, wire.OpSpec, run)
 	if err != nil {
 		return nil, err
 	}
-	Prune(FoldersDir(b.Link.Dirs))
+	wire.Prune(wire.FoldersDir(b.Link.Dirs))
 	for _, p := range spec.Bundles {
 		if _, err := b.obtain(ctx, p); err != nil {
 			return nil, err
@@ -135,7 +136,7 @@ func (b *MachineBuilder) prepare(ctx context.Context, run string) (*check.Checke
 }
 
 // obtain returns a bundle's folder, which it fetches unless this home has it.
-func (b *MachineBuilder) obtain(ctx context.Context, p Bundle) (string, error) {
+func (b *MachineBuilder) obtain(ctx context.Context, p wire.Bundle) (string, error) {
 	if err := p.Check(); err != nil {
 		return "", err
 	}
@@ -143,11 +144,11 @@ func (b *MachineBuilder) obtain(ctx context.Context, p Bundle) (string, error) {
 		if _, found := p.Find(ctx, b.Link.Dirs); found {
 			return nil, nil
 		}
-		if kind, _ := p.Split(); kind == ToolchainBundle {
+		if kind, _ := p.Split(); kind == wire.ToolchainBundle {
 			b.Link.Log.Info("fetching " + string(p) + " from the fleet")
 		}
 		return nil, b.Link.Retry(ctx, func() error {
-			if _, err := CallOnce[Empty](ctx, b.Link, OpProvide, p); err != nil {
+			if _, err := wire.CallOnce[wire.Empty](ctx, b.Link, wire.OpProvide, p); err != nil {
 				return err
 			}
 			var networkErr error

@@ -1,4 +1,4 @@
-package fleet
+package submitter
 
 import (
 	"cmp"
@@ -17,6 +17,7 @@ import (
 	"cratequake/internal/fault"
 	"cratequake/internal/files/compress"
 	"cratequake/internal/files/tree"
+	"cratequake/internal/fleet/wire"
 	"cratequake/internal/subject"
 	"cratequake/internal/text/redact"
 	"cratequake/internal/toolchain"
@@ -24,7 +25,7 @@ import (
 )
 
 // upload sends the list and the bundles that the coordinator lacks, and names them all in the request.
-func (s *submitter) upload(ctx context.Context, known bool, request *SubmitRequest) error {
+func (s *submitter) upload(ctx context.Context, known bool, request *wire.SubmitRequest) error {
 	settings, retryOf, err := experiment.SettingsOf(s.Experiment)
 	if err != nil {
 		return err
@@ -44,7 +45,7 @@ func (s *submitter) upload(ctx context.Context, known bool, request *SubmitReque
 		return err
 	}
 	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(request.Spec.Bundles, request.Folders))))
-	offered, err := Call[OfferReply](ctx, s.link, OpOffer, Offer{Experiment: s.Experiment, Bundles: all})
+	offered, err := wire.Call[wire.OfferReply](ctx, s.link, wire.OpOffer, wire.Offer{Experiment: s.Experiment, Bundles: all})
 	if err != nil {
 		return err
 	}
@@ -56,22 +57,22 @@ func (s *submitter) upload(ctx context.Context, known bool, request *SubmitReque
 		if !found {
 			return fmt.Errorf("the copy of %s is gone; run the same command again", bundle)
 		}
-		if kind, _ := bundle.Split(); kind == ToolchainBundle {
+		if kind, _ := bundle.Split(); kind == wire.ToolchainBundle {
 			s.link.Log.Info("sending " + string(bundle) + " to the fleet")
 		}
-		if err := s.putObject(ctx, string(bundle), ArchiveOf(dir)); err != nil {
+		if err := s.putObject(ctx, string(bundle), wire.ArchiveOf(dir)); err != nil {
 			return err
 		}
 	}
 	request.List = "list-" + rand.Text()
-	return s.putObject(ctx, request.List, ContentsOf(list))
+	return s.putObject(ctx, request.List, wire.ContentsOf(list))
 }
 
 // addSides lists what workers cannot get by name: every toolchain that was not downloaded whole, and the patches.
-func (s *submitter) addSides(ctx context.Context, settings check.Settings, spec *RunSpec) (err error) {
+func (s *submitter) addSides(ctx context.Context, settings check.Settings, spec *wire.RunSpec) (err error) {
 	addToolchain := func(t toolchain.Resolved) {
 		if t.Source != "" || t.BorrowedCargo != "" {
-			spec.Bundles = append(spec.Bundles, BundleOf(ToolchainBundle, t.ID))
+			spec.Bundles = append(spec.Bundles, wire.BundleOf(wire.ToolchainBundle, t.ID))
 		}
 	}
 	for _, side := range []*pin.Side{&settings.Start, &settings.End} {
@@ -80,7 +81,7 @@ func (s *submitter) addSides(ctx context.Context, settings check.Settings, spec 
 		}
 		addToolchain(side.Toolchain)
 		for _, patch := range side.Patches {
-			spec.Bundles = append(spec.Bundles, BundleOf(PatchBundle, patch.Digest))
+			spec.Bundles = append(spec.Bundles, wire.BundleOf(wire.PatchBundle, patch.Digest))
 		}
 	}
 	spec.Resolver = s.Pinner.Resolver(ctx, settings.Start, settings.End)
@@ -106,11 +107,11 @@ func (s *submitter) putObject(ctx context.Context, name string, write func(io.Wr
 }
 
 // writeList writes the subjects, without the finished ones if the coordinator knows the experiment. It returns the folders among them.
-func (s *submitter) writeList(ctx context.Context, to io.Writer, known bool, retryOf string) (folders []Bundle, err error) {
+func (s *submitter) writeList(ctx context.Context, to io.Writer, known bool, retryOf string) (folders []wire.Bundle, err error) {
 	if s.earlier, err = latestOthers(ctx, s.Store, s.Experiment.Name); err != nil {
 		return nil, err
 	}
-	Prune(FoldersDir(s.link.Dirs))
+	wire.Prune(wire.FoldersDir(s.link.Dirs))
 	packed := compress.Writer(to, compress.Fast)
 	for entry, err := range s.Store.Entries(ctx, s.Experiment.Name) {
 		if err != nil {
@@ -124,20 +125,20 @@ func (s *submitter) writeList(ctx context.Context, to io.Writer, known bool, ret
 			return nil, err
 		}
 		if item.Folder != nil && item.Folder.Problem == "" {
-			folders = append(folders, BundleOf(FolderBundle, item.Folder.Digest))
+			folders = append(folders, wire.BundleOf(wire.FolderBundle, item.Folder.Digest))
 		}
 	}
 	return folders, packed.Close()
 }
 
 // itemOf describes a subject for the list, and copies it if it is a folder.
-func (s *submitter) itemOf(ctx context.Context, entry results.Entry, retryOf string) (item Item, err error) {
+func (s *submitter) itemOf(ctx context.Context, entry results.Entry, retryOf string) (item wire.Item, err error) {
 	if item.Input, err = schedule.InputOf(ctx, s.Store, entry, retryOf); err != nil {
 		return item, err
 	}
 	if !s.awaited[entry.Subject] {
 		record, err := s.Store.Record(ctx, s.Experiment.Name, entry.Subject)
-		return Item{Input: item.Input, Record: &record}, err
+		return wire.Item{Input: item.Input, Record: &record}, err
 	}
 	job, err := item.Job()
 	if err != nil || job.Subject.Options.Skip {
@@ -147,10 +148,10 @@ func (s *submitter) itemOf(ctx context.Context, entry results.Entry, retryOf str
 	if job.Subject.Kind != subject.Folder {
 		return item, nil
 	}
-	item.Folder = new(Folder)
+	item.Folder = new(wire.Folder)
 	limits := tree.Options{MaxBytes: s.Tuning.SourceBytes, MaxFiles: s.Tuning.SourceFiles}
 	var copyErr error
-	item.Folder.Digest, err = KeepTree(FoldersDir(s.link.Dirs), func(dir string) error {
+	item.Folder.Digest, err = wire.KeepTree(wire.FoldersDir(s.link.Dirs), func(dir string) error {
 		item.Folder.Base, copyErr = s.Pinner.CopyFolder(ctx, job.Subject.Path, dir, limits)
 		return copyErr
 	})

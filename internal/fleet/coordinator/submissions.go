@@ -1,4 +1,4 @@
-package fleet
+package coordinator
 
 import (
 	"bytes"
@@ -19,6 +19,7 @@ import (
 	"cratequake/internal/experiment/schedule"
 	"cratequake/internal/fault"
 	"cratequake/internal/files/compress"
+	"cratequake/internal/fleet/wire"
 	"cratequake/results"
 )
 
@@ -41,7 +42,7 @@ func (c *coordinator) knows(ctx context.Context, offered results.Experiment) (bo
 	return true, err
 }
 
-func (c *coordinator) offer(ctx context.Context, _ string, offer Offer) (reply OfferReply, err error) {
+func (c *coordinator) offer(ctx context.Context, _ string, offer wire.Offer) (reply wire.OfferReply, err error) {
 	if reply.Known, err = c.knows(ctx, offer.Experiment); err != nil {
 		return reply, err
 	}
@@ -56,7 +57,7 @@ func (c *coordinator) offer(ctx context.Context, _ string, offer Offer) (reply O
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	r := c.runs[offer.Experiment.Name]
-	reply.Running, reply.Database = r != nil && r.State == RunRunning, DatabaseID(c.dirs)
+	reply.Running, reply.Database = r != nil && r.State == wire.RunRunning, wire.DatabaseID(c.dirs)
 	return reply, nil
 }
 
@@ -64,48 +65,48 @@ func (c *coordinator) offer(ctx context.Context, _ string, offer Offer) (reply O
 var errSendAgain = errors.New("an upload was lost")
 
 // submit tells whether a submission was taken. If not, all of it is to be sent again.
-func (c *coordinator) submit(ctx context.Context, _ string, s SubmitRequest) (bool, error) {
+func (c *coordinator) submit(ctx context.Context, _ string, s wire.SubmitRequest) (bool, error) {
 	err := c.slowWork("submit "+s.Spec.Experiment.Name+" "+s.List, func() error { return c.startRun(ctx, s) })
 	switch {
 	case errors.Is(err, errSendAgain) || errors.Is(err, jetstream.ErrObjectNotFound):
 		return false, nil
-	case err != nil && !errors.Is(err, ErrBusy) && !fault.IsTransient(err) && ctx.Err() == nil:
+	case err != nil && !errors.Is(err, wire.ErrBusy) && !fault.IsTransient(err) && ctx.Err() == nil:
 		return false, fault.Input("%w", err)
 	}
 	return true, err
 }
 
-func (c *coordinator) startRun(ctx context.Context, s SubmitRequest) error {
+func (c *coordinator) startRun(ctx context.Context, s wire.SubmitRequest) error {
 	c.submitting.Lock()
 	defer c.submitting.Unlock()
 	known, err := c.knows(ctx, s.Spec.Experiment)
 	if err != nil {
 		return err
 	}
-	r := &run{runState: runState{ID: s.List, State: RunRunning, Submitted: time.Now().UTC(), Spec: s.Spec, Folders: s.Folders}}
+	r := &run{runState: runState{ID: s.List, State: wire.RunRunning, Submitted: time.Now().UTC(), Spec: s.Spec, Folders: s.Folders}}
 	earlier, rejoined := c.rejoin(r, s.Priority)
 	switch {
 	case rejoined:
 		return c.saveRun(ctx, earlier, nil)
 	case s.List == "":
 		return errSendAgain
-	case !ValidName(s.List):
+	case !wire.ValidName(s.List):
 		return fault.Input("%q names no list", s.List)
 	case earlier != nil:
 		earlier.writes.Wait()
 	}
 	for _, bundle := range slices.Concat(s.Spec.Bundles, s.Folders) {
 		if err = bundle.Check(); err == nil && !c.has(ctx, bundle) {
-			err = FillFile(c.archive(bundle), func(to io.Writer) error { return c.link.GetObject(ctx, string(bundle), to) })
+			err = wire.FillFile(c.archive(bundle), func(to io.Writer) error { return c.link.GetObject(ctx, string(bundle), to) })
 		}
 		if err != nil {
 			return err
 		}
 	}
 	// The list is downloaded first, so that the database is not locked while the network is slow.
-	list := filepath.Join(Dir(c.dirs), "incoming.list")
+	list := filepath.Join(wire.Dir(c.dirs), "incoming.list")
 	defer func() { _ = os.Remove(list) }()
-	if err := FillFile(list, func(to io.Writer) error { return c.link.GetObject(ctx, s.List, to) }); err != nil {
+	if err := wire.FillFile(list, func(to io.Writer) error { return c.link.GetObject(ctx, s.List, to) }); err != nil {
 		return err
 	}
 	if !known {
@@ -131,7 +132,7 @@ func (c *coordinator) rejoin(r *run, priority *int) (earlier *run, rejoined bool
 		r.Priority = earlier.Priority
 	}
 	// One that ended since the offer has done what was asked.
-	rejoined = earlier != nil && (earlier.State == RunRunning || earlier.ID == r.ID || r.ID == "")
+	rejoined = earlier != nil && (earlier.State == wire.RunRunning || earlier.ID == r.ID || r.ID == "")
 	if rejoined {
 		earlier.Priority = r.Priority
 	}
@@ -178,18 +179,18 @@ func tasksOf(list string) iter.Seq2[results.Task, error] {
 }
 
 // readList reads a list, which is compressed JSON Lines.
-func readList(path string) iter.Seq2[Item, error] {
-	return func(yield func(Item, error) bool) {
+func readList(path string) iter.Seq2[wire.Item, error] {
+	return func(yield func(wire.Item, error) bool) {
 		file, err := os.Open(path)
 		if err != nil {
-			yield(Item{}, err)
+			yield(wire.Item{}, err)
 			return
 		}
 		defer func() { _ = file.Close() }()
 		plain := compress.Reader(file)
 		defer func() { _ = plain.Close() }()
 		for lines := json.NewDecoder(plain); ; {
-			var item Item
+			var item wire.Item
 			if err := lines.Decode(&item); errors.Is(err, io.EOF) || !yield(item, err) || err != nil {
 				return
 			}

@@ -1,4 +1,4 @@
-package fleet
+package coordinator
 
 import (
 	"cmp"
@@ -21,6 +21,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"cratequake/internal/fleet/wire"
 	"cratequake/internal/report"
 	"cratequake/results"
 )
@@ -38,7 +39,7 @@ type statusServer struct {
 	fresh     map[string]time.Time
 }
 
-func (c *coordinator) reports() string { return filepath.Join(Dir(c.dirs), "reports") }
+func (c *coordinator) reports() string { return filepath.Join(wire.Dir(c.dirs), "reports") }
 
 func (c *coordinator) serveStatus(ctx context.Context, on net.Listener) {
 	// Reports are written on request, so this frees only the space of those that nobody asks for again.
@@ -53,10 +54,10 @@ func (c *coordinator) serveStatus(ctx context.Context, on net.Listener) {
 	metrics.MustRegister(s, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 
 	routes := http.NewServeMux()
-	routes.HandleFunc("GET /{$}", s.withStatus("text/html; charset=utf-8", func(w io.Writer, status Status) error {
+	routes.HandleFunc("GET /{$}", s.withStatus("text/html; charset=utf-8", func(w io.Writer, status wire.Status) error {
 		return page.Execute(w, status)
 	}))
-	routes.HandleFunc("GET /status.json", s.withStatus("application/json", func(w io.Writer, status Status) error {
+	routes.HandleFunc("GET /status.json", s.withStatus("application/json", func(w io.Writer, status wire.Status) error {
 		return json.NewEncoder(w).Encode(status)
 	}))
 	routes.HandleFunc("GET /healthz", s.serveHealth)
@@ -67,7 +68,7 @@ func (c *coordinator) serveStatus(ctx context.Context, on net.Listener) {
 	_ = server.Serve(on)
 }
 
-func (s *statusServer) withStatus(contentType string, write func(io.Writer, Status) error) http.HandlerFunc {
+func (s *statusServer) withStatus(contentType string, write func(io.Writer, wire.Status) error) http.HandlerFunc {
 	return func(w http.ResponseWriter, request *http.Request) {
 		status, err := s.status(request.Context())
 		if err != nil {
@@ -156,7 +157,7 @@ func (s *statusServer) Collect(out chan<- prometheus.Metric) {
 	status, _ := s.status(s.ctx)
 	gauge("jobs", "Jobs in the queue.", status.Queue.Waiting, prometheus.Labels{"state": "waiting"})
 	gauge("jobs", "Jobs in the queue.", status.Queue.Taken, prometheus.Labels{"state": "taken"})
-	workers := map[string]int{WorkerReady: 0, WorkerSick: 0, WorkerDraining: 0, WorkerStopped: 0, workerLost: 0}
+	workers := map[string]int{wire.WorkerReady: 0, wire.WorkerSick: 0, wire.WorkerDraining: 0, wire.WorkerStopped: 0, workerLost: 0}
 	for _, w := range status.Workers {
 		workers[w.State]++
 	}

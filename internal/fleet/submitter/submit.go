@@ -1,4 +1,5 @@
-package fleet
+// Package submitter sends an experiment to a fleet and follows it.
+package submitter
 
 import (
 	"context"
@@ -13,6 +14,7 @@ import (
 	"cratequake/internal/check/pin"
 	"cratequake/internal/experiment/schedule"
 	"cratequake/internal/fault"
+	"cratequake/internal/fleet/wire"
 	"cratequake/internal/wait"
 	"cratequake/results"
 )
@@ -31,7 +33,7 @@ type Submission struct {
 
 type submitter struct {
 	Submission
-	link  *Link
+	link  *wire.Link
 	rules *schedule.Run
 	// awaited names the subjects that have no final result here.
 	awaited map[string]bool
@@ -41,7 +43,7 @@ type submitter struct {
 
 // Work is as an experiment's own Work, with the fleet doing the building: finished gets the result of each subject
 // that had none, once, after it is in the submitter's store. When the context ends, the fleet goes on.
-func Work(ctx context.Context, link *Link, submitted Submission, finished func(results.Result)) (err error) {
+func Work(ctx context.Context, link *wire.Link, submitted Submission, finished func(results.Result)) (err error) {
 	s := &submitter{Submission: submitted, link: link, awaited: map[string]bool{}}
 	for entry, err := range s.Store.Pending(ctx, s.Experiment.Name) {
 		if err != nil {
@@ -53,31 +55,31 @@ func Work(ctx context.Context, link *Link, submitted Submission, finished func(r
 		return err
 	}
 	for {
-		offered, err := Call[OfferReply](ctx, link, OpOffer, Offer{Experiment: s.Experiment})
+		offered, err := wire.Call[wire.OfferReply](ctx, link, wire.OpOffer, wire.Offer{Experiment: s.Experiment})
 		if err != nil {
 			return err
 		}
-		request := SubmitRequest{Spec: RunSpec{Experiment: s.Experiment, Tuning: s.Tuning}, Priority: s.Priority}
+		request := wire.SubmitRequest{Spec: wire.RunSpec{Experiment: s.Experiment, Tuning: s.Tuning}, Priority: s.Priority}
 		if !offered.Running {
 			if err := s.upload(ctx, offered.Known, &request); err != nil {
 				return err
 			}
 		}
-		taken, err := Call[bool](ctx, link, OpSubmit, request)
+		taken, err := wire.Call[bool](ctx, link, wire.OpSubmit, request)
 		if err != nil {
 			return err
 		}
 		if taken {
-			return s.follow(ctx, offered.Database == DatabaseID(link.Dirs), finished)
+			return s.follow(ctx, offered.Database == wire.DatabaseID(link.Dirs), finished)
 		}
 	}
 }
 
 func (s *submitter) follow(ctx context.Context, sharesStore bool, finished func(results.Result)) error {
-	at, total := Cursor{Name: s.Experiment.Name}, len(s.awaited)
+	at, total := wire.Cursor{Name: s.Experiment.Name}, len(s.awaited)
 	workerSeen, warned := time.Now(), false
 	for {
-		news, err := Call[FollowReply](ctx, s.link, OpFollow, at)
+		news, err := wire.Call[wire.FollowReply](ctx, s.link, wire.OpFollow, at)
 		if err != nil {
 			return err
 		}
@@ -104,13 +106,13 @@ func (s *submitter) follow(ctx context.Context, sharesStore bool, finished func(
 			return err
 		}
 		switch {
-		case news.State == RunFinished && len(s.awaited) > 0:
+		case news.State == wire.RunFinished && len(s.awaited) > 0:
 			return fmt.Errorf("the fleet's run left out %d subjects; run the same command again", len(s.awaited))
-		case news.State == RunFinished:
+		case news.State == wire.RunFinished:
 			return nil
-		case news.State == RunFailed && len(s.awaited) == total:
+		case news.State == wire.RunFailed && len(s.awaited) == total:
 			return fault.Input("%s", news.Problem)
-		case news.State != RunRunning:
+		case news.State != wire.RunRunning:
 			return errors.New(news.Problem)
 		case news.Workers > 0:
 			workerSeen, warned = time.Now(), false
@@ -130,7 +132,7 @@ func (s *submitter) fetchResult(ctx context.Context, sharesStore bool, name stri
 		record, err := s.Store.Record(ctx, s.Experiment.Name, name)
 		return record.Result, err
 	}
-	record, err := Call[results.Record](ctx, s.link, OpRecord, RecordRequest{Name: s.Experiment.Name, Subject: name})
+	record, err := wire.Call[results.Record](ctx, s.link, wire.OpRecord, wire.RecordRequest{Name: s.Experiment.Name, Subject: name})
 	if err != nil {
 		return results.Result{}, err
 	}

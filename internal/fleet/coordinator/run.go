@@ -1,4 +1,4 @@
-package fleet
+package coordinator
 
 import (
 	"cmp"
@@ -16,6 +16,7 @@ import (
 
 	"cratequake/internal/experiment"
 	"cratequake/internal/experiment/schedule"
+	"cratequake/internal/fleet/wire"
 	"cratequake/internal/triage"
 	"cratequake/results"
 )
@@ -23,13 +24,13 @@ import (
 // runState is what the database keeps of a run beside its tasks, so its JSON is a file format.
 type runState struct {
 	// ID is new each time that an experiment is submitted or resumed.
-	ID        string    `json:"id"`
-	State     string    `json:"state"`
-	Problem   string    `json:"problem,omitempty"`
-	Priority  int       `json:"priority"`
-	Submitted time.Time `json:"submitted"`
-	Spec      RunSpec   `json:"brief"`
-	Folders   []Bundle  `json:"folders,omitempty"`
+	ID        string        `json:"id"`
+	State     string        `json:"state"`
+	Problem   string        `json:"problem,omitempty"`
+	Priority  int           `json:"priority"`
+	Submitted time.Time     `json:"submitted"`
+	Spec      wire.RunSpec  `json:"brief"`
+	Folders   []wire.Bundle `json:"folders,omitempty"`
 }
 
 // run is one pass over an experiment's unfinished subjects. The coordinator's mutex guards it.
@@ -68,8 +69,8 @@ type task struct {
 	firstWorker string
 }
 
-func (r *run) name() string        { return r.Spec.Experiment.Name }
-func (r *run) idOf(t *task) TaskID { return TaskID{Run: r.ID, Subject: t.subject} }
+func (r *run) name() string             { return r.Spec.Experiment.Name }
+func (r *run) idOf(t *task) wire.TaskID { return wire.TaskID{Run: r.ID, Subject: t.subject} }
 
 // saveRun stores a run's state and, unless they are nil, its tasks. The caller must not hold the mutex.
 func (c *coordinator) saveRun(ctx context.Context, r *run, tasks iter.Seq2[results.Task, error]) error {
@@ -96,7 +97,7 @@ func (c *coordinator) loadRuns(ctx context.Context) (resumed bool, err error) {
 			return false, err
 		}
 		c.runs[r.name()] = r
-		if r.State != RunRunning {
+		if r.State != wire.RunRunning {
 			continue
 		}
 		resumed = true
@@ -145,7 +146,7 @@ func (c *coordinator) loadTasks(ctx context.Context, r *run) (err error) {
 	r.tasks = map[string]*task{}
 	keys := map[int64]uint64{}
 	for stored, err := range c.store.Tasks(ctx, r.name(), "") {
-		var item Item
+		var item wire.Item
 		if err := cmp.Or(err, json.Unmarshal(stored.Input, &item)); err != nil {
 			return err
 		}
@@ -217,7 +218,7 @@ func (r *run) hasBacklog() bool { return len(r.urgent)+len(r.ready) > 0 }
 
 // end moves a running run to its final state. Its jobs leave the queue as workers ask for them.
 func (c *coordinator) end(r *run, state, problem string) {
-	if r.State != RunRunning {
+	if r.State != wire.RunRunning {
 		return
 	}
 	r.State, r.Problem, r.Folders, r.followed = state, problem, nil, time.Now()
@@ -236,7 +237,7 @@ func (c *coordinator) end(r *run, state, problem string) {
 func (c *coordinator) fail(r *run, problem string) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	c.end(r, RunFailed, problem)
+	c.end(r, wire.RunFailed, problem)
 }
 
 func (r *run) release() {
@@ -258,7 +259,7 @@ func (c *coordinator) closeRuns() {
 // running finds by its ID a run that is not over.
 func (c *coordinator) running(id string) *run {
 	for _, r := range c.runs {
-		if r.ID == id && r.State == RunRunning {
+		if r.ID == id && r.State == wire.RunRunning {
 			return r
 		}
 	}

@@ -1,4 +1,5 @@
-package fleet
+// Package coordinator hands a run's subjects to workers, has differences confirmed, and stores the results.
+package coordinator
 
 import (
 	"cmp"
@@ -16,6 +17,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/fleet/wire"
 	"cratequake/internal/home"
 	"cratequake/internal/wait"
 	"cratequake/results"
@@ -27,7 +29,7 @@ type Options struct {
 	Listen string
 	TLS    bool
 	// Cluster, if it has a URL, is used instead of an embedded server.
-	Cluster Access
+	Cluster wire.Access
 	// Status is the address of the status page, or empty for none.
 	Status string
 	// Lease is how long a silent worker keeps a job. The default is DefaultLease.
@@ -46,7 +48,7 @@ type Addresses struct {
 type coordinator struct {
 	dirs   home.Dirs
 	store  *results.Store
-	link   *Link
+	link   *wire.Link
 	server *embedded
 	lease  time.Duration
 	log    *slog.Logger
@@ -61,7 +63,7 @@ type coordinator struct {
 	background sync.WaitGroup
 
 	mutex    sync.Mutex
-	roles    map[string]Role
+	roles    map[string]wire.Role
 	runs     map[string]*run
 	jobs     map[string]*job
 	sessions map[string]*session
@@ -77,19 +79,19 @@ type counts struct{ results, duplicates, requeued, losses int64 }
 
 // Serve coordinates a fleet until the context ends.
 func Serve(ctx context.Context, dirs home.Dirs, store *results.Store, options Options) error {
-	roster := RosterOf(dirs)
+	roster := wire.RosterOf(dirs)
 	members, err := roster.Members()
 	if err != nil {
 		return err
 	}
-	lock := flock.New(filepath.Join(Dir(dirs), "coordinator.lock"))
+	lock := flock.New(filepath.Join(wire.Dir(dirs), "coordinator.lock"))
 	if free, err := lock.TryLock(); err != nil || !free {
 		return cmp.Or(err, fault.Input("a coordinator is running under this home already; stop it, or use another --home"))
 	}
 	defer func() { _ = lock.Close() }()
 
 	c := &coordinator{
-		dirs: dirs, store: store, lease: cmp.Or(options.Lease, DefaultLease), log: options.Log,
+		dirs: dirs, store: store, lease: cmp.Or(options.Lease, wire.DefaultLease), log: options.Log,
 		wake: make(chan struct{}, 1), roles: rolesOf(members), listening: time.Now(),
 		runs: map[string]*run{}, jobs: map[string]*job{}, sessions: map[string]*session{},
 	}
@@ -135,8 +137,8 @@ func Serve(ctx context.Context, dirs home.Dirs, store *results.Store, options Op
 	return c.dispatch(ctx)
 }
 
-func (c *coordinator) connect(options Options, members []Member) (address string, err error) {
-	credentials, err := RosterOf(c.dirs).Own(Coordinator)
+func (c *coordinator) connect(options Options, members []wire.Member) (address string, err error) {
+	credentials, err := wire.RosterOf(c.dirs).Own(wire.Coordinator)
 	if err != nil {
 		return "", err
 	}
@@ -152,10 +154,10 @@ func (c *coordinator) connect(options Options, members []Member) (address string
 			return "", err
 		}
 		// The address is not dialled.
-		access.URL, address, more = DefaultAddress, c.server.url(), append(more, nats.InProcessServer(c.server.Server))
+		access.URL, address, more = wire.DefaultAddress, c.server.url(), append(more, nats.InProcessServer(c.server.Server))
 	}
-	c.link, err = Connect(c.dirs, access, credentials, more...)
-	if errors.As(err, new(RefusedError)) {
+	c.link, err = wire.Connect(c.dirs, access, credentials, more...)
+	if errors.As(err, new(wire.RefusedError)) {
 		err = fault.Input("the cluster refuses this coordinator; give its servers the users that `cratequake fleet nats-config` prints")
 	}
 	return address, err
@@ -172,30 +174,30 @@ func (c *coordinator) disconnect() {
 }
 
 func (c *coordinator) router(ctx context.Context) func(credentials, op string, data []byte) []byte {
-	handlers := map[string]Handler{
-		OpHeartbeat: Handle(c.heartbeat), OpClaim: Handle(c.claim), OpResult: Handle(c.deliver), OpSpec: Handle(c.spec),
-		OpProvide: Handle(c.provide), OpOffer: Handle(c.offer), OpSubmit: Handle(c.submit),
-		OpFollow: Handle(c.follow), OpRecord: Handle(c.record), OpCancel: Handle(c.cancel),
-		OpStatus: Handle(func(ctx context.Context, _ string, _ Empty) (Status, error) { return c.status(ctx) }),
+	handlers := map[string]wire.Handler{
+		wire.OpHeartbeat: wire.Handle(c.heartbeat), wire.OpClaim: wire.Handle(c.claim), wire.OpResult: wire.Handle(c.deliver), wire.OpSpec: wire.Handle(c.spec),
+		wire.OpProvide: wire.Handle(c.provide), wire.OpOffer: wire.Handle(c.offer), wire.OpSubmit: wire.Handle(c.submit),
+		wire.OpFollow: wire.Handle(c.follow), wire.OpRecord: wire.Handle(c.record), wire.OpCancel: wire.Handle(c.cancel),
+		wire.OpStatus: wire.Handle(func(ctx context.Context, _ string, _ wire.Empty) (wire.Status, error) { return c.status(ctx) }),
 	}
 	return func(credentials, op string, data []byte) []byte {
 		if !c.answering.TryRLock() {
-			return Failure(ErrBusy)
+			return wire.Failure(wire.ErrBusy)
 		}
 		defer c.answering.RUnlock()
 		c.mutex.Lock()
 		role := c.roles[credentials]
 		c.mutex.Unlock()
 		// An external cluster lets a revoked member in until its servers are reloaded.
-		if !slices.Contains(OperationsOf(role), op) {
-			return Failure(Refusal(credentials))
+		if !slices.Contains(wire.OperationsOf(role), op) {
+			return wire.Failure(wire.Refusal(credentials))
 		}
 		return handlers[op](ctx, credentials, data)
 	}
 }
 
-func rolesOf(members []Member) map[string]Role {
-	roles := map[string]Role{}
+func rolesOf(members []wire.Member) map[string]wire.Role {
+	roles := map[string]wire.Role{}
 	for _, member := range members {
 		roles[member.Name] = member.Role
 	}
@@ -203,11 +205,11 @@ func rolesOf(members []Member) map[string]Role {
 }
 
 // watchRoster applies what `fleet add` and `fleet revoke` change.
-func (c *coordinator) watchRoster(ctx context.Context, admitted []Member) {
-	roster := RosterOf(c.dirs)
+func (c *coordinator) watchRoster(ctx context.Context, admitted []wire.Member) {
+	roster := wire.RosterOf(c.dirs)
 	var seen os.FileInfo
 	for wait.For(ctx, 200*time.Millisecond) {
-		info, err := os.Stat(roster.Path(MembersFile))
+		info, err := os.Stat(roster.Path(wire.MembersFile))
 		if err != nil || seen != nil && os.SameFile(seen, info) && seen.ModTime().Equal(info.ModTime()) {
 			continue
 		}
@@ -242,7 +244,7 @@ func (c *coordinator) slowWork(key string, work func() error) error {
 	go func() { done <- (*entry.(*func() error))() }()
 	select {
 	case <-time.After(time.Second):
-		return ErrBusy
+		return wire.ErrBusy
 	case err := <-done:
 		c.underWay.CompareAndDelete(key, entry)
 		return err

@@ -1,4 +1,4 @@
-package fleet
+package coordinator
 
 import (
 	"context"
@@ -7,28 +7,29 @@ import (
 
 	"cratequake/internal/experiment/schedule"
 	"cratequake/internal/fault"
+	"cratequake/internal/fleet/wire"
 	"cratequake/internal/triage"
 	"cratequake/results"
 )
 
 // deliver takes a worker's result, and answers once that is stored. Only the first for a task counts.
-func (c *coordinator) deliver(ctx context.Context, credentials string, d Delivery) (Empty, error) {
+func (c *coordinator) deliver(ctx context.Context, credentials string, d wire.Delivery) (wire.Empty, error) {
 	if !c.validTicket(d.Ticket, credentials, d.TaskID, d.Confirmation) {
-		return Empty{}, fault.Input("%s was not given %s, so its result is refused", credentials, d.Subject)
+		return wire.Empty{}, fault.Input("%s was not given %s, so its result is refused", credentials, d.Subject)
 	}
 	if !slices.Contains(results.Verdicts(), d.Record.Result.Verdict) {
-		return Empty{}, fault.Input("%q is no verdict", d.Record.Result.Verdict)
+		return wire.Empty{}, fault.Input("%q is no verdict", d.Record.Result.Verdict)
 	}
 	r, t, worker, err := c.admit(credentials, d)
 	if t == nil {
-		return Empty{}, err
+		return wire.Empty{}, err
 	}
 	defer r.writes.Done()
-	return Empty{}, c.accept(ctx, r, t, d.Record, worker)
+	return wire.Empty{}, c.accept(ctx, r, t, d.Record, worker)
 }
 
 // admit reserves the task that a delivery answers, and counts a write. It gives no task for a repeated or late delivery.
-func (c *coordinator) admit(credentials string, d Delivery) (r *run, t *task, worker string, err error) {
+func (c *coordinator) admit(credentials string, d wire.Delivery) (r *run, t *task, worker string, err error) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	s := c.sessionOf(credentials, d.Sender)
@@ -36,7 +37,7 @@ func (c *coordinator) admit(credentials string, d Delivery) (r *run, t *task, wo
 		return nil, nil, "", nil
 	}
 	if t = r.tasks[d.Subject]; t != nil && t.saving {
-		return nil, nil, "", ErrBusy
+		return nil, nil, "", wire.ErrBusy
 	}
 	delete(s.running, d.TaskID)
 	if t == nil || d.Confirmation != (t.held != nil) {
@@ -74,7 +75,7 @@ func (c *coordinator) accept(ctx context.Context, r *run, t *task, record result
 	defer c.mutex.Unlock()
 	t.held, t.firstWorker, t.losses = found, worker, 0
 	t.saving, t.queued, t.job, t.claimedBy = false, false, nil, nil
-	if r.State == RunRunning {
+	if r.State == wire.RunRunning {
 		c.review(ctx, r, t)
 	}
 	return nil
@@ -128,7 +129,7 @@ func (c *coordinator) advance(ctx context.Context, r *run) {
 		}
 	}
 	if len(r.tasks) == 0 {
-		c.end(r, RunFinished, "")
+		c.end(r, wire.RunFinished, "")
 	}
 }
 

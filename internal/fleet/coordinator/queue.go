@@ -1,4 +1,4 @@
-package fleet
+package coordinator
 
 import (
 	"context"
@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/fleet/wire"
 	"cratequake/internal/wait"
 )
 
@@ -63,19 +64,19 @@ func (c *coordinator) declareQueue(ctx context.Context) (jetstream.Stream, error
 		replicas = 3
 	}
 	stream, err := c.link.JetStream.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
-		Name: JobStream, Subjects: []string{JobSubjects + "*"}, Retention: jetstream.WorkQueuePolicy, Replicas: replicas,
+		Name: wire.JobStream, Subjects: []string{wire.JobSubjects + "*"}, Retention: jetstream.WorkQueuePolicy, Replicas: replicas,
 	})
 	if err != nil {
 		return nil, err
 	}
 	// There is no limit on deliveries, because an outage causes them too: the coordinator counts deaths instead.
 	_, err = stream.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{
-		Durable: JobConsumer, AckPolicy: jetstream.AckExplicitPolicy, AckWait: c.lease, MaxAckPending: -1, MaxWaiting: 100_000,
+		Durable: wire.JobConsumer, AckPolicy: jetstream.AckExplicitPolicy, AckWait: c.lease, MaxAckPending: -1, MaxWaiting: 100_000,
 	})
 	if err != nil {
 		return nil, err
 	}
-	_, err = c.link.JetStream.CreateOrUpdateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: ObjectBucket, Replicas: replicas, TTL: KeptFor})
+	_, err = c.link.JetStream.CreateOrUpdateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: wire.ObjectBucket, Replicas: replicas, TTL: wire.KeptFor})
 	return stream, err
 }
 
@@ -113,7 +114,7 @@ func (c *coordinator) fill(ctx context.Context) {
 	for _, j := range jobs {
 		// The next sweep finds a job that did not arrive.
 		publishing.Go(func() error {
-			_, err := c.link.JetStream.Publish(ctx, JobSubjects+j.id, []byte(j.id))
+			_, err := c.link.JetStream.Publish(ctx, wire.JobSubjects+j.id, []byte(j.id))
 			return err
 		})
 	}
@@ -165,7 +166,7 @@ func (c *coordinator) mostUrgent() (best *run) {
 // outranked tells whether a more urgent run has work that a worker could take instead.
 func (c *coordinator) outranked(r *run, by *session) bool {
 	for _, other := range c.runs {
-		if other.State != RunRunning || other.Priority <= r.Priority || by.Unfit[other.ID] != "" {
+		if other.State != wire.RunRunning || other.Priority <= r.Priority || by.Unfit[other.ID] != "" {
 			continue
 		}
 		if other.hasBacklog() {
@@ -210,7 +211,7 @@ func (c *coordinator) requeueLost(ctx context.Context) {
 	for _, j := range c.jobs {
 		// A worker can also keep a lease and do nothing.
 		stuck := !j.asked.IsZero() && time.Since(j.asked) > 60*c.lease && !c.isBusy(j)
-		if queued[JobSubjects+j.id] == 0 || stuck {
+		if queued[wire.JobSubjects+j.id] == 0 || stuck {
 			c.counts.requeued += int64(len(j.open()))
 			c.takeBack(j)
 		}
@@ -220,17 +221,17 @@ func (c *coordinator) requeueLost(ctx context.Context) {
 func (c *coordinator) queuedJobs(ctx context.Context) (map[string]uint64, error) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	if _, err := c.link.JetStream.Stream(ctx, ObjectStream); err != nil {
+	if _, err := c.link.JetStream.Stream(ctx, wire.ObjectStream); err != nil {
 		return nil, err
 	}
-	stream, err := c.link.JetStream.Stream(ctx, JobStream)
+	stream, err := c.link.JetStream.Stream(ctx, wire.JobStream)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := stream.Consumer(ctx, JobConsumer); err != nil {
+	if _, err := stream.Consumer(ctx, wire.JobConsumer); err != nil {
 		return nil, err
 	}
-	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(JobSubjects+"*"))
+	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(wire.JobSubjects+"*"))
 	if err != nil {
 		return nil, err
 	}
@@ -244,11 +245,11 @@ func (c *coordinator) expire() {
 	defer c.mutex.Unlock()
 	maps.DeleteFunc(c.sessions, func(_ string, s *session) bool { return time.Since(s.seen) > remembered })
 	for _, r := range c.runs {
-		if r.State != RunRunning && time.Since(r.followed) > remembered {
+		if r.State != wire.RunRunning && time.Since(r.followed) > remembered {
 			r.finished, r.epoch = nil, ""
 		}
 		if why := c.unbuildable(r); why != "" {
-			c.end(r, RunFailed, why)
+			c.end(r, wire.RunFailed, why)
 		}
 	}
 }

@@ -1,9 +1,6 @@
-// Package fleet runs experiments on many machines.
-//
-// A coordinator keeps a shallow JetStream queue of jobs, each a short batch of subjects. A worker that holds a
-// job's lease asks the coordinator for its subjects one by one, and acknowledges the job only when all their
-// results are on the coordinator's disk. That disk is the source of truth: whatever is not there is queued again.
-package fleet
+// Package wire is what the members of a fleet share: the messages, the connection, the credentials, and the trees of
+// files that travel by digest.
+package wire
 
 import (
 	"time"

@@ -1,4 +1,5 @@
-package fleet
+// Package worker takes a fleet's jobs and builds their subjects.
+package worker
 
 import (
 	"cmp"
@@ -15,6 +16,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/fleet/wire"
 	"cratequake/internal/text/redact"
 	"cratequake/internal/wait"
 	"cratequake/results"
@@ -23,13 +25,13 @@ import (
 // Builder does a worker's building.
 type Builder interface {
 	// Build returns an error for a fault of this machine, never of the subject.
-	Build(context.Context, *Assignment) (results.Record, error)
+	Build(context.Context, *wire.Assignment) (results.Record, error)
 	// Health says why no job should be taken.
 	Health(context.Context) error
 }
 
-// WorkerOptions describe a worker.
-type WorkerOptions struct {
+// Options describe a worker.
+type Options struct {
 	Builder
 	// Name tells apart workers with the same credentials. It may be empty.
 	Name, Version string
@@ -40,9 +42,9 @@ type WorkerOptions struct {
 }
 
 type worker struct {
-	WorkerOptions
-	link   *Link
-	sender Sender
+	Options
+	link   *wire.Link
+	sender wire.Sender
 
 	// exclusive is held for reading by ordinary builds, and for writing by one that must run alone.
 	exclusive sync.RWMutex
@@ -52,7 +54,7 @@ type worker struct {
 	mutex    sync.Mutex
 	draining bool
 	problem  error
-	running  map[ActiveTask]context.CancelFunc
+	running  map[wire.ActiveTask]context.CancelFunc
 	unfit    map[string]unfitness
 }
 
@@ -62,12 +64,12 @@ type unfitness struct {
 }
 
 // Run works for the fleet until drain ends, and then finishes the subjects that it has begun.
-func Run(drain context.Context, link *Link, options WorkerOptions) error {
-	if options.Name != "" && !ValidName(options.Name) {
+func Run(drain context.Context, link *wire.Link, options Options) error {
+	if options.Name != "" && !wire.ValidName(options.Name) {
 		return fault.Input("--name cannot be %q; use up to 64 letters, digits, - and _", options.Name)
 	}
-	w := &worker{WorkerOptions: options, link: link, sender: Sender{Session: rand.Text(), Instance: options.Name}}
-	w.running, w.unfit = map[ActiveTask]context.CancelFunc{}, map[string]unfitness{}
+	w := &worker{Options: options, link: link, sender: wire.Sender{Session: rand.Text(), Instance: options.Name}}
+	w.running, w.unfit = map[wire.ActiveTask]context.CancelFunc{}, map[string]unfitness{}
 	ctx, abort := context.WithCancelCause(context.WithoutCancel(drain))
 	defer abort(nil)
 	taking, stopTaking := context.WithCancel(drain)
@@ -78,7 +80,7 @@ func Run(drain context.Context, link *Link, options WorkerOptions) error {
 	var consumer jetstream.Consumer
 	err := w.link.Retry(taking, func() (err error) {
 		if err = w.heartbeat(taking, ""); err == nil {
-			consumer, err = w.link.JetStream.Consumer(taking, JobStream, JobConsumer)
+			consumer, err = w.link.JetStream.Consumer(taking, wire.JobStream, wire.JobConsumer)
 		}
 		return err
 	})
@@ -116,7 +118,7 @@ func Run(drain context.Context, link *Link, options WorkerOptions) error {
 	abort(nil)
 	watchers.Wait()
 	if err == nil {
-		_ = w.heartbeat(context.WithoutCancel(ctx), WorkerStopped)
+		_ = w.heartbeat(context.WithoutCancel(ctx), wire.WorkerStopped)
 	}
 	return err
 }
@@ -149,17 +151,17 @@ func (w *worker) heartbeat(ctx context.Context, state string) error {
 	w.sendingHeartbeat.Lock()
 	defer w.sendingHeartbeat.Unlock()
 	w.mutex.Lock()
-	b := Heartbeat{
-		Sender: w.sender, Version: w.Version, State: WorkerReady, Slots: w.Slots,
+	b := wire.Heartbeat{
+		Sender: w.sender, Version: w.Version, State: wire.WorkerReady, Slots: w.Slots,
 		Running: slices.Collect(maps.Keys(w.running)), Unfit: map[string]string{},
 	}
 	switch {
 	case state != "":
 		b.State = state
 	case w.problem != nil:
-		b.State, b.Problem = WorkerSick, redact.Secrets(w.problem.Error())
+		b.State, b.Problem = wire.WorkerSick, redact.Secrets(w.problem.Error())
 	case w.draining:
-		b.State = WorkerDraining
+		b.State = wire.WorkerDraining
 	}
 	maps.DeleteFunc(w.unfit, func(_ string, u unfitness) bool { return time.Now().After(u.until) })
 	for run, u := range w.unfit {
@@ -170,7 +172,7 @@ func (w *worker) heartbeat(ctx context.Context, state string) error {
 	// One lost beat must not hold up the next.
 	ctx, cancel := context.WithTimeout(ctx, max(w.link.Lease()/4, time.Second))
 	defer cancel()
-	reply, err := CallOnce[HeartbeatReply](ctx, w.link, OpHeartbeat, b)
+	reply, err := wire.CallOnce[wire.HeartbeatReply](ctx, w.link, wire.OpHeartbeat, b)
 	if err != nil {
 		return err
 	}
@@ -220,12 +222,12 @@ func (w *worker) doJob(ctx, taking context.Context, message jetstream.Msg) {
 	// If an Ack or Nak is lost, the lease runs out and the job is delivered again, which is harmless.
 	for alone := false; ; {
 		step := w.doStep(ctx, taking, string(message.Data()), alone)
-		alone = step == StepAlone
+		alone = step == wire.StepAlone
 		switch step {
-		case StepDone:
+		case wire.StepDone:
 			_ = message.Ack()
 			return
-		case StepPass:
+		case wire.StepPass:
 			// Waiting slots are served in turn, so with fixed delays two jobs can each come to the wrong worker for ever.
 			_ = message.NakWithDelay(time.Millisecond + chance.N(w.link.Lease()/8))
 			wait.For(taking, chance.N(min(w.link.Lease()/16, 500*time.Millisecond)))
@@ -241,29 +243,29 @@ func (w *worker) doStep(ctx, taking context.Context, job string, alone bool) str
 		defer w.exclusive.Unlock()
 	} else {
 		if !w.exclusive.TryRLock() {
-			return StepPass
+			return wire.StepPass
 		}
 		defer w.exclusive.RUnlock()
 	}
 	if taking.Err() != nil || w.isSick() {
-		return StepPass
+		return wire.StepPass
 	}
-	reply, err := Call[ClaimReply](taking, w.link, OpClaim, Claim{Sender: w.sender, Job: job, Alone: alone})
+	reply, err := wire.Call[wire.ClaimReply](taking, w.link, wire.OpClaim, wire.Claim{Sender: w.sender, Job: job, Alone: alone})
 	if err != nil {
-		return StepPass
+		return wire.StepPass
 	}
-	if reply.Step == StepBuild && !w.doAssignment(ctx, taking, reply.Assignment) {
+	if reply.Step == wire.StepBuild && !w.doAssignment(ctx, taking, reply.Assignment) {
 		// The coordinator is to know why before another worker asks for the subject.
 		_ = w.heartbeat(ctx, "")
-		return StepPass
+		return wire.StepPass
 	}
 	return reply.Step
 }
 
 // doAssignment tells whether the job may go on.
-func (w *worker) doAssignment(ctx, taking context.Context, given *Assignment) bool {
-	at := TaskID{Run: given.Run, Subject: given.Item.Subject}
-	active := ActiveTask{TaskID: at, Ticket: given.Ticket}
+func (w *worker) doAssignment(ctx, taking context.Context, given *wire.Assignment) bool {
+	at := wire.TaskID{Run: given.Run, Subject: given.Item.Subject}
+	active := wire.ActiveTask{TaskID: at, Ticket: given.Ticket}
 	building, stop := context.WithCancel(ctx)
 	defer stop()
 	w.mutex.Lock()
@@ -296,11 +298,11 @@ func (w *worker) doAssignment(ctx, taking context.Context, given *Assignment) bo
 			stop()
 		}
 	})()
-	d := Delivery{Sender: w.sender, TaskID: at, Ticket: given.Ticket, Confirmation: given.First != nil, Record: record}
-	if _, err = Call[Empty](building, w.link, OpResult, d); errors.Is(err, ErrTooLarge) {
+	d := wire.Delivery{Sender: w.sender, TaskID: at, Ticket: given.Ticket, Confirmation: given.First != nil, Record: record}
+	if _, err = wire.Call[wire.Empty](building, w.link, wire.OpResult, d); errors.Is(err, wire.ErrTooLarge) {
 		result := results.Unbuilt(results.Inconclusive, results.ReasonSandbox, "its result: "+err.Error())
 		d.Record = results.Record{Result: result, Retry: true}
-		_, err = Call[Empty](building, w.link, OpResult, d)
+		_, err = wire.Call[wire.Empty](building, w.link, wire.OpResult, d)
 	}
 	if err == nil {
 		w.Finished(record.Result)

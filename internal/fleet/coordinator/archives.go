@@ -1,4 +1,4 @@
-package fleet
+package coordinator
 
 import (
 	"context"
@@ -7,17 +7,18 @@ import (
 	"slices"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/fleet/wire"
 )
 
 // archive is the coordinator's copy of a submitted bundle, from which a lost object store is filled again.
-func (c *coordinator) archive(bundle Bundle) string {
+func (c *coordinator) archive(bundle wire.Bundle) string {
 	return filepath.Join(c.archives(), string(bundle))
 }
 
-func (c *coordinator) archives() string { return filepath.Join(Dir(c.dirs), "archives") }
+func (c *coordinator) archives() string { return filepath.Join(wire.Dir(c.dirs), "archives") }
 
-func (c *coordinator) has(ctx context.Context, bundle Bundle) bool {
-	if Touch(c.archive(bundle)) {
+func (c *coordinator) has(ctx context.Context, bundle wire.Bundle) bool {
+	if wire.Touch(c.archive(bundle)) {
 		return true
 	}
 	_, found := bundle.Find(ctx, c.dirs)
@@ -26,32 +27,32 @@ func (c *coordinator) has(ctx context.Context, bundle Bundle) bool {
 
 // provide sees to it that a bundle is in the object store. One of the coordinator's own home is put there only
 // now, because workers under that home never ask.
-func (c *coordinator) provide(ctx context.Context, _ string, bundle Bundle) (Empty, error) {
+func (c *coordinator) provide(ctx context.Context, _ string, bundle wire.Bundle) (wire.Empty, error) {
 	if !c.needed()[bundle] {
-		return Empty{}, fault.Input("no running experiment uses %s", bundle)
+		return wire.Empty{}, fault.Input("no running experiment uses %s", bundle)
 	}
-	return Empty{}, c.slowWork(string(bundle), func() error {
+	return wire.Empty{}, c.slowWork(string(bundle), func() error {
 		if whole, err := c.link.HasObject(ctx, string(bundle)); whole || err != nil {
 			return err
 		}
 		if archive, err := os.Open(c.archive(bundle)); err == nil {
 			defer func() { _ = archive.Close() }()
-			return c.link.PutObject(ctx, string(bundle), ContentsOf(archive))
+			return c.link.PutObject(ctx, string(bundle), wire.ContentsOf(archive))
 		}
 		dir, found := bundle.Find(ctx, c.dirs)
 		if !found {
 			return fault.Input("the coordinator's copy of %s is gone; cancel the experiment and run the same command again", bundle)
 		}
-		return c.link.PutObject(ctx, string(bundle), ArchiveOf(dir))
+		return c.link.PutObject(ctx, string(bundle), wire.ArchiveOf(dir))
 	})
 }
 
-func (c *coordinator) needed() map[Bundle]bool {
+func (c *coordinator) needed() map[wire.Bundle]bool {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	needed := map[Bundle]bool{}
+	needed := map[wire.Bundle]bool{}
 	for _, r := range c.runs {
-		if r.State == RunRunning {
+		if r.State == wire.RunRunning {
 			for _, bundle := range slices.Concat(r.Spec.Bundles, r.Folders) {
 				needed[bundle] = true
 			}
@@ -64,15 +65,15 @@ func (c *coordinator) pruneBundles(ctx context.Context) {
 	for bundle := range c.needed() {
 		c.has(ctx, bundle)
 	}
-	Prune(FoldersDir(c.dirs))
-	for _, name := range Prune(c.archives()) {
+	wire.Prune(wire.FoldersDir(c.dirs))
+	for _, name := range wire.Prune(c.archives()) {
 		c.deleteObject(ctx, name)
 	}
 }
 
 // deleteObject may fail, since every object expires.
 func (c *coordinator) deleteObject(ctx context.Context, name string) {
-	if bucket, err := c.link.JetStream.ObjectStore(ctx, ObjectBucket); err == nil {
+	if bucket, err := c.link.JetStream.ObjectStore(ctx, wire.ObjectBucket); err == nil {
 		_ = bucket.Delete(ctx, name)
 	}
 }

@@ -1,4 +1,4 @@
-package fleet
+package coordinator
 
 import (
 	"cmp"
@@ -8,12 +8,13 @@ import (
 	"time"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/fleet/wire"
 	"cratequake/results"
 )
 
 const workerLost = "lost"
 
-func (c *coordinator) status(ctx context.Context) (Status, error) {
+func (c *coordinator) status(ctx context.Context) (wire.Status, error) {
 	status := c.snapshot()
 	for i := range status.Experiments {
 		e := &status.Experiments[i]
@@ -24,16 +25,16 @@ func (c *coordinator) status(ctx context.Context) (Status, error) {
 		// So far Done holds how many are to go, which the store cannot tell while faults are tried again.
 		e.Total, e.Done, e.Verdicts = tally.Total, tally.Total-max(e.Done, tally.Pending), tally.Verdicts
 	}
-	status.Experiments = slices.DeleteFunc(status.Experiments, func(e ExperimentStatus) bool { return e.Total == 0 })
+	status.Experiments = slices.DeleteFunc(status.Experiments, func(e wire.ExperimentStatus) bool { return e.Total == 0 })
 	return status, nil
 }
 
 // snapshot is the part of the status that is in memory.
-func (c *coordinator) snapshot() Status {
+func (c *coordinator) snapshot() wire.Status {
 	const maxEnded = 20
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	status := Status{Experiments: []ExperimentStatus{}, Workers: []WorkerStatus{}}
+	status := wire.Status{Experiments: []wire.ExperimentStatus{}, Workers: []wire.WorkerStatus{}}
 	if c.queueErr != nil {
 		status.Queue.Problem = c.queueErr.Error()
 	}
@@ -44,25 +45,25 @@ func (c *coordinator) snapshot() Status {
 			status.Queue.Taken++
 		}
 	}
-	var ended []ExperimentStatus
+	var ended []wire.ExperimentStatus
 	for _, r := range c.runs {
-		e := ExperimentStatus{Name: r.name(), State: r.State, Problem: r.Problem, Priority: r.Priority, Submitted: r.Submitted}
+		e := wire.ExperimentStatus{Name: r.name(), State: r.State, Problem: r.Problem, Priority: r.Priority, Submitted: r.Submitted}
 		e.Done = len(r.tasks)
-		if r.State == RunRunning {
+		if r.State == wire.RunRunning {
 			status.Experiments = append(status.Experiments, e)
 		} else {
 			ended = append(ended, e)
 		}
 	}
-	slices.SortFunc(status.Experiments, func(a, b ExperimentStatus) int {
+	slices.SortFunc(status.Experiments, func(a, b wire.ExperimentStatus) int {
 		return cmp.Or(cmp.Compare(b.Priority, a.Priority), a.Submitted.Compare(b.Submitted))
 	})
-	slices.SortFunc(ended, func(a, b ExperimentStatus) int { return b.Submitted.Compare(a.Submitted) })
+	slices.SortFunc(ended, func(a, b wire.ExperimentStatus) int { return b.Submitted.Compare(a.Submitted) })
 	status.Experiments = append(status.Experiments, ended[:min(len(ended), maxEnded)]...)
 	for _, s := range c.sessions {
-		w := WorkerStatus{Name: s.name, State: s.State, Problem: s.Problem, Version: s.Version, Slots: s.Slots, Results: s.results}
+		w := wire.WorkerStatus{Name: s.name, State: s.State, Problem: s.Problem, Version: s.Version, Slots: s.Slots, Results: s.results}
 		w.Seen, w.Building = s.seen.UTC(), []string{}
-		if s.State != WorkerStopped && !c.alive(s) {
+		if s.State != wire.WorkerStopped && !c.alive(s) {
 			w.State = workerLost
 		} else {
 			for at := range s.running {
@@ -77,7 +78,7 @@ func (c *coordinator) snapshot() Status {
 		slices.Sort(w.Building)
 		status.Workers = append(status.Workers, w)
 	}
-	slices.SortFunc(status.Workers, func(a, b WorkerStatus) int { return cmp.Or(cmp.Compare(a.Name, b.Name), b.Seen.Compare(a.Seen)) })
+	slices.SortFunc(status.Workers, func(a, b wire.WorkerStatus) int { return cmp.Or(cmp.Compare(a.Name, b.Name), b.Seen.Compare(a.Seen)) })
 	return status
 }
 
@@ -96,24 +97,24 @@ func (c *coordinator) cancel(_ context.Context, credentials, name string) (state
 		c.mutex.Unlock()
 		return "", err
 	}
-	c.end(r, RunCancelled, "cancelled by "+credentials+"; finished results are kept, and the same command resumes it")
+	c.end(r, wire.RunCancelled, "cancelled by "+credentials+"; finished results are kept, and the same command resumes it")
 	c.mutex.Unlock()
 	r.writes.Wait()
 	return r.State, nil
 }
 
-func (c *coordinator) follow(ctx context.Context, _ string, at Cursor) (FollowReply, error) {
+func (c *coordinator) follow(ctx context.Context, _ string, at wire.Cursor) (wire.FollowReply, error) {
 	const maxSubjects = 2000
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	r, err := c.named(at.Name)
 	if err != nil {
-		return FollowReply{}, err
+		return wire.FollowReply{}, err
 	}
 	r.followed = time.Now()
 	if r.epoch == "" {
 		if err := c.loadFinished(ctx, r); err != nil {
-			return FollowReply{}, err
+			return wire.FollowReply{}, err
 		}
 	}
 	if at.Epoch != r.epoch || at.Next < 0 || at.Next > len(r.finished) {
@@ -121,19 +122,19 @@ func (c *coordinator) follow(ctx context.Context, _ string, at Cursor) (FollowRe
 	}
 	news := r.finished[at.Next:min(at.Next+maxSubjects, len(r.finished))]
 	at.Next += len(news)
-	reply := FollowReply{Cursor: at, Subjects: news, State: RunRunning}
+	reply := wire.FollowReply{Cursor: at, Subjects: news, State: wire.RunRunning}
 	if at.Next == len(r.finished) {
 		reply.State, reply.Problem = r.State, r.Problem
 	}
 	for _, s := range c.sessions {
-		if s.State == WorkerReady && c.alive(s) {
+		if s.State == wire.WorkerReady && c.alive(s) {
 			reply.Workers++
 		}
 	}
 	return reply, nil
 }
 
-func (c *coordinator) record(ctx context.Context, _ string, wanted RecordRequest) (results.Record, error) {
+func (c *coordinator) record(ctx context.Context, _ string, wanted wire.RecordRequest) (results.Record, error) {
 	record, err := c.store.Record(ctx, wanted.Name, wanted.Subject)
 	if errors.Is(err, results.ErrNotFound) {
 		err = fault.Input("%w", err)

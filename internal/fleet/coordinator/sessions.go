@@ -1,4 +1,4 @@
-package fleet
+package coordinator
 
 import (
 	"cmp"
@@ -11,28 +11,29 @@ import (
 	"time"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/fleet/wire"
 	"cratequake/internal/text/redact"
 	"cratequake/results"
 )
 
 // session is what the coordinator knows of a worker's process.
 type session struct {
-	Heartbeat
+	wire.Heartbeat
 	name    string
 	seen    time.Time
-	running map[TaskID]bool
+	running map[wire.TaskID]bool
 	results int64
 }
 
 // maxLosses is how many workers may be lost on one subject. The last try runs alone, so that no neighbour can cause that loss.
 const maxLosses = 3
 
-func (c *coordinator) sessionOf(credentials string, from Sender) *session {
+func (c *coordinator) sessionOf(credentials string, from wire.Sender) *session {
 	key := credentials + "." + from.Session
 	s := c.sessions[key]
 	if s == nil {
-		s = &session{name: credentials, running: map[TaskID]bool{}, Heartbeat: Heartbeat{State: WorkerReady}}
-		if ValidName(from.Instance) {
+		s = &session{name: credentials, running: map[wire.TaskID]bool{}, Heartbeat: wire.Heartbeat{State: wire.WorkerReady}}
+		if wire.ValidName(from.Instance) {
 			s.name += "/" + from.Instance
 		}
 		c.sessions[key] = s
@@ -43,35 +44,35 @@ func (c *coordinator) sessionOf(credentials string, from Sender) *session {
 
 // alive is true until a worker has missed three heartbeats, which is before the leases of its jobs end.
 func (c *coordinator) alive(s *session) bool {
-	return s.State != WorkerStopped && (time.Since(s.seen) < c.lease*3/4 || time.Since(c.listening) < c.lease*3/4)
+	return s.State != wire.WorkerStopped && (time.Since(s.seen) < c.lease*3/4 || time.Since(c.listening) < c.lease*3/4)
 }
 
 func (c *coordinator) slots() (n int) {
 	for _, s := range c.sessions {
-		if s.State == WorkerReady && c.alive(s) {
+		if s.State == wire.WorkerReady && c.alive(s) {
 			n += s.Slots
 		}
 	}
 	return n
 }
 
-func (c *coordinator) heartbeat(_ context.Context, credentials string, b Heartbeat) (HeartbeatReply, error) {
+func (c *coordinator) heartbeat(_ context.Context, credentials string, b wire.Heartbeat) (wire.HeartbeatReply, error) {
 	const maxSlots = 4096
-	if !slices.Contains([]string{WorkerReady, WorkerSick, WorkerDraining, WorkerStopped}, b.State) {
-		return HeartbeatReply{}, fault.Input("%q is no state of a worker", b.State)
+	if !slices.Contains([]string{wire.WorkerReady, wire.WorkerSick, wire.WorkerDraining, wire.WorkerStopped}, b.State) {
+		return wire.HeartbeatReply{}, fault.Input("%q is no state of a worker", b.State)
 	}
 	b.Slots, b.Problem, b.Version = min(max(b.Slots, 0), maxSlots), redact.Line(b.Problem), redact.Line(b.Version)
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	s := c.sessionOf(credentials, b.Sender)
-	if b.State == WorkerSick && s.State != WorkerSick {
+	if b.State == wire.WorkerSick && s.State != wire.WorkerSick {
 		c.log.Warn(fmt.Sprintf("worker %s takes no jobs: %s", s.name, b.Problem), "worker", s.name)
 	}
 	if b.State != s.State || b.Slots != s.Slots {
 		c.wakeDispatcher()
 	}
-	s.Heartbeat, s.running = b, map[TaskID]bool{}
-	reply := HeartbeatReply{Lease: c.lease}
+	s.Heartbeat, s.running = b, map[wire.TaskID]bool{}
+	reply := wire.HeartbeatReply{Lease: c.lease}
 	for _, p := range b.Running {
 		// No other worker gets a subject that is being built, so the claim to be building one needs its ticket.
 		if c.validTicket(p.Ticket, credentials, p.TaskID, false) || c.validTicket(p.Ticket, credentials, p.TaskID, true) {
@@ -86,7 +87,7 @@ func (c *coordinator) heartbeat(_ context.Context, credentials string, b Heartbe
 
 // unbuildable says why a run must fail, if every worker has tried and cannot build it.
 func (c *coordinator) unbuildable(r *run) (why string) {
-	if r.State != RunRunning || time.Since(c.listening) < c.lease {
+	if r.State != wire.RunRunning || time.Since(c.listening) < c.lease {
 		return ""
 	}
 	for _, s := range c.sessions {
@@ -122,7 +123,7 @@ func (c *coordinator) isBusy(j *job) bool {
 
 func (c *coordinator) hasOther(r *run, name string) bool {
 	for _, s := range c.sessions {
-		if s.name != name && s.State == WorkerReady && s.Unfit[r.ID] == "" && c.alive(s) {
+		if s.name != name && s.State == wire.WorkerReady && s.Unfit[r.ID] == "" && c.alive(s) {
 			return true
 		}
 	}
@@ -130,35 +131,35 @@ func (c *coordinator) hasOther(r *run, name string) bool {
 }
 
 // claim tells the holder of a job what to do next.
-func (c *coordinator) claim(ctx context.Context, credentials string, request Claim) (ClaimReply, error) {
+func (c *coordinator) claim(ctx context.Context, credentials string, request wire.Claim) (wire.ClaimReply, error) {
 	c.mutex.Lock()
 	s := c.sessionOf(credentials, request.Sender)
 	step, r, t := c.next(ctx, s, request)
-	if step != StepBuild {
+	if step != wire.StepBuild {
 		c.mutex.Unlock()
-		return ClaimReply{Step: step}, nil
+		return wire.ClaimReply{Step: step}, nil
 	}
 	at, held := r.idOf(t), t.held
 	t.claimedBy, t.claimedAt, s.running[at] = s, time.Now(), true
-	given := &Assignment{Run: r.ID, Ticket: c.ticket(credentials, at, held != nil), Cure: held != nil && held.Cure}
+	given := &wire.Assignment{Run: r.ID, Ticket: c.ticket(credentials, at, held != nil), Cure: held != nil && held.Cure}
 	c.mutex.Unlock()
 	for stored, err := range c.store.Tasks(context.WithoutCancel(ctx), r.name(), t.subject) {
 		if err := cmp.Or(err, json.Unmarshal(stored.Input, &given.Item)); err != nil {
-			return ClaimReply{}, c.storeFailed(r, err)
+			return wire.ClaimReply{}, c.storeFailed(r, err)
 		}
 		if first := stored.Held; held != nil && first != nil {
 			given.First, given.Item.Revision, given.Item.Lockfile = &first.Result, first.Result.Revision, first.Lockfile
 		}
-		return ClaimReply{Step: StepBuild, Assignment: given}, nil
+		return wire.ClaimReply{Step: wire.StepBuild, Assignment: given}, nil
 	}
 	// An earlier worker's result has just been stored.
-	return ClaimReply{Step: StepPass}, nil
+	return wire.ClaimReply{Step: wire.StepPass}, nil
 }
 
-func (c *coordinator) next(ctx context.Context, s *session, request Claim) (step string, r *run, t *task) {
+func (c *coordinator) next(ctx context.Context, s *session, request wire.Claim) (step string, r *run, t *task) {
 	j := c.jobs[request.Job]
 	if j == nil {
-		return StepDone, nil, nil
+		return wire.StepDone, nil, nil
 	}
 	r = j.run
 	if j.asked.IsZero() {
@@ -172,27 +173,27 @@ func (c *coordinator) next(ctx context.Context, s *session, request Claim) (step
 	}
 	if len(j.open()) == 0 || c.outranked(r, s) && !c.isBusy(j) {
 		c.takeBack(j)
-		return StepDone, nil, nil
+		return wire.StepDone, nil, nil
 	}
 	free := slices.IndexFunc(j.tasks, func(t *task) bool { return !c.building(r, t) })
 	if free < 0 || s.Unfit[r.ID] != "" {
-		return StepPass, nil, nil
+		return wire.StepPass, nil, nil
 	}
 	switch t = j.tasks[free]; {
 	case t.held != nil && t.firstWorker == s.name && c.hasOther(r, s.name):
-		return StepPass, nil, nil
+		return wire.StepPass, nil, nil
 	case t.losses == maxLosses-1 && !request.Alone:
-		return StepAlone, nil, nil
+		return wire.StepAlone, nil, nil
 	}
-	return StepBuild, r, t
+	return wire.StepBuild, r, t
 }
 
 // countLoss handles a claim that gave no result. It counts against the task if the worker died or became sick.
 func (c *coordinator) countLoss(ctx context.Context, r *run, t *task) {
 	last := t.claimedBy
-	died := last.State != WorkerStopped && !c.alive(last) && c.holds(last, r, t)
+	died := last.State != wire.WorkerStopped && !c.alive(last) && c.holds(last, r, t)
 	t.claimedBy = nil
-	if !died && last.State != WorkerSick {
+	if !died && last.State != wire.WorkerSick {
 		return
 	}
 	t.losses++
@@ -213,21 +214,21 @@ func (c *coordinator) countLoss(ctx context.Context, r *run, t *task) {
 }
 
 // ticket ties an answer to the credentials that were asked for it. It needs no memory, so it outlasts a restart.
-func (c *coordinator) ticket(credentials string, at TaskID, confirmation bool) string {
+func (c *coordinator) ticket(credentials string, at wire.TaskID, confirmation bool) string {
 	mac := hmac.New(sha256.New, []byte(c.link.Credentials.Seed))
 	_, _ = fmt.Fprintf(mac, "%q %q %q %t", credentials, at.Run, at.Subject, confirmation)
 	return fmt.Sprintf("%.16x", mac.Sum(nil))
 }
 
-func (c *coordinator) validTicket(ticket, credentials string, at TaskID, confirmation bool) bool {
+func (c *coordinator) validTicket(ticket, credentials string, at wire.TaskID, confirmation bool) bool {
 	return hmac.Equal([]byte(ticket), []byte(c.ticket(credentials, at, confirmation)))
 }
 
-func (c *coordinator) spec(_ context.Context, _ string, id string) (RunSpec, error) {
+func (c *coordinator) spec(_ context.Context, _ string, id string) (wire.RunSpec, error) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	if r := c.running(id); r != nil {
 		return r.Spec, nil
 	}
-	return RunSpec{}, fault.Input("the experiment is no longer running")
+	return wire.RunSpec{}, fault.Input("the experiment is no longer running")
 }

@@ -1,4 +1,4 @@
-package fleet
+package coordinator
 
 import (
 	"fmt"
@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/fleet/wire"
 	"cratequake/internal/home"
 )
 
@@ -23,7 +24,7 @@ type embedded struct {
 }
 
 // listenSettings is the part of the configuration that says where and how the server listens.
-func listenSettings(listen string, forceTLS bool, roster Roster) (settings string, secure bool, err error) {
+func listenSettings(listen string, forceTLS bool, roster wire.Roster) (settings string, secure bool, err error) {
 	host, portText, err := net.SplitHostPort(listen)
 	port, portErr := strconv.ParseUint(portText, 10, 16)
 	if err != nil || portErr != nil {
@@ -33,8 +34,8 @@ func listenSettings(listen string, forceTLS bool, roster Roster) (settings strin
 		portText = strconv.Itoa(server.RANDOM_PORT)
 	}
 	settings = fmt.Sprintf("host: %q\nport: %s\n", host, portText)
-	if secure = forceTLS || !IsLoopback(host); secure {
-		settings += fmt.Sprintf("tls {cert_file: %s, key_file: %s, timeout: 10}\n", quoted(roster.Path(CertificateFile)), quoted(roster.Path(PrivateKeyFile)))
+	if secure = forceTLS || !wire.IsLoopback(host); secure {
+		settings += fmt.Sprintf("tls {cert_file: %s, key_file: %s, timeout: 10}\n", quoted(roster.Path(wire.CertificateFile)), quoted(roster.Path(wire.PrivateKeyFile)))
 	}
 	return settings, secure, nil
 }
@@ -52,13 +53,13 @@ func quoted(path string) string {
 	return text + `"`
 }
 
-func startEmbedded(dirs home.Dirs, listen string, forceTLS bool, members []Member, log *slog.Logger) (*embedded, error) {
-	e := &embedded{configFile: filepath.Join(Dir(dirs), "nats.conf")}
+func startEmbedded(dirs home.Dirs, listen string, forceTLS bool, members []wire.Member, log *slog.Logger) (*embedded, error) {
+	e := &embedded{configFile: filepath.Join(wire.Dir(dirs), "nats.conf")}
 	var err error
-	if e.settings, e.secure, err = listenSettings(listen, forceTLS, RosterOf(dirs)); err != nil {
+	if e.settings, e.secure, err = listenSettings(listen, forceTLS, wire.RosterOf(dirs)); err != nil {
 		return nil, err
 	}
-	e.settings += fmt.Sprintf("jetstream {store_dir: %s}\n", quoted(filepath.Join(Dir(dirs), "queue")))
+	e.settings += fmt.Sprintf("jetstream {store_dir: %s}\n", quoted(filepath.Join(wire.Dir(dirs), "queue")))
 	if err := e.writeConfig(members); err != nil {
 		return nil, err
 	}
@@ -84,12 +85,12 @@ func startEmbedded(dirs home.Dirs, listen string, forceTLS bool, members []Membe
 	return e, nil
 }
 
-func (e *embedded) writeConfig(members []Member) error {
-	return WriteFile(e.configFile, []byte(e.settings+"authorization {\ntimeout: 10\n"+Authorization(members)+"}\n"))
+func (e *embedded) writeConfig(members []wire.Member) error {
+	return wire.WriteFile(e.configFile, []byte(e.settings+"authorization {\ntimeout: 10\n"+wire.Authorization(members)+"}\n"))
 }
 
 // admit also closes the connections of those who are members no longer.
-func (e *embedded) admit(members []Member) error {
+func (e *embedded) admit(members []wire.Member) error {
 	if err := e.writeConfig(members); err != nil {
 		return err
 	}
