@@ -1,7 +1,8 @@
-package fleet
+package coordinator
 
 import (
 	"fmt"
+	"log/slog"
 	"net"
 	"path/filepath"
 	"strconv"
@@ -11,6 +12,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/fleet/wire"
 	"cratequake/internal/home"
 )
 
@@ -22,7 +24,7 @@ type embedded struct {
 }
 
 // listenSettings is the part of the configuration that says where and how the server listens.
-func listenSettings(listen string, forceTLS bool, roster Roster) (settings string, secure bool, err error) {
+func listenSettings(listen string, forceTLS bool, roster wire.Roster) (settings string, secure bool, err error) {
 	host, portText, err := net.SplitHostPort(listen)
 	port, portErr := strconv.ParseUint(portText, 10, 16)
 	if err != nil || portErr != nil {
@@ -32,8 +34,8 @@ func listenSettings(listen string, forceTLS bool, roster Roster) (settings strin
 		portText = strconv.Itoa(server.RANDOM_PORT)
 	}
 	settings = fmt.Sprintf("host: %q\nport: %s\n", host, portText)
-	if secure = forceTLS || !isLoopback(host); secure {
-		settings += fmt.Sprintf("tls {cert_file: %s, key_file: %s, timeout: 10}\n", quoted(roster.at(certificateFile)), quoted(roster.at(privateKeyFile)))
+	if secure = forceTLS || !wire.IsLoopback(host); secure {
+		settings += fmt.Sprintf("tls {cert_file: %s, key_file: %s, timeout: 10}\n", quoted(roster.Path(wire.CertificateFile)), quoted(roster.Path(wire.PrivateKeyFile)))
 	}
 	return settings, secure, nil
 }
@@ -51,13 +53,13 @@ func quoted(path string) string {
 	return text + `"`
 }
 
-func startEmbedded(dirs home.Dirs, listen string, forceTLS bool, members []Member, notice func(string)) (*embedded, error) {
-	e := &embedded{configFile: filepath.Join(fleetDir(dirs), "nats.conf")}
+func startEmbedded(dirs home.Dirs, listen string, forceTLS bool, members []wire.Member, log *slog.Logger) (*embedded, error) {
+	e := &embedded{configFile: filepath.Join(wire.Dir(dirs), "nats.conf")}
 	var err error
-	if e.settings, e.secure, err = listenSettings(listen, forceTLS, RosterOf(dirs)); err != nil {
+	if e.settings, e.secure, err = listenSettings(listen, forceTLS, wire.RosterOf(dirs)); err != nil {
 		return nil, err
 	}
-	e.settings += fmt.Sprintf("jetstream {store_dir: %s}\n", quoted(filepath.Join(fleetDir(dirs), "queue")))
+	e.settings += fmt.Sprintf("jetstream {store_dir: %s}\n", quoted(filepath.Join(wire.Dir(dirs), "queue")))
 	if err := e.writeConfig(members); err != nil {
 		return nil, err
 	}
@@ -69,12 +71,12 @@ func startEmbedded(dirs home.Dirs, listen string, forceTLS bool, members []Membe
 	if e.Server, err = server.NewServer(options); err != nil {
 		return nil, err
 	}
-	log := &serverLog{notice: notice, fatal: make(chan string, 1)}
-	e.SetLoggerV2(log, false, false, false)
+	logger := &serverLog{log: log, fatal: make(chan string, 1)}
+	e.SetLoggerV2(logger, false, false, false)
 	e.Start()
 	for !e.ReadyForConnections(100 * time.Millisecond) {
 		select {
-		case reason := <-log.fatal:
+		case reason := <-logger.fatal:
 			e.Shutdown()
 			return nil, fault.Input("the queue cannot start (%s); choose another --listen or --home", reason)
 		default:
@@ -83,12 +85,12 @@ func startEmbedded(dirs home.Dirs, listen string, forceTLS bool, members []Membe
 	return e, nil
 }
 
-func (e *embedded) writeConfig(members []Member) error {
-	return writeFile(e.configFile, []byte(e.settings+"authorization {\ntimeout: 10\n"+authorization(members)+"}\n"))
+func (e *embedded) writeConfig(members []wire.Member) error {
+	return wire.WriteFile(e.configFile, []byte(e.settings+"authorization {\ntimeout: 10\n"+wire.Authorization(members)+"}\n"))
 }
 
 // admit also closes the connections of those who are members no longer.
-func (e *embedded) admit(members []Member) error {
+func (e *embedded) admit(members []wire.Member) error {
 	if err := e.writeConfig(members); err != nil {
 		return err
 	}
@@ -104,10 +106,10 @@ func (e *embedded) url() string {
 
 // serverLog passes on the server's errors, at most one a second, because strangers can cause them.
 type serverLog struct {
-	notice func(string)
-	fatal  chan string
-	mutex  sync.Mutex
-	last   time.Time
+	log   *slog.Logger
+	fatal chan string
+	mutex sync.Mutex
+	last  time.Time
 }
 
 func (*serverLog) Noticef(string, ...any) {}
@@ -120,7 +122,7 @@ func (l *serverLog) Errorf(format string, args ...any) {
 	defer l.mutex.Unlock()
 	if time.Since(l.last) > time.Second {
 		l.last = time.Now()
-		l.notice("NATS: " + fmt.Sprintf(format, args...))
+		l.log.Warn("NATS: " + fmt.Sprintf(format, args...))
 	}
 }
 
