@@ -36,14 +36,15 @@ func Projects(tree string, options PrepareOptions) (main, nested []string, err e
 			covered[built] = true
 		}
 	}
-	err = packages.walkManifests(base, func(dir string) bool {
+	// A folder that cannot be searched is no reason not to build the main projects.
+	_ = packages.walkManifests(base, func(dir string) bool {
 		if covered[dir] {
 			return true
 		}
 		nested = append(nested, manifestOf(dir))
 		return false
 	})
-	return main, nested, err
+	return main, nested, nil
 }
 
 // Surroundings says what cargo reads outside an absolute folder to build the projects in it. needed has the folders of

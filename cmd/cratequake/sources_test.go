@@ -95,6 +95,7 @@ func TestCommandsFollowTheProjectThatRegressed(t *testing.T) {
 
 	w.want(0, comparing("reduce", url, "--out", "small")...)
 	sources := valueOf(fs.Glob(os.DirFS(w.dir), "small/*/src/*.rs"))(t)
+	sources = append(sources, valueOf(fs.Glob(os.DirFS(w.dir), "small/.git"))(t)...)
 	if strings.Join(sources, " ") != "small/b/src/lib.rs" {
 		t.Errorf("the reduction left %q", sources)
 	}

@@ -68,6 +68,9 @@ func Reduce(
 		return Reduction{}, err
 	}
 	judge := &oracle{trial: trial, scratch: checker.ScratchDir(), start: trial.Report(results.StartSide), latest: result}
+	if err := judge.dropGitFolders(ctx, out); err != nil {
+		return Reduction{}, err
+	}
 	options := reduce.Options{
 		Budget: max(time.Until(deadline), time.Nanosecond), ManifestPath: trial.Project().Manifest(),
 		RunsCode: settings.Mode == cargo.Test, Progress: progress,
@@ -139,6 +142,35 @@ func (o *oracle) interesting(ctx context.Context, dir string) (bool, error) {
 	}
 	o.start, o.latest = start, result
 	return true, nil
+}
+
+// dropGitFolders removes each .git below dir, unless the regression needs them. They hold commit messages and file names
+// that have no place in a bug report.
+func (o *oracle) dropGitFolders(ctx context.Context, dir string) error {
+	without := filepath.Join(o.scratch, "without-git")
+	if err := errors.Join(tree.Remove(without), tree.Clone(ctx, dir, without)); err != nil {
+		return err
+	}
+	removed, err := removeGitFolders(without)
+	if err != nil || !removed {
+		return err
+	}
+	stillRegresses, err := o.interesting(ctx, without)
+	if err == nil && stillRegresses {
+		_, err = removeGitFolders(dir)
+	}
+	return err
+}
+
+func removeGitFolders(dir string) (removed bool, err error) {
+	err = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.IsDir() || entry.Name() != ".git" || path == dir {
+			return err
+		}
+		removed = true
+		return cmp.Or(os.RemoveAll(path), fs.SkipDir)
+	})
+	return removed, err
 }
 
 // lock spares the container that fetches unless a manifest has changed.

@@ -34,6 +34,7 @@ func (p *Pinner) CopyFolder(ctx context.Context, folder, dst string, options tre
 	}
 	top := root
 	outer, inRepository := worktree.Find(root)
+	inRepository = inRepository && !liesInCache(root, outer.Top, options.Exclude)
 	if inRepository && outer.Top != root {
 		top = outer.Top
 		options.Log("the folder is built within the git repository at " + top)
@@ -164,10 +165,19 @@ func (s *selection) addOthers(ctx context.Context, options tree.Options) (comple
 	return complete
 }
 
-// isCache keeps build folders and cratequake's own from using up the share.
+// isCache tells whether a folder is one that is never copied: cargo's output, or cratequake's own.
 func isCache(dir string, excluded []string) bool {
-	_, err := os.Lstat(filepath.Join(dir, "CACHEDIR.TAG"))
-	return err == nil || slices.Contains(excluded, dir)
+	return tree.IsBuildFolder(dir) || slices.Contains(excluded, dir)
+}
+
+// liesInCache tells whether a copy from top would leave out the folder, as it does target/package/NAME.
+func liesInCache(folder, top string, excluded []string) bool {
+	for dir := folder; dir != top; dir = filepath.Dir(dir) {
+		if isCache(dir, excluded) || filepath.Base(dir) == ".git" {
+			return true
+		}
+	}
+	return false
 }
 
 // isPrivate guards a home folder that is a repository. Its owner seldom tells git to ignore the rest, and keeps keys there.

@@ -57,7 +57,7 @@ func TestWhatIsCopiedAroundAFolder(t *testing.T) {
 	}{
 		"ignored files stay out, except the folder's own": {
 			committed: map[string]string{".gitignore": "*.env\nout/\n", "app/Cargo.toml": dependingOn("../lib"), "lib/Cargo.toml": plain},
-			untracked: map[string]string{"a.env": "", "app/a.env": "", "lib/a.env": "", "out/x": "", "new": "", "t/CACHEDIR.TAG": ""},
+			untracked: map[string]string{"a.env": "", "app/a.env": "", "lib/a.env": "", "out/x": "", "new": "", "t/CACHEDIR.TAG": "created by cargo"},
 			want:      ".gitignore app/Cargo.toml app/a.env lib/Cargo.toml new",
 		},
 		"a tracked file is not ignored": {
@@ -107,6 +107,14 @@ func TestFolderOutsideARepositoryIsCopiedAlone(t *testing.T) {
 	top := t.TempDir()
 	testenv.WriteFiles(t, top, map[string]string{"app/Cargo.toml": dependingOn("../lib"), "lib/Cargo.toml": plain, ".git/not-git": ""})
 	if dst, base := copyOf(t, filepath.Join(top, "app"), tree.Options{}); base != "." || len(filesIn(t, dst)) != 1 {
+		t.Errorf("got %q at %s", filesIn(t, dst), base)
+	}
+}
+
+func TestFolderAmongCargosOutputIsCopiedAlone(t *testing.T) {
+	top := t.TempDir()
+	testenv.Commit(t, top, map[string]string{"Cargo.toml": plain, "target/package/demo/Cargo.toml": plain})
+	if dst, base := copyOf(t, filepath.Join(top, "target/package/demo"), tree.Options{}); base != "." || len(filesIn(t, dst)) != 1 {
 		t.Errorf("got %q at %s", filesIn(t, dst), base)
 	}
 }

@@ -112,6 +112,21 @@ func (c *folderCopy) subfolder(ctx context.Context, parent *os.Root, name string
 	return c.contents(ctx, folder, name)
 }
 
+// IsBuildFolder tells whether CopyFolder takes a folder to be cargo's output.
+func IsBuildFolder(dir string) bool {
+	parent, err := os.OpenRoot(filepath.Dir(dir))
+	if err != nil {
+		return false
+	}
+	defer func() { _ = parent.Close() }()
+	folder, err := parent.OpenRoot(filepath.Base(dir))
+	if err != nil {
+		return false
+	}
+	defer func() { _ = folder.Close() }()
+	return isBuildFolder(parent, folder, filepath.Base(dir))
+}
+
 // isBuildFolder tells cargo's output from a module or a workspace member that is called "target".
 func isBuildFolder(parent, folder *os.Root, base string) bool {
 	if tag, err := openWithoutWaiting(folder, "CACHEDIR.TAG"); err == nil {

@@ -1,6 +1,7 @@
 package digest
 
 import (
+	"cmp"
 	"net/url"
 	"os"
 	"path"
@@ -36,7 +37,7 @@ type browser struct {
 
 // SourceOf locates a result's source.
 func SourceOf(result Result) Source {
-	source := Source{Pinned: result.Subject, Manifest: "Cargo.toml"}
+	source := Source{Pinned: result.Subject, Manifest: cmp.Or(result.DecidingProject().Manifest, "Cargo.toml")}
 	// Nothing lies below the null device, so no folder of this machine can make a name ambiguous.
 	s, err := subject.Parse(result.Subject, os.DevNull)
 	if err != nil {
