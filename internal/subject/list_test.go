@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -91,10 +92,10 @@ func TestListsAsPeopleSaveThem(t *testing.T) {
 		}
 	}
 	savers := map[string]func(string) string{
-		"clean":           func(text string) string { return text },
-		"mark and CRLF":   func(text string) string { return "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n") },
-		"UTF-16":          utf16(unicode.LittleEndian, unicode.UseBOM),
-		"UTF-16 unmarked": utf16(unicode.BigEndian, unicode.IgnoreBOM),
+		"clean":             func(text string) string { return text },
+		"mark and CRLF":     func(text string) string { return "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n") },
+		"UTF-16":            utf16(unicode.LittleEndian, unicode.UseBOM),
+		"UTF-16 big-endian": utf16(unicode.BigEndian, unicode.UseBOM),
 	}
 	for name, text := range equalLists {
 		for how, save := range savers {
@@ -150,6 +151,8 @@ func TestFilesThatAreNoList(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                      "holds no subject",
 		"name,stars\n":                          "holds no subject",
+		"o\x00/\x00r\x00":                       "without a byte-order mark; save it as UTF-8",
+		"\xff\xfe\x00\x00o\x00\x00\x00":         "UTF-32",
 		"PK\x03\x04\x00":                        "save it as CSV",
 		"\x1f\x8b\x08":                          "zcat",
 		"\x00\x00\x00\x00":                      "not text",
@@ -235,12 +238,18 @@ version = "1.0.0"
 }
 
 func TestListFromURL(t *testing.T) {
+	var busy atomic.Int32
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case "/list":
 			fmt.Fprint(w, "o/r\n/etc\n./a\n~/b\nFILE:///c\ngit+file:///d\npath/%2Fe\ngit/file%3A%2F%2F%2Ff\ntmp\n")
 		case "/list.toml":
 			fmt.Fprint(w, "subjects = ['/etc']")
+		case "/busy":
+			if busy.Add(1) == 1 {
+				w.WriteHeader(http.StatusServiceUnavailable)
+			}
+			fmt.Fprint(w, "serde\n")
 		case "/cut":
 			w.Header().Set("Content-Length", "999999")
 			fmt.Fprint(w, strings.Repeat("serde_json\n", 9000)+"serde")
@@ -255,6 +264,9 @@ func TestListFromURL(t *testing.T) {
 	}
 	wantEach(t, read(t, server.URL+"/list.toml", nil, ListOptions{}).errors, "nothing on this machine")
 	wantEach(t, read(t, server.URL+"/gone?token=hunter2", nil, ListOptions{}).errors, "token=*** answered 404")
+	if r := read(t, server.URL+"/busy", nil, ListOptions{}); r.names() != "serde" || r.errors != nil {
+		t.Errorf("after one refusal: got %q, %q", r.names(), r.errors)
+	}
 	r = read(t, server.URL+"/cut", nil, ListOptions{})
 	wantEach(t, r.errors, "ended early")
 	if len(r.subjects) != 9000 {
