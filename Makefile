@@ -3,7 +3,7 @@ export CGO_ENABLED := 0
 
 DEV_DIR := $(or $(CRATEQUAKE_DEV_DIR),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/cratequake-dev)
 DEMO_RUST := 1.79.0 1.80.1 1.95.0
-TEST_RUST := 1.64.0 1.72.0 1.75.0 1.76.0 $(DEMO_RUST)
+TEST_RUST := 1.64.0 1.72.0 1.75.0 1.76.0 1.85.1-cross 1.96.0-cross $(DEMO_RUST)
 VERSION := $(shell scripts/version.sh)
 
 # The linter's cache is keyed by contents but holds paths, so another checkout's entries would lose their exemptions here.

@@ -32,6 +32,8 @@ type BuildOptions struct {
 	// SkipTests builds the tests and runs none. OnlyTests, if set, runs just those.
 	SkipTests bool
 	OnlyTests []results.TestRun
+	// Apart builds each member of a workspace by itself, so that none turns on another's features.
+	Apart bool
 	// Accelerate, if set, may rewrite the compile command into one that gives the same answer sooner.
 	Accelerate func(sandbox.Command) (sandbox.Command, error)
 	// Admit, if set, waits for a turn on the machine's cores. It is called for each container once that has started,
@@ -44,6 +46,8 @@ type Report struct {
 	Build results.Build `json:"build"`
 	// UnusedPatches names the side's patches that cargo compiled nothing of.
 	UnusedPatches []string `json:"unused_patches,omitempty"`
+	// MayBuildApart means that a member did not build, and that with BuildOptions.Apart it might.
+	MayBuildApart bool `json:"may_build_apart,omitempty"`
 	// CompilerRuns counts the units that cargo had to compile, or failed to.
 	CompilerRuns int             `json:"compiler_runs"`
 	Stages       []results.Stage `json:"stages"`
@@ -54,7 +58,8 @@ var ErrHostDiskFull = errors.New("the host's disk is full")
 
 // builder holds the state of one call of Build.
 type builder struct {
-	commands
+	locked  *Locked
+	passes  []pass
 	runner  *Runner
 	options BuildOptions
 	base    sandbox.Command
@@ -77,7 +82,7 @@ func (r *Runner) Build(ctx context.Context, locked *Locked, options BuildOptions
 		return Report{}, err
 	}
 	options.LogSize = cmp.Or(options.LogSize, logcap.DefaultSize)
-	b := &builder{commands: commands{locked, side.toolchain, options.Mode}, runner: r, options: options, base: base, began: time.Now()}
+	b := &builder{locked: locked, passes: locked.passes(options), runner: r, options: options, base: base, began: time.Now()}
 	err = b.compileAll(ctx)
 	if side.presumed && ctx.Err() == nil && b.report.Build.Limit == "" {
 		if !reachedCompiler(b.report.Build) {
@@ -106,86 +111,51 @@ func refusedBuild(side string, refusal results.Failure) Report {
 
 func (b *builder) beginStage() *logcap.Log {
 	b.stageBegan = time.Now()
-	if b.mode == Test {
+	if b.options.Mode == Test {
 		return logcap.New(b.options.LogSize / 2)
 	}
 	return logcap.New(b.options.LogSize)
 }
 
-func (b *builder) compileAll(ctx context.Context) error {
-	log := b.beginStage()
-	output := newCompileOutput(b.Locked, b.toolchain.Patches, log)
-	command := b.base
-	command.Args = b.compile()
-	log.Add("$ "+shell.Line(command.Args...), true, false)
-	var err error
-	if b.options.Accelerate != nil {
-		if command, err = b.options.Accelerate(command); err != nil {
-			return err
-		}
-	}
-	exit, err := b.run(ctx, command, func(line string) {
-		output.stdout(line)
-		// A macro that prints this gains no more than the share of cores that its container is held to.
-		if b.mode != Fix && strings.HasPrefix(line, `{"reason":"`+finishedEvent) {
-			b.endTurn()
-		}
-	}, output.stderr.line)
-	stoppedEarly := exit.Code != 0 && !b.toolchain.cargoSince(keepsGoing)
-	followUp := func(lines [][]string) {
-		if first := exit.Code; err == nil && exit.Limit == "" && len(lines) > 0 {
-			exit, err = b.run(ctx, b.script(lines, log), output.stdout, output.stderr.line)
-			exit.Code = max(exit.Code, first)
-		}
-	}
-	if stoppedEarly && len(output.built)+len(output.diagnostics) > 0 {
-		followUp(b.leftovers(results.Build{Built: output.built}))
-	}
-	if b.mode == Doc {
-		output.documenting = results.DocsRS
-		followUp(b.asOnDocsRS(output.built))
-	}
-
-	b.report.Build, b.report.UnusedPatches = output.finish(exit.Code == 0), output.unusedPatches()
-	b.report.Build.StoppedEarly, b.report.CompilerRuns = stoppedEarly, output.compiled+output.stderr.notCompiled
-	if err == nil && exit.Code != 0 && exit.Limit == "" {
-		err = output.machineFault(exit.Code, b.options.Dir)
-	}
-	b.record("build", exit, err, log)
-	return err
-}
-
 func (b *builder) runTests(ctx context.Context) error {
-	lines := b.tests(b.report.Build)
-	if b.options.OnlyTests != nil {
-		lines = b.onlyTests(b.report.Build, b.options.OnlyTests)
+	var lines [][]string
+	parts := b.passes[0].parts
+	for _, part := range parts {
+		switch {
+		case !part.hasHarness() || !part.runsTests():
+		case b.options.OnlyTests != nil:
+			lines = append(lines, part.onlyTests(b.report.Build, b.options.OnlyTests)...)
+		default:
+			lines = append(lines, part.tests(b.report.Build)...)
+		}
 	}
 	if len(lines) == 0 {
 		return nil
 	}
 	log := b.beginStage()
-	output := newTestOutput(b.Locked, log, b.toolchain.cargoSince(namesFailedSuites))
-	command := b.script(lines, log)
+	output := newTestOutput(b.locked, log, parts[0].toolchain.cargoSince(namesFailedSuites))
+	command := script(b.base, lines, log)
 	// Cargo names each suite on one stream and the suite prints on the other, so only one pipe keeps them in order.
 	command.Args[2] = "exec 2>&1\n" + command.Args[2]
+	stopWatching := watchMachine(b.options.Dir)
 	exit, err := b.run(ctx, command, output.line, output.line)
+	short := stopWatching()
 	b.report.Build.Tests = output.finish(exit.Code == 0)
 	if err == nil && exit.Code != 0 && exit.Limit == "" {
-		err = cmp.Or(statusFault(exit.Code), diskFault(b.options.Dir))
+		err = cmp.Or(statusFault(exit.Code), short.fault(complaints{}, b.options.Dir))
 	}
 	b.record("test", exit, err, log)
 	return err
 }
 
 // script runs every command line. It fails as cargo does if any failed, and at once if one was killed.
-func (b *builder) script(lines [][]string, log *logcap.Log) sandbox.Command {
-	script := "status=0\n"
+func script(command sandbox.Command, lines [][]string, log *logcap.Log) sandbox.Command {
+	text := "status=0\n"
 	for _, line := range lines {
 		log.Add("$ "+shell.Line(line...), true, false)
-		script += shell.Line(line...) + " || { [ $? = 137 ] && exit 137; status=101; }\n"
+		text += shell.Line(line...) + " || { [ $? = 137 ] && exit 137; status=101; }\n"
 	}
-	command := b.base
-	command.Args = []string{"/bin/sh", "-c", script + "exit $status"}
+	command.Args = []string{"/bin/sh", "-c", text + "exit $status"}
 	return command
 }
 

@@ -24,6 +24,7 @@ const (
 	vendorPath  = "/vendor"
 	patchesPath = "/patches"
 	systemPath  = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+	buildPath   = rustPath + "/bin:" + systemPath
 )
 
 // Runner runs cargo in containers.
@@ -53,9 +54,14 @@ type Toolchain struct {
 	Dir                                 string
 	Release, CargoRelease, Host         string
 	RustFlags, RustdocFlags, CargoFlags []string
-	// Target defaults to Host.
-	Target  string
-	Patches []Patch
+	// Target defaults to those of the project's configuration, and then to Host.
+	Target string
+	// BuildStd has cargo compile the target's standard library from the sources in Dir, on a stable release too.
+	BuildStd bool
+	Patches  []Patch
+
+	// lentToNightly lets a stable cargo take the unstable settings of the side for which it resolves.
+	lentToNightly bool
 }
 
 // Patch replaces a crate of the default registry with a package in a folder.

@@ -21,9 +21,11 @@ var (
 	staleLockfile   = regexp.MustCompile(`needs to be updated but --(locked|frozen)|because --(locked|frozen) was passed`)
 	badLockfile     = regexp.MustCompile(`failed to parse lock file|lock file version|checksum for .* (changed between lock files|could not be calculated)`)
 	badManifest     = regexp.MustCompile(`failed to (parse|load) manifest|could not parse input as TOML|--> \S*Cargo\.toml:\d+`)
+	badTargetFile   = regexp.MustCompile(`(?i)error loading target specification`)
 	unresolvable    = regexp.MustCompile(`failed to select a version|no matching (package|version)|cyclic package dependency`)
 	// unreadableCrate finds the registry crate whose manifest a cargo could not read.
 	unreadableCrate = regexp.MustCompile("failed to parse manifest at `[^`]*/(?:registry/src/[^/`]+|vendor)/([^/`]+)/Cargo\\.toml`")
+	quotedLine      = regexp.MustCompile(`(?m)^ *\d+ \|.*$`)
 	errorLine       = regexp.MustCompile(`(?m)^error(:|\[)`)
 	downloadsPrefix = regexp.MustCompile(`/mounts/\d+/`)
 )
@@ -45,7 +47,8 @@ func (a answer) readable() string {
 }
 
 func (a answer) says(pattern *regexp.Regexp) bool {
-	return a.failed && pattern.MatchString(a.complaint())
+	// A line of the manifest that cargo quotes may say anything.
+	return a.failed && pattern.MatchString(quotedLine.ReplaceAllString(a.complaint(), ""))
 }
 
 // refused tells whether cargo understood the project and would not have it, as it will every time.

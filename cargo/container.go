@@ -27,9 +27,7 @@ func (r *Runner) Sandbox(ctx context.Context, locked *Locked, options BuildOptio
 		{Source: home, Target: homePath},
 		{Source: hosts, Target: "/etc/hosts"},
 	})
-	settings, registries := sourcesConfig(project.carried.sources, side.toolchain.Patches), r.Registries.BuildConfig
 	if side.vendor != nil {
-		settings.Source = side.vendor.sources
 		mounts = append(mounts, sandbox.Mount{Source: side.vendor.dir, Target: vendorPath})
 	} else {
 		downloads, err := downloadsFor(locked.downloads, side.toolchain)
@@ -41,23 +39,21 @@ func (r *Runner) Sandbox(ctx context.Context, locked *Locked, options BuildOptio
 		}
 	}
 	mounts = append(mounts, samePathMounts(r.Registries.BuildPaths)...)
-	capLints := []string{"--cap-lints=" + options.Mode.lintCap(cmp.Or(options.CapLints, "forbid"))}
-	project.carried.addTo(&settings, slices.Concat(capLints, side.toolchain.RustFlags), slices.Concat(capLints, side.toolchain.RustdocFlags))
-	encoded, err := settings.encode()
+	encoded, err := locked.buildSettings(side, r.Registries, locked.lintCap(options)).encode()
 	if err != nil {
 		return sandbox.Command{}, err
 	}
 	err = errors.Join(
 		makeFolders(work, ".cargo", "tmp", "target"), makeFolders(home, "registry", "git"),
 		os.WriteFile(filepath.Join(work, ".cargo", "config.toml"), encoded, 0o644),
-		os.WriteFile(filepath.Join(home, "config.toml"), registries, 0o644),
+		os.WriteFile(filepath.Join(home, "config.toml"), r.Registries.BuildConfig, 0o644),
 		os.WriteFile(hosts, []byte("127.0.0.1 localhost cratequake\n::1 localhost\n"), 0o644),
 		project.copyTo(ctx, options.Source, filepath.Join(work, "src"), side.lockfile), sandbox.Grant(options.Dir),
 	)
 	limits := options.Limits
 	limits.DiskFolder = work
 	return sandbox.Command{
-		Image: r.Image.ID, Args: commands{locked, side.toolchain, options.Mode}.compile(), Env: buildEnv(side.toolchain, limits),
+		Image: r.Image.ID, Args: locked.passes(options)[0].lines()[0], Env: buildEnv(side.toolchain, limits),
 		Dir: path.Join(sourcePath, project.dir), Mounts: mounts, Limits: limits, Owner: r.Owner,
 	}, err
 }
@@ -95,9 +91,12 @@ const memoryPerCompiler = 512 << 20
 
 func buildEnv(toolchain Toolchain, limits sandbox.Limits) []string {
 	env := append(toolchain.indexEnv(),
-		"PATH="+rustPath+"/bin:"+systemPath, "HOME=/tmp", "USER=builder", "CARGO_HOME="+homePath, "CARGO_TARGET_DIR="+targetPath,
+		"PATH="+buildPath, "HOME=/tmp", "USER=builder", "CARGO_HOME="+homePath, "CARGO_TARGET_DIR="+targetPath,
 		"CARGO_INCREMENTAL=0", "RUST_BACKTRACE=full", "CARGO_TERM_COLOR=never",
 	)
+	if toolchain.BuildStd {
+		env = append(env, "RUSTC_BOOTSTRAP=1")
+	}
 	if limits.CPUs > 0 {
 		jobs := int64(math.Ceil(limits.CPUs))
 		if limits.Memory > 0 {

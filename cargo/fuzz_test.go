@@ -13,8 +13,6 @@ import (
 	"testing/fstest"
 
 	"github.com/BurntSushi/toml"
-	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"cratequake/internal/buildlog/logcap"
 	"cratequake/internal/testenv"
@@ -129,24 +127,36 @@ func FuzzCarriedConfigNamesNoProgram(f *testing.F) {
 	f.Add("[build]\nrustc-wrapper = 'x'\nrustflags = '--cfg a --cfg=b -Clinker=x --cfg @c'\n[target.t]\nlinker = 'x'\nrustflags = ['--cfg=@d']\n")
 	f.Add("[env]\nA = { value = '', relative = true }\nRUSTC = 'x'\n[source]\ncrates-io.replace-with = 'v'\nv.directory = '.cargo'\ng = { git = 'u', replace-with = 'v' }\n")
 	f.Fuzz(func(t *testing.T, text string) {
-		var carried carriedConfig
-		carried.read(editor{layout: layout{fstest.MapFS{".cargo/config.toml": {Data: []byte(text)}}, DefaultManifestSize}}, ".")
-		settings := sourcesConfig(carried.sources, nil)
-		carried.addTo(&settings, nil, nil)
+		files := fstest.MapFS{".cargo/config.toml": {Data: []byte(text)}}
+		carried, err := editor{layout: layout{files, DefaultManifestSize}}.carryConfig(".")
+		if err != nil {
+			return
+		}
+		settings := carried.forFetching()
+		addSources(settings, carried.sources, nil)
 		// What counts is what cargo reads from the file that we write.
-		var written config
+		var written struct {
+			Build  struct{ RustFlags []string }
+			Target map[string]struct{ RustFlags []string }
+			Source map[string]source
+		}
 		encoded, err := settings.encode()
 		meta, decodeErr := toml.Decode(string(encoded), &written)
-		if err != nil || decodeErr != nil || len(meta.Undecoded()) > 0 || !cmp.Equal(settings, written, cmpopts.EquateEmpty()) {
+		if err != nil || decodeErr != nil {
 			t.Fatalf("%+v was written as %q: %v, %v", settings, encoded, err, decodeErr)
 		}
-		flags := written.Build.RustdocFlags
+		for _, key := range meta.Undecoded() {
+			if !slices.Contains([]string{"patch", "paths", "resolver", "target-applies-to-host"}, key[0]) {
+				t.Errorf("%s reaches the container that fetches", key)
+			}
+		}
+		flags := written.Build.RustFlags
 		for _, target := range written.Target {
 			flags = append(flags, target.RustFlags...)
 		}
-		for pair := range slices.Chunk(flags, 2) {
-			if pair[0] != "--cfg" || strings.HasPrefix(pair[1], "@") {
-				t.Errorf("the flags %q were carried", pair)
+		for _, word := range flags {
+			if strings.HasPrefix(word, "@") {
+				t.Errorf("the flags %q name a file of more", flags)
 			}
 		}
 		for _, s := range written.Source {

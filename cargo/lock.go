@@ -2,7 +2,6 @@ package cargo
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -57,7 +56,9 @@ type Locked struct {
 	// Lockfile is what both sides build, before any patch of their own.
 	Lockfile []byte
 
-	prepared   *Project
+	prepared *Project
+	// settings is the project's configuration as both sides get it.
+	settings   table
 	downloads  string
 	metadata   metadata
 	start, end lockedSide
@@ -121,7 +122,12 @@ func (r *Runner) Lock(ctx context.Context, project *Project, options LockOptions
 	if compareReleases(l.older.CargoRelease, l.newer.CargoRelease) > 0 {
 		l.older, l.newer = l.newer, l.older
 	}
-	l.resolver = *cmp.Or(options.Resolver, &l.newer)
+	l.resolver = l.newer
+	if options.Resolver != nil {
+		// A lent cargo does the newer side's work, and must read the manifests that this side reads.
+		l.resolver = *options.Resolver
+		l.resolver.CargoFlags, l.resolver.BuildStd, l.resolver.lentToNightly = l.newer.globalFlags(), l.newer.BuildStd, l.newer.takesUnstable()
+	}
 	if err := errors.Join(l.lock(ctx), root.Close()); err != nil {
 		return nil, l.log.Lines(), err
 	}
@@ -129,6 +135,9 @@ func (r *Runner) Lock(ctx context.Context, project *Project, options LockOptions
 }
 
 func (l *locker) lock(ctx context.Context) error {
+	if err := l.settleSettings(ctx); err != nil {
+		return err
+	}
 	if l.options.Lockfile != nil {
 		if err := l.writeLockfile(l.options.Lockfile); err != nil {
 			return err
@@ -147,12 +156,31 @@ func (l *locker) lock(ctx context.Context) error {
 	if err := l.repair(ctx); err != nil {
 		return err
 	}
+	if err := l.checkStd(); err != nil {
+		return err
+	}
 	if l.start.fetched.failed && l.end.fetched.failed {
 		return l.end.fetched.rejection()
 	}
 	for _, side := range []*lockedSide{&l.start, &l.end} {
 		if err := l.finish(ctx, side); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// checkStd keeps a side that cannot even plan to compile the standard library from looking like a regression.
+// One side's refusal of the project's own target file is a real difference.
+func (l *locker) checkStd() error {
+	bothFailed := l.start.fetched.failed && l.end.fetched.failed
+	for _, side := range []*lockedSide{&l.start, &l.end} {
+		said := side.fetched
+		if !side.toolchain.BuildStd || !said.failed || said.says(networkTrouble) || said.says(badManifest) {
+			continue
+		}
+		if bothFailed || !said.says(badTargetFile) {
+			return l.project.noStd(side.toolchain, said.readable())
 		}
 	}
 	return nil
@@ -218,7 +246,8 @@ func (t Toolchain) smallestUpdate() []string {
 func (l *locker) resolve(ctx context.Context, before []step, cargo Toolchain, args []string) (resolved answer, err error) {
 	oldestRust := slices.MinFunc([]Toolchain{l.older, l.newer}, func(a, b Toolchain) int { return compareReleases(a.Release, b.Release) })
 	steps := append(slices.Clone(before), step{cargo: cargo, rustc: oldestRust, args: args, answer: &resolved, needed: true})
-	if cargo.Dir != l.older.Dir && l.older.cargoSince(readsSparseIndex) && l.Lockfile == nil {
+	differs := cargo.Dir != l.older.Dir || !slices.Equal(cargo.globalFlags(), l.older.globalFlags())
+	if differs && l.older.cargoSince(readsSparseIndex) && l.Lockfile == nil {
 		// A newer cargo refuses some manifests that an older one takes.
 		steps = append(steps, step{cargo: l.older, rustc: oldestRust, args: args, answer: &resolved, needed: true, fallback: manifestName})
 	}
@@ -262,16 +291,14 @@ func (l *locker) fetchSteps(side *lockedSide) []step {
 	// Planning the build downloads just what it needs, and runs nothing. `fetch --target` and `tree` both miss some
 	// of that, and a plain `fetch` reads manifests for other platforms and features, which an old cargo may refuse.
 	exact, instead := everything, everything
-	exact.unstable, instead.fallback = true, "unit-graph"
+	exact.plans, instead.fallback = true, "unit-graph"
 	exact.args = slices.Concat([]string{"check", "--locked", "--all-targets", "--unit-graph", "-Zunstable-options"}, l.project.scope(), l.project.features)
 	if toolchain.cargoSince(ignoresRustVersion) {
 		exact.args = append(exact.args, "--ignore-rust-version")
 	}
-	if toolchain.Target != "" {
-		exact.args = append(exact.args, "--target", toolchain.Target)
-	}
-	if len(toolchain.RustFlags) > 0 && toolchain.cargoSince(takesConfigFlag) {
-		exact.args = append(exact.args, rustFlagsOption(toolchain.RustFlags)...)
+	exact.args = append(exact.args, l.project.fetchTargets(toolchain)...)
+	if toolchain.cargoSince(takesConfigFlag) {
+		exact.args = append(exact.args, l.project.carried.settings.rustFlagsOptions(cfgFlags(toolchain.RustFlags))...)
 	}
 	// Further flags, and the settings for docs.rs, can switch on any feature.
 	if len(toolchain.CargoFlags) > 0 || l.options.Mode == Doc {

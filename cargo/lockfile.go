@@ -47,6 +47,27 @@ func Packages(lockfile []byte) []Package {
 	return decoded.Package
 }
 
+// dependencyNames maps each package's name to the names of those that any version of it depends on.
+func dependencyNames(lockfile []byte) map[string][]string {
+	var decoded struct {
+		Package []struct {
+			Name         string   `toml:"name"`
+			Dependencies []string `toml:"dependencies"`
+		} `toml:"package"`
+	}
+	names := map[string][]string{}
+	if tomlguard.Check(string(lockfile)) != nil || toml.Unmarshal(lockfile, &decoded) != nil {
+		return names
+	}
+	for _, p := range decoded.Package {
+		for _, entry := range p.Dependencies {
+			name, _, _ := strings.Cut(entry, " ")
+			names[p.Name] = append(names[p.Name], name)
+		}
+	}
+	return names
+}
+
 var (
 	formatLine = regexp.MustCompile(`(?m)^version = (\d+)\r?\n`)
 	gitQuery   = regexp.MustCompile(`git\+[^"?\s]*\?[^"#)\s]*`)

@@ -1,7 +1,6 @@
 package cargo
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -19,9 +18,6 @@ const (
 
 // DefaultManifestSize is the largest manifest that is read, unless PrepareOptions says otherwise.
 const DefaultManifestSize = 8 << 20
-
-// table is TOML of unknown shape. Manifests are held so because an edit must keep the keys that we do not know.
-type table map[string]any
 
 var errTooLarge = errors.New("over the limit")
 
@@ -52,56 +48,6 @@ func readTable(files fs.FS, name string, limit int64) (table, error) {
 		err = toml.Unmarshal(text, &decoded)
 	}
 	return decoded, err
-}
-
-func (t table) encode() ([]byte, error) {
-	var text bytes.Buffer
-	encoder := toml.NewEncoder(&text)
-	encoder.Indent = ""
-	err := encoder.Encode(t)
-	return text.Bytes(), err
-}
-
-// table follows keys to a nested table, and is nil where there is none.
-func (t table) table(keys ...string) table {
-	for _, key := range keys {
-		t, _ = t[key].(map[string]any)
-	}
-	return t
-}
-
-func (t table) text(key string) string {
-	text, _ := t[key].(string)
-	return text
-}
-
-func (t table) texts(key string) []string {
-	items, _ := t[key].([]any)
-	var texts []string
-	for _, item := range items {
-		if text, ok := item.(string); ok {
-			texts = append(texts, text)
-		}
-	}
-	return texts
-}
-
-// tables reads a list of tables, whether it is written as [[key]] or inline.
-func (t table) tables(key string) []table {
-	var tables []table
-	switch list := t[key].(type) {
-	case []map[string]any:
-		for _, item := range list {
-			tables = append(tables, item)
-		}
-	case []any:
-		for _, item := range list {
-			if entry, ok := item.(map[string]any); ok {
-				tables = append(tables, entry)
-			}
-		}
-	}
-	return tables
 }
 
 // packageTable also finds the old spelling.

@@ -22,6 +22,7 @@ type event struct {
 		Test bool `json:"test"`
 	} `json:"profile"`
 	Filenames  []string    `json:"filenames"`
+	Features   []string    `json:"features"`
 	Fresh      bool        `json:"fresh"`
 	Executable string      `json:"executable"`
 	Message    *diagnostic `json:"message"`

@@ -16,17 +16,26 @@ type metadata struct {
 }
 
 type member struct {
-	Name         string       `json:"name"`
-	Version      string       `json:"version"`
-	ManifestPath string       `json:"manifest_path"`
-	Targets      []targetInfo `json:"targets"`
+	Name         string              `json:"name"`
+	Version      string              `json:"version"`
+	ManifestPath string              `json:"manifest_path"`
+	Targets      []targetInfo        `json:"targets"`
+	Features     map[string][]string `json:"features"`
+	Dependencies []dependency        `json:"dependencies"`
 	// Metadata is free-form, so it is decoded only when needed.
 	Metadata json.RawMessage `json:"metadata"`
 }
 
+type dependency struct {
+	Name string `json:"name"`
+	// Kind is "dev", "build" or empty.
+	Kind string `json:"kind"`
+}
+
 type targetInfo struct {
-	Kinds []string `json:"kind"`
-	Name  string   `json:"name"`
+	RequiredFeatures []string `json:"required-features"`
+	Kinds            []string `json:"kind"`
+	Name             string   `json:"name"`
 	// Test and Doctest are missing from old cargos, and default to true.
 	Test    *bool `json:"test"`
 	Doctest *bool `json:"doctest"`
@@ -64,6 +73,20 @@ func (m member) dir() string { return path.Dir(m.ManifestPath) }
 func (m member) target(info targetInfo) results.Target {
 	return info.identify(results.Target{Package: m.Name, Version: m.Version})
 }
+
+// dependencyNames lists a member's dev-dependencies, or its others.
+func (m member) dependencyNames(development bool) []string {
+	var names []string
+	for _, d := range m.Dependencies {
+		if (d.Kind == "dev") == development {
+			names = append(names, d.Name)
+		}
+	}
+	return names
+}
+
+// spec names the member in the form that every cargo reads.
+func (m member) spec() string { return m.Name + ":" + m.Version }
 
 func enabled(flag *bool) bool { return flag == nil || *flag }
 

@@ -1,8 +1,10 @@
 package cargo
 
 import (
+	"cmp"
 	"path"
 	"slices"
+	"strings"
 
 	"cratequake/internal/fault"
 	"cratequake/results"
@@ -47,18 +49,55 @@ func (m Mode) subcommand() string {
 }
 
 // lintCap keeps clippy's denied lints from failing a build, which would hide the hits in the targets behind it.
-func (m Mode) lintCap(chosen string) string {
-	if m == Clippy && chosen != "allow" {
+// Where a side's flags deny lints, failing is what the comparison is about.
+func (l *Locked) lintCap(options BuildOptions) string {
+	chosen := cmp.Or(options.CapLints, noLintCap)
+	if options.Mode == Clippy && chosen != "allow" && !l.start.toolchain.DeniesLints() && !l.end.toolchain.DeniesLints() {
 		return "warn"
 	}
 	return chosen
 }
 
-// commands composes one side's cargo command lines.
+// commands composes one side's cargo command lines for one target.
 type commands struct {
 	*Locked
 	toolchain Toolchain
 	mode      Mode
+	// target is empty for a plain build for the host.
+	target string
+	// only, if set, is the one member to build.
+	only *member
+}
+
+// scope selects the packages.
+func (c commands) scope() []string {
+	if c.only != nil {
+		return []string{"-p", c.only.spec()}
+	}
+	return c.prepared.scope()
+}
+
+// features are the subject's flags for features. Cargo refuses those that a member built alone does not have.
+func (c commands) features() []string {
+	if c.only == nil {
+		return c.prepared.features
+	}
+	var flags []string
+	for _, flag := range c.prepared.features {
+		list, isList := strings.CutPrefix(flag, "--features=")
+		if !isList {
+			flags = append(flags, flag)
+			continue
+		}
+		for feature := range strings.FieldsSeq(strings.ReplaceAll(list, ",", " ")) {
+			owner, _, qualified := strings.Cut(feature, "/")
+			_, declared := c.only.Features[feature]
+			if declared || qualified && (owner == c.only.Name || slices.Contains(c.only.dependencyNames(false), owner)) {
+				flags = append(flags, "--features="+feature)
+			}
+		}
+	}
+	return flags
 }
 
 // cargo completes a subcommand with the flags that all of them take.
@@ -70,13 +109,14 @@ func (c commands) cargo(subcommand string, flags ...string) []string {
 	if c.toolchain.cargoSince(ignoresRustVersion) {
 		args = append(args, "--ignore-rust-version")
 	}
-	if c.toolchain.Target != "" {
-		args = append(args, "--target", c.toolchain.Target)
+	if c.target != "" {
+		args = append(args, "--target", c.target)
 	}
+	own := c.toolchain.ownCargoFlags()
+	added := keepFlags(own, func(f flag) bool { return f.name != "--target" })
 	// Cargo refuses a switch that is given twice, which would fail every subject on one side.
-	return append(args, slices.DeleteFunc(slices.Clone(c.toolchain.CargoFlags), func(flag string) bool {
-		return slices.Contains(switches, flag) && slices.Contains(args, flag)
-	})...)
+	added = slices.DeleteFunc(added, func(flag string) bool { return slices.Contains(switches, flag) && slices.Contains(args, flag) })
+	return slices.Concat(args, added, c.toolchain.CargoFlags[len(own):])
 }
 
 var switches = []string{
@@ -86,7 +126,7 @@ var switches = []string{
 
 // onTargets runs the mode's compile command on a selection of targets.
 func (c commands) onTargets(selection ...string) []string {
-	flags := slices.Concat(selection, c.prepared.features)
+	flags := slices.Concat(selection, c.features())
 	switch c.mode {
 	case Test:
 		return c.cargo(string(Build), flags...)
@@ -100,14 +140,37 @@ func (c commands) onTargets(selection ...string) []string {
 }
 
 func (c commands) compile() []string {
-	if c.mode == Doc {
-		return c.onTargets(c.prepared.scope()...)
+	switch {
+	case c.mode == Doc:
+		return c.onTargets(c.scope()...)
+	case c.hasHarness():
+		return c.onTargets(append(c.scope(), "--all-targets")...)
+	default:
+		return c.onTargets(append(c.scope(), c.withoutHarness()...)...)
 	}
-	return c.onTargets(append(c.prepared.scope(), "--all-targets")...)
+}
+
+// withoutHarness selects every target that does not need the crate `test`.
+func (c commands) withoutHarness() []string {
+	selection := []string{"--bins", "--examples"}
+	for _, m := range c.members() {
+		for _, info := range m.Targets {
+			target := m.target(info)
+			flag := selector(results.Unit{Target: target})
+			wanted := target.Kind == kindLib || len(info.RequiredFeatures) == 0 && c.prepared.hasOwnHarness(m, target)
+			if wanted && !slices.Contains(selection, flag) {
+				selection = append(selection, flag)
+			}
+		}
+	}
+	return selection
 }
 
 // members are those that the subject covers.
 func (c commands) members() []member {
+	if c.only != nil {
+		return []member{*c.only}
+	}
 	if len(c.prepared.scope()) > 0 {
 		return c.metadata.Members
 	}
@@ -118,10 +181,10 @@ func (c commands) members() []member {
 // selecting names one target. It keeps the whole workspace selected where it can, since that decides the features.
 func (c commands) selecting(target results.Target) []string {
 	if target.Kind != kindLib {
-		return append(c.prepared.scope(), "--"+target.Kind, target.Name)
+		return append(c.scope(), "--"+target.Kind, target.Name)
 	}
 	if len(c.members()) == 1 {
-		return append(c.prepared.scope(), "--lib")
+		return append(c.scope(), "--lib")
 	}
 	return []string{"-p", target.Package + ":" + target.Version, "--lib"}
 }
@@ -132,19 +195,22 @@ func (c commands) leftovers(build results.Build) [][]string {
 	for _, m := range c.members() {
 		for _, info := range m.Targets {
 			target := m.target(info)
-			hasUnitTests := target.Kind == kindLib || target.Kind == kindBin
+			hasUnitTests := isProduct(target)
+			if !c.hasHarness() && (target.Kind == kindTest || target.Kind == kindBench) && !c.prepared.hasOwnHarness(m, target) {
+				continue
+			}
 			if target.Kind == results.BuildScript || c.mode == Fix || (c.mode == Doc && !hasUnitTests) {
 				continue
 			}
 			if c.mode == Doc || !slices.Contains(build.Built, results.Unit{Target: target}) {
 				lines = append(lines, c.onTargets(c.selecting(target)...))
 			}
-			if !hasUnitTests || c.mode == Doc || !enabled(info.Test) ||
+			if !hasUnitTests || c.mode == Doc || !enabled(info.Test) || !c.hasHarness() ||
 				slices.Contains(build.Built, results.Unit{Target: target, Variant: results.UnitTests}) {
 				continue
 			}
 			if c.mode == Build || c.mode == Test {
-				lines = append(lines, c.cargo("test", slices.Concat(c.selecting(target), c.prepared.features, []string{"--no-run"})...))
+				lines = append(lines, c.cargo("test", slices.Concat(c.selecting(target), c.features(), []string{"--no-run"})...))
 			} else {
 				lines = append(lines, c.onTargets(append(c.selecting(target), "--profile", "test")...))
 			}
@@ -164,11 +230,11 @@ func (c commands) asOnDocsRS(built []results.Unit) [][]string {
 		if settings == nil || !slices.ContainsFunc(built, documented) {
 			continue
 		}
-		flags := append([]string{"-p", m.Name + ":" + m.Version, "--lib"}, featureFlags(PrepareOptions{
+		flags := append([]string{"-p", m.spec(), "--lib"}, featureFlags(PrepareOptions{
 			Features: settings.Features, AllFeatures: settings.AllFeatures, NoDefaultFeatures: settings.NoDefaultFeatures,
 		})...)
-		if len(settings.RustcArgs) > 0 && c.toolchain.cargoSince(takesConfigFlag) {
-			flags = append(flags, rustFlagsOption(settings.RustcArgs)...)
+		if c.toolchain.cargoSince(takesConfigFlag) {
+			flags = append(flags, c.settings.rustFlagsOptions(settings.RustcArgs)...)
 		}
 		lines = append(lines, slices.Concat([]string{"env", "RUSTC_BOOTSTRAP=1", "DOCS_RS=1"}, c.cargo("rustdoc", flags...),
 			[]string{"--", "-Zunstable-options", "--cfg", "docsrs"}, settings.RustdocArgs))

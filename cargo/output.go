@@ -1,10 +1,10 @@
 package cargo
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
-	"syscall"
 
 	"cratequake/internal/buildlog/cargotext"
 	"cratequake/internal/buildlog/logcap"
@@ -20,6 +20,13 @@ type compileOutput struct {
 	patched map[string]bool
 	// documenting is what the present command's documentation counts as.
 	documenting results.Variant
+	// label is that of the present pass.
+	label           string
+	failedLibraries map[library]bool
+	// features holds, for each member, those that any of its units was compiled with.
+	features map[string]map[string]bool
+	// stdError is the first error in a crate of the standard library.
+	stdError string
 
 	built       []results.Unit
 	seen        map[results.Unit]bool
@@ -29,12 +36,55 @@ type compileOutput struct {
 	forUnits, forErrors, forWarnings budget
 }
 
+type library struct {
+	name    string
+	variant results.Variant
+}
+
 func newCompileOutput(locked *Locked, patches []Patch, log *logcap.Log) *compileOutput {
 	log.Advice = logAdvice
 	return &compileOutput{
 		forUnits: budgetFor(log), forErrors: budgetFor(log), forWarnings: budgetFor(log),
 		locked: locked, log: log, patches: patches, patched: map[string]bool{}, seen: map[results.Unit]bool{},
 		stderr: newStderrReader(locked, log), documenting: results.Documentation,
+		failedLibraries: map[library]bool{}, features: map[string]map[string]bool{},
+	}
+}
+
+// beginPass ends the pass before it.
+func (o *compileOutput) beginPass(label string) {
+	for name := range o.stderr.failedLibraries {
+		o.failedLibraries[library{name, results.Variant(o.label)}] = true
+	}
+	clear(o.stderr.failedLibraries)
+	o.label, o.documenting = label, results.Documentation
+}
+
+// labelled tells a member's unit from the same one of another pass.
+func (o *compileOutput) labelled(unit results.Unit) results.Unit {
+	switch {
+	case o.label == "" || unit.Dependency || unit.Kind == results.BuildScript:
+	case unit.Variant == "":
+		unit.Variant = results.Variant(o.label)
+	default:
+		unit.Variant += results.Variant(", " + o.label)
+	}
+	return unit
+}
+
+func (o *compileOutput) noteFeatures(dir string, features []string) {
+	for _, m := range o.locked.metadata.Members {
+		if m.dir() != dir {
+			continue
+		}
+		if o.features[m.Name] == nil {
+			o.features[m.Name] = map[string]bool{}
+		}
+		for _, feature := range features {
+			if _, declared := m.Features[feature]; declared {
+				o.features[m.Name][feature] = true
+			}
+		}
 	}
 }
 
@@ -57,6 +107,10 @@ func (o *compileOutput) stdout(line string) {
 		if unit.Variant == results.Documentation {
 			unit.Variant = o.documenting
 		}
+		unit = o.labelled(unit)
+		if e.Reason == artifactEvent {
+			o.noteFeatures(dir, e.Features)
+		}
 		if !o.seen[unit] && o.forUnits.spend(len(e.PackageID)+len(e.Target.Name)) {
 			o.seen[unit], o.built = true, append(o.built, unit)
 		}
@@ -71,7 +125,10 @@ func (o *compileOutput) message(d diagnostic, target results.Target, paths locat
 	o.log.Add(shortenPaths(d.Rendered), false, isError)
 	// An error with a place quotes the source, which may say anything.
 	if isError && len(d.Spans) == 0 {
-		o.stderr.noteShortage(d.Rendered)
+		o.stderr.complaints.note(d.Rendered)
+	}
+	if isError && within(paths.pkg, rustPath) {
+		o.stdError = cmp.Or(o.stdError, clip(d.Message, longestMessage))
 	}
 	// Cargo silences the warnings of downloaded packages. A patch's would all look new.
 	if level == "" || (!isError && target.Dependency && !within(paths.pkg, sourcePath)) {
@@ -102,9 +159,10 @@ func (o *compileOutput) finish(passed bool) results.Build {
 		return build
 	}
 	build.Outcome, build.Failures = results.Fail, o.stderr.failures
-	// A library that is also a build-dependency is compiled twice, with other features. One success is not enough.
+	// A library may be compiled several times, with other features. One success is not enough.
+	o.beginPass("")
 	build.Built = slices.DeleteFunc(slices.Clone(o.built), func(u results.Unit) bool {
-		return !u.Dependency && u.Kind == kindLib && u.Variant == "" && o.stderr.failedLibraries[u.Package]
+		return !u.Dependency && u.Kind == kindLib && o.failedLibraries[library{u.Package, u.Variant}]
 	})
 	for _, crash := range o.stderr.crashes {
 		reported := func(d results.Diagnostic) bool {
@@ -131,50 +189,21 @@ func (o *compileOutput) unusedPatches() []string {
 	return unused
 }
 
-const noSpace = "No space left on device"
-
 // machineFault says why a failed build is no judgement of the code, if it is not.
-func (o *compileOutput) machineFault(status int, dir string) error {
-	if err := statusFault(status); err != nil {
-		return err
-	}
-	if err := diskFault(dir); err != nil {
+func (o *compileOutput) machineFault(status int, short shortages, dir string) error {
+	if err := cmp.Or(statusFault(status), short.fault(o.stderr.complaints, dir)); err != nil {
 		return err
 	}
 	if o.forUnits.exceeded {
 		return errors.New("the build reported more targets than can be compared; raise --max-log-size")
 	}
-	if o.stderr.outOfSpace {
-		return fmt.Errorf("%w: the build ran out of space", ErrHostDiskFull)
-	}
-	if o.stderr.starved != "" {
-		return fmt.Errorf("the machine failed the build: %s", o.stderr.starved)
-	}
 	// This same cargo has just fetched all that it needs, so a missing download is our cache's fault.
 	refusal := o.stderr.refusal()
-	if len(o.diagnostics)+len(o.stderr.failures) == 0 && missingDownload.MatchString(refusal) {
+	if len(o.diagnostics)+len(o.stderr.failures)+o.stderr.notCompiled == 0 && missingDownload.MatchString(refusal) {
 		return fmt.Errorf("a dependency was not fetched, or has gone: %s", cargotext.RefusalTitle(refusal))
 	}
 	if refusal == "" && len(o.diagnostics)+len(o.stderr.crashes) == 0 {
 		return fmt.Errorf("cargo failed with status %d and did not say why", status)
-	}
-	return nil
-}
-
-func statusFault(status int) error {
-	const cannotRun = 126
-	if status >= cannotRun {
-		return fmt.Errorf("cargo was killed or could not start (status %d)", status)
-	}
-	return nil
-}
-
-func diskFault(dir string) error {
-	// A linker that fails for want of space deletes its output, so some space is free again by now.
-	const reserve = 32 << 20
-	var disk syscall.Statfs_t
-	if syscall.Statfs(dir, &disk) == nil && disk.Blocks > 0 && (disk.Bavail*uint64(disk.Bsize) < reserve || (disk.Files > 0 && disk.Ffree < 100)) {
-		return ErrHostDiskFull
 	}
 	return nil
 }

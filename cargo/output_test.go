@@ -1,7 +1,6 @@
 package cargo
 
 import (
-	"errors"
 	"strings"
 	"testing"
 
@@ -72,24 +71,15 @@ func TestErrorsOfAPassingBuildAreForged(t *testing.T) {
 
 func TestFaultsOfTheMachineAreNoVerdict(t *testing.T) {
 	for stderr, isFault := range map[string]bool{
-		"error: could not compile `demo`\n\nCaused by:\n  process didn't exit successfully: `rustc` (signal: 9, SIGKILL: kill)": true,
-		"thread 'main' panicked at package.rs:1:1:\npackages downloaded: failed to download `windows-sys v0.48.0`":              true,
-		"error: no matching package named `x` found\nAs a reminder, you're using offline mode":                                  true,
+		"thread 'main' panicked at package.rs:1:1:\npackages downloaded: failed to download `windows-sys v0.48.0`": true,
+		"error: no matching package named `x` found\nAs a reminder, you're using offline mode":                     true,
 		"": true,
 		"error: failed to parse manifest at `/work/src/Cargo.toml`":   false,
 		"thread 'main' panicked at resolver.rs:1:1:\nno such feature": false,
 	} {
-		if err := read("", stderr).machineFault(101, t.TempDir()); (err != nil) != isFault {
+		if err := read("", stderr).machineFault(101, shortages{}, t.TempDir()); (err != nil) != isFault {
 			t.Errorf("%q: got %v", stderr, err)
 		}
-	}
-	script := "error: failed to run custom build command for `demo v0.1.0`\n  --- stderr\n  make: read jobs pipe: Resource temporarily unavailable"
-	if err := read("", script).machineFault(101, t.TempDir()); err != nil {
-		t.Errorf("a build script's own trouble: got %v", err)
-	}
-	linker := `{"reason":"compiler-message","message":{"level":"error","message":"linking failed","rendered":"ld: No space left on device"}}`
-	if err := read(linker, "").machineFault(101, t.TempDir()); !errors.Is(err, ErrHostDiskFull) {
-		t.Errorf("got %v", err)
 	}
 }
 

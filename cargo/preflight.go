@@ -23,7 +23,7 @@ func (r *Runner) Preflight(ctx context.Context, mode Mode, toolchains ...Toolcha
 		lines := [][]string{
 			slices.Concat([]string{dir + "/bin/rustc", "--print=cfg"}, toolchain.RustFlags),
 			// Cargo reads the flags before --help, and then does nothing.
-			slices.Concat([]string{dir + "/bin/cargo", mode.subcommand()}, toolchain.CargoFlags, []string{"--help"}),
+			slices.Concat([]string{dir + "/bin/cargo", mode.subcommand()}, toolchain.ownCargoFlags(), []string{"--help"}),
 		}
 		if len(toolchain.RustdocFlags) > 0 {
 			lines = append(lines, slices.Concat([]string{dir + "/bin/rustdoc"}, toolchain.RustdocFlags, []string{"--version"}))

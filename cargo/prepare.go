@@ -34,6 +34,9 @@ type Project struct {
 	features        []string
 	carried         carriedConfig
 	manifestSize    int64
+	// separatesDevFeatures is false for cargo's first resolver.
+	separatesDevFeatures bool
+	ownHarnesses         map[declaredTarget]bool
 }
 
 // Prepare edits a throwaway tree so that the toolchains under test build it, whatever it pins or configures.
@@ -61,10 +64,12 @@ func Prepare(tree string, options PrepareOptions) (project *Project, err error) 
 	}
 
 	edit := editor{root: root, layout: packages, log: options.Log}
-	// Outer settings come first, so that inner ones override them as they do for cargo.
-	for _, dir := range lineage(project.dir) {
-		project.carried.read(edit, dir)
+	project.carried, err = edit.carryConfig(project.dir)
+	if err != nil {
+		return nil, err
 	}
+	project.ownHarnesses = packages.ownHarnesses(project.packages)
+	project.separatesDevFeatures = separatesDevFeatures(packages.manifest(project.root))
 	for _, dir := range slices.Concat(lineage(project.dir), project.packages) {
 		if err := edit.removeSettings(dir); err != nil {
 			return nil, err

@@ -34,7 +34,8 @@ func TestEveryChangeIsLoggedAndNothingElseRewritten(t *testing.T) {
 		"fixtures/x/Cargo.toml":       plainManifest + "[[test]]\nname = 'gone'\n",
 	}, PrepareOptions{})
 	if want := []string{
-		".cargo/config: kept --cfg on", ".cargo/config: kept the variable GREETING", "removed rust-toolchain", "removed .cargo/config",
+		"cargo configuration: left out env.LD_PRELOAD", "cargo configuration: left out env.RUSTC_WRAPPER",
+		"removed rust-toolchain", "removed .cargo/config",
 		"crates/a/Cargo.toml: dropped the bench gone, whose file is missing",
 	}; err != nil || !slices.Equal(log, want) {
 		t.Fatalf("got %q, %v", log, err)

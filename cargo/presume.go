@@ -28,7 +28,7 @@ func (l *Locked) Workspace() []byte {
 // fetchAlike tells whether both sides nearly always need the same downloads, and look for them in the same folders.
 func (l *locker) fetchAlike() bool {
 	isPlain := func(t Toolchain) bool {
-		return t.cargoSince(keepsGoing) && !l.vendors(t) && len(t.Patches)+len(t.CargoFlags) == 0
+		return t.cargoSince(keepsGoing) && !l.vendors(t) && len(t.Patches)+len(t.CargoFlags) == 0 && !t.BuildStd
 	}
 	sameFolders := l.older.CargoRelease == l.newer.CargoRelease || l.older.cargoSince(keepsDownloadFolders)
 	// Documenting as on docs.rs needs more downloads after the first command has compiled.

@@ -1,7 +1,6 @@
 package cargo
 
 import (
-	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -18,8 +17,6 @@ var (
 	compilerThread = regexp.MustCompile(`^thread '(?:rustc|main|<unnamed>|coordinator|opt .*|lto .*)'`)
 	// plainICE is a crash that was not reported as JSON.
 	plainICE = regexp.MustCompile(`^(?:error|note): internal compiler error`)
-	// starvation is what the host's own memory killer, or its shortage of processes, leaves in the output.
-	starvation = regexp.MustCompile(`\(signal: 9, SIGKILL|Resource temporarily unavailable|Cannot allocate memory|Too many open files in system`)
 )
 
 // These bound what a build that prints forged failures for ever can make us keep.
@@ -36,8 +33,7 @@ type stderrReader struct {
 	failures        []results.Failure
 	crashes         []results.Diagnostic
 	failedFixes     []results.Diagnostic
-	starved         string
-	outOfSpace      bool
+	complaints      complaints
 	notCompiled     int
 	failedLibraries map[string]bool
 
@@ -70,7 +66,7 @@ func (r *stderrReader) line(text string) {
 		r.fromError.Add(text, true, isError)
 		// A build script's tools say such things for reasons of their own, and confirmation catches the rest.
 		if r.script == nil || strings.HasPrefix(text, "  process didn't exit") || strings.Contains(text, noSpace) {
-			r.noteShortage(text)
+			r.complaints.note(text)
 		}
 	}
 	if r.script != nil {
@@ -83,11 +79,6 @@ func (r *stderrReader) line(text string) {
 	if len(r.failures)+len(r.crashes)+len(r.failedFixes) < mostReports {
 		r.report(logcap.Shorten(text, longestRendered))
 	}
-}
-
-func (r *stderrReader) noteShortage(text string) {
-	r.outOfSpace = r.outOfSpace || strings.Contains(text, noSpace)
-	r.starved = cmp.Or(r.starved, starvation.FindString(text))
 }
 
 func (r *stderrReader) report(text string) {

@@ -43,8 +43,8 @@ type step struct {
 	// rustc is the compiler that cargo asks about versions and targets.
 	rustc Toolchain
 	args  []string
-	// unstable lets cargo take -Z flags. Its stdout, which can be huge, is dropped.
-	unstable bool
+	// plans means that cargo plans a build, for which it takes -Z flags. Its stdout, which can be huge, is dropped.
+	plans bool
 	// fallback, if set, runs the step only if the one before it failed and said this.
 	fallback string
 	// needed leaves out the steps after it, and after its fallback, if it failed. They would meet the same trouble,
@@ -123,24 +123,53 @@ func (f fetcher) run(ctx context.Context, steps []step) error {
 
 // layOut puts the subject's settings nearer to it than the user's, which is how cargo ranks them.
 func (f fetcher) layOut(work string) error {
-	// A --cfg flag can decide which dependencies a build needs. The subject's variables have no business here.
-	settings := sourcesConfig(f.project.carried.sources, f.patches)
-	f.project.carried.addTo(&settings, nil, nil)
-	settings.Env = nil
+	carried := f.project.carried
+	settings := carried.forFetching()
+	addSources(settings, carried.sources, f.patches)
+	carried.addRegistries(settings, f.runner.Registries)
 	own, err := settings.encode()
 	if err != nil {
 		return err
 	}
 	users := filepath.Join(f.scratch, "user")
-	return errors.Join(
+	err = errors.Join(
 		tree.Remove(work),
 		makeFolders(work, "src", "out", "tmp", ".cargo"),
 		makeFolders(users, "."),
 		os.WriteFile(filepath.Join(work, ".cargo", "config.toml"), own, 0o644),
 		os.WriteFile(filepath.Join(users, "config.toml"), f.runner.Registries.FetchConfig, 0o644),
-		sandbox.Grant(work), sandbox.Grant(users),
+		os.WriteFile(filepath.Join(work, strings.TrimPrefix(guardPath, workPath)), []byte(guardScript), 0o755),
 	)
+	for _, spec := range carried.specs {
+		file := filepath.Join(work, strings.TrimPrefix(spec.inertPath, workPath))
+		err = errors.Join(err, makeFolders(filepath.Dir(file), "."), os.WriteFile(file, spec.inert, 0o644))
+	}
+	return errors.Join(err, sandbox.Grant(work), sandbox.Grant(users))
 }
+
+const guardPath = workPath + "/.cargo/rustc"
+
+// guardScript stands in for rustc while fetching. A target's JSON file can make rustc load a library, and a manifest can
+// name such a file too, so only built-in targets and our inert copies pass. Rustc also looks for one in its working folder.
+const guardScript = `#!/bin/sh
+cd / || exit
+before=
+for word; do
+	if [ "$before" = --target ]; then
+		case $word in
+		*/../*) refused=$word ;;
+		` + inertSpecsPath + `/*) ;;
+		*/* | *.json) refused=$word ;;
+		esac
+	fi
+	before=$word
+done
+if [ -n "$refused" ]; then
+	echo "error: the target file $refused can be named only by build.target in the cargo configuration" >&2
+	exit 1
+fi
+exec "$GUARDED_RUSTC" "$@"
+`
 
 func (f fetcher) command(work string, steps []step) (sandbox.Command, error) {
 	runner := f.runner
@@ -165,11 +194,15 @@ func (f fetcher) command(work string, steps []step) (sandbox.Command, error) {
 			return sandbox.Command{}, err
 		}
 		line := shell.Line(slices.Concat([]string{
-			"env", "CARGO_HOME=" + mountPoint(downloads, true), "RUSTC=" + mountPoint(s.rustc.Dir, false) + "/bin/rustc",
-		}, s.cargo.resolveEnv(), []string{mountPoint(s.cargo.Dir, false) + "/bin/cargo"}, s.args)...)
+			"env", "CARGO_HOME=" + mountPoint(downloads, true), "RUSTC=" + guardPath,
+			"GUARDED_RUSTC=" + mountPoint(s.rustc.Dir, false) + "/bin/rustc",
+		}, s.cargo.resolveEnv(), []string{mountPoint(s.cargo.Dir, false) + "/bin/cargo"}, f.arguments(s))...)
 		out := fmt.Sprintf("%s/out/%d", workPath, i)
-		if s.unstable {
-			line = "RUSTC_BOOTSTRAP=1 " + line + " >/dev/null"
+		if s.plans || s.cargo.BuildStd || s.cargo.lentToNightly {
+			line = "RUSTC_BOOTSTRAP=1 " + line
+		}
+		if s.plans {
+			line += " >/dev/null"
 		}
 		line = fmt.Sprintf("{ { %s; } >%[2]s.out 2>%[2]s.err; status=$?; echo $status >%[2]s.status || exit; }", line, out)
 		if s.fallback != "" {
@@ -190,6 +223,15 @@ func (f fetcher) command(work string, steps []step) (sandbox.Command, error) {
 		Image: runner.Image.ID, Args: []string{"/bin/sh", "-c", script.String()}, Env: env, Mounts: mounts,
 		Dir: path.Join(sourcePath, f.project.dir), Network: !f.offline, Limits: limits, Owner: runner.Owner,
 	}, nil
+}
+
+// arguments adds to a step what its side and the project ask of every cargo command.
+func (f fetcher) arguments(s step) []string {
+	options := f.project.fetchOptions(s.cargo)
+	if !s.plans {
+		options = withoutBuildStd(options)
+	}
+	return slices.Concat(s.args, options)
 }
 
 // indexEnv has the releases that can read the sparse index, but do not by default, use it.
@@ -236,7 +278,7 @@ func (f fetcher) collect(out string, steps []step) (err error) {
 		}
 		code := strings.TrimSpace(string(status))
 		*s.answer = answer{failed: code != "0", stdout: string(stdout), stderr: string(stderr)}
-		f.log.Add(fmt.Sprintf("$ cargo %s  # cargo %s", shell.Line(s.args...), s.cargo.CargoRelease), true, false)
+		f.log.Add(fmt.Sprintf("$ cargo %s  # cargo %s", shell.Line(f.arguments(s)...), s.cargo.CargoRelease), true, false)
 		if len(stderr) > 0 {
 			f.log.Add(string(stderr), true, s.answer.failed)
 		}

@@ -52,7 +52,7 @@ func (c commands) suites(built []results.Unit) []suite {
 }
 
 func (c commands) test(selection []string, filters []string) []string {
-	args := c.cargo("test", slices.Concat(c.prepared.scope(), selection, c.prepared.features, []string{"--no-fail-fast"})...)
+	args := c.cargo("test", slices.Concat(c.scope(), selection, c.features(), []string{"--no-fail-fast"})...)
 	if len(filters) == 0 {
 		return args
 	}
@@ -64,7 +64,7 @@ func (c commands) test(selection []string, filters []string) []string {
 func (c commands) testSelected(suites []suite, picked string, filters []string) []string {
 	selection := []string{picked}
 	for _, s := range suites {
-		if selector(s.Unit) == picked && !s.ready && len(c.prepared.scope()) > 0 {
+		if selector(s.Unit) == picked && !s.ready && c.only == nil && len(c.scope()) > 0 {
 			selection = append(selection, "--exclude", s.Package)
 		}
 	}
@@ -91,6 +91,9 @@ func (c commands) onlyTests(build results.Build, tests []results.TestRun) [][]st
 	var order []string
 	names := map[string][]string{}
 	for _, test := range tests {
+		if c.only != nil && test.Suite.Package != c.only.Name {
+			continue
+		}
 		picked := selector(test.Suite)
 		if names[picked] == nil {
 			order = append(order, picked)

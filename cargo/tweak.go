@@ -2,13 +2,13 @@ package cargo
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"path"
 	"slices"
 )
 
-// tweak repairs what publishing and time do to a manifest. It writes only after a change, because encoding
-// would also repair syntax that a side is right to refuse.
+// tweak repairs what publishing and time do to a manifest, and what no cargo accepts.
 func (e editor) tweak(dir string) error {
 	name := path.Join(dir, manifestName)
 	manifest, err := readTable(e.files, name, e.manifestSize)
@@ -18,31 +18,34 @@ func (e editor) tweak(dir string) error {
 	if err != nil || e.has(path.Join(dir, ".cargo-checksum.json")) {
 		return nil //nolint:nilerr // cargo names what is wrong with a manifest better than we could
 	}
-	changes := slices.Concat(e.dropMissingTargets(dir, manifest), e.dropMissingWorkspace(dir, manifest), dropObsoleteFeatures(manifest))
+	changes := slices.Concat(e.dropMissingTargets(dir, manifest), e.dropMissingWorkspace(dir, manifest), dropRemovedFeature(manifest))
 	if len(changes) == 0 {
 		return nil
 	}
-	for _, change := range changes {
-		e.logf("%s: dropped %s", name, change)
-	}
-	return writeTable(e.root, name, manifest)
-}
-
-func writeTable(root *os.Root, name string, content table) error {
-	text, err := content.encode()
+	text, err := fs.ReadFile(e.files, name)
 	if err != nil {
-		return rejectManifest("%s cannot be written again: %s", name, err)
+		return err
 	}
-	return root.WriteFile(name, text, 0o644)
+	edited := manifestText(text)
+	for _, change := range changes {
+		var applied bool
+		edited, applied = change.apply(edited)
+		if !applied {
+			continue
+		}
+		for _, what := range change.dropped {
+			e.logf("%s: dropped %s", name, what)
+		}
+	}
+	return e.root.WriteFile(name, []byte(edited), 0o644)
 }
 
 var optionalTargets = []struct{ kind, folder string }{{"example", "examples"}, {"test", "tests"}, {"bench", "benches"}}
 
-func (e editor) dropMissingTargets(dir string, manifest table) (dropped []string) {
+func (e editor) dropMissingTargets(dir string, manifest table) (changes []keyChange) {
 	for _, optional := range optionalTargets {
-		declared := manifest.tables(optional.kind)
-		var kept []table
-		for _, target := range declared {
+		change := keyChange{key: optional.kind}
+		for _, target := range manifest.tables(optional.kind) {
 			name := target.text("name")
 			places := []string{path.Join(optional.folder, name+".rs"), path.Join(optional.folder, name, "main.rs")}
 			if optional.kind == "bench" && name == "bench" {
@@ -52,56 +55,35 @@ func (e editor) dropMissingTargets(dir string, manifest table) (dropped []string
 				places = []string{file}
 			}
 			if slices.ContainsFunc(places, func(file string) bool { return !path.IsAbs(file) && e.has(path.Join(dir, file)) }) {
-				kept = append(kept, target)
+				change.tables = append(change.tables, target)
 			} else {
-				dropped = append(dropped, "the "+optional.kind+" "+name+", whose file is missing")
+				change.dropped = append(change.dropped, "the "+optional.kind+" "+name+", whose file is missing")
 			}
 		}
-		if len(kept) < len(declared) {
-			delete(manifest, optional.kind)
-			if len(kept) > 0 {
-				manifest[optional.kind] = kept
-			}
+		if len(change.dropped) > 0 {
+			changes = append(changes, change)
 		}
 	}
-	return dropped
+	return changes
 }
 
-func (e editor) dropMissingWorkspace(dir string, manifest table) []string {
+func (e editor) dropMissingWorkspace(dir string, manifest table) []keyChange {
 	pointer := manifest.packageTable().text("workspace")
 	if pointer == "" || (!path.IsAbs(pointer) && e.manifest(path.Join(dir, pointer)).table("workspace") != nil) {
 		return nil
 	}
-	delete(manifest.packageTable(), "workspace")
-	return []string{"the parent workspace " + pointer + ", which is not there"}
+	return []keyChange{{key: "workspace", inPackage: true, dropped: []string{"the parent workspace " + pointer + ", which is not there"}}}
 }
 
-// obsoleteFeatures were removed, or became stable by Rust 1.64. Stable releases of that time refuse them.
-var obsoleteFeatures = []string{
-	"alternative-registries", "default-run", "edition", "edition2021", "named-profiles", "namespaced-features",
-	"profile-overrides", "publish-lockfile", "rename-dependency", "resolver", "rust-version", "strip", "workspace-inheritance",
-}
-
-func dropObsoleteFeatures(manifest table) (dropped []string) {
-	const key = "cargo-features"
-	var kept []string
-	for _, feature := range manifest.texts(key) {
-		if !slices.Contains(obsoleteFeatures, feature) {
-			kept = append(kept, feature)
-			continue
-		}
-		dropped = append(dropped, "the obsolete cargo feature "+feature)
-		if feature == "publish-lockfile" {
-			delete(manifest.packageTable(), feature)
-		}
+// dropRemovedFeature leaves the features that became stable: a cargo that refuses one of those is too old for the project.
+func dropRemovedFeature(manifest table) []keyChange {
+	const key, removed = "cargo-features", "publish-lockfile"
+	features := manifest.texts(key)
+	if !slices.Contains(features, removed) {
+		return nil
 	}
-	if len(dropped) > 0 {
-		delete(manifest, key)
-		if len(kept) > 0 {
-			manifest[key] = kept
-		}
-	}
-	return dropped
+	kept := slices.DeleteFunc(features, func(feature string) bool { return feature == removed })
+	return []keyChange{{key: key, texts: kept, dropped: []string{"the obsolete cargo feature " + removed}}, {key: removed, inPackage: true}}
 }
 
 // withoutRustVersion hides the declared rust-version while resolve runs. Cargo would choose dependencies for
@@ -118,8 +100,8 @@ func (p *Project) withoutRustVersion(root *os.Root, resolve func() error) (err e
 			return readErr
 		}
 		defer func() { err = errors.Join(err, root.WriteFile(name, original, 0o644)) }()
-		delete(manifest.packageTable(), "rust-version")
-		if err := writeTable(root, name, manifest); err != nil {
+		hidden, _ := keyChange{key: "rust-version", inPackage: true}.apply(manifestText(original))
+		if err := root.WriteFile(name, []byte(hidden), 0o644); err != nil {
 			return err
 		}
 	}

@@ -40,7 +40,9 @@ func (l *locker) vendor(ctx context.Context, side *lockedSide) (err error) {
 	if copied.failed {
 		return copied.rejection()
 	}
-	var printed config
+	var printed struct {
+		Source map[string]source `toml:"source"`
+	}
 	if _, err := toml.Decode(copied.stdout, &printed); err != nil {
 		return fmt.Errorf("read the output of cargo vendor: %w", err)
 	}

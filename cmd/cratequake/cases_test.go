@@ -19,7 +19,7 @@ import (
 // TestCases checks each crate in testdata/cases; the README there explains their headers.
 func TestCases(t *testing.T) {
 	t.Parallel()
-	shared := newWorld(t, "1.72.0")
+	shared := newWorld(t, "1.72.0", "1.85.1-cross", "1.96.0-cross")
 	files, err := filepath.Glob("testdata/cases/*.txtar")
 	if err != nil || len(files) == 0 {
 		t.Fatalf("no cases: %v", err)

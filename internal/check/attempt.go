@@ -160,9 +160,6 @@ type sourceError struct{ error }
 
 func (e sourceError) Unwrap() error { return e.error }
 
-// errUnfit says that the toolchains cannot build this subject as the list asks.
-var errUnfit = errors.New("cannot be compared")
-
 // unanswered turns an error into a result, and says whether resuming should try the subject again.
 func unanswered(err error) (result results.Result, retry bool) {
 	detail := redact.Secrets(err.Error())
@@ -175,6 +172,6 @@ func unanswered(err error) (result results.Result, retry bool) {
 	case errors.As(err, new(sourceError)):
 		return results.Unbuilt(results.Broken, results.ReasonSource, detail), fault.IsTransient(err)
 	default:
-		return results.Unbuilt(results.Inconclusive, results.ReasonSandbox, detail), !errors.Is(err, errUnfit)
+		return results.Unbuilt(results.Inconclusive, results.ReasonSandbox, detail), !errors.Is(err, cargo.ErrNoStd)
 	}
 }

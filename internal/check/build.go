@@ -30,6 +30,14 @@ type Rebuild struct {
 
 // Compare builds both sides, or reuses their builds, and compares them.
 func (t *Trial) Compare(ctx context.Context) (results.Result, error) {
+	result, err := t.comparePresuming(ctx)
+	if err != nil {
+		return result, err
+	}
+	return t.compareApart(ctx, result)
+}
+
+func (t *Trial) comparePresuming(ctx context.Context) (results.Result, error) {
 	t.presuming = true
 	result, err := t.compare(ctx)
 	t.presuming = false
@@ -137,7 +145,7 @@ func doubled(limits sandbox.Limits, hit results.Reason) sandbox.Limits {
 func (t *Trial) request(side, dir string, how Rebuild, limits sandbox.Limits) BuildRequest {
 	return BuildRequest{
 		BuildOptions: cargo.BuildOptions{
-			Side: side, Mode: t.checker.setup.Settings.Mode, CapLints: t.recipe.CapLints, Limits: limits, Dir: dir,
+			Side: side, Mode: t.checker.setup.Settings.Mode, CapLints: t.recipe.CapLints, Apart: t.recipe.Apart, Limits: limits, Dir: dir,
 			LogSize: t.checker.buildLogSize(), SkipTests: t.recipe.Options.SkipTests, Source: how.Source, OnlyTests: how.OnlyTests,
 		},
 		Image: t.image, Toolchain: t.side(side).Toolchain, Locked: how.Locked, Clean: how.Clean || t.checker.setup.Tuning.NoCache,

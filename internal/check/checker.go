@@ -57,6 +57,8 @@ type Checker struct {
 	setup    Setup
 	registry *registry.Client
 	// resolver gives nil when a side's own cargo will do.
+	// widened maps a toolchain and the parts asked of it to the answer. See widen.
+	widened  sync.Map
 	resolver func() *cargo.Toolchain
 }
 

@@ -87,16 +87,20 @@ type buildKey struct {
 	Toolchain cargo.Toolchain
 	Image     string
 	Mode      cargo.Mode
-	Recipe    recipe
-	Limits    sandbox.Limits
-	LogSize   int
+	// DeniesLints decides clippy's lint cap, and depends on the other side too.
+	DeniesLints bool
+	Recipe      recipe
+	Limits      sandbox.Limits
+	LogSize     int
 }
 
 func (t *Trial) buildKey(side string) buildKey {
 	c := t.checker
+	denies := t.toolchain(results.StartSide).DeniesLints() || t.toolchain(results.EndSide).DeniesLints()
 	return buildKey{
 		Source: t.sourceKey(), Lockfile: sha256.Sum256(t.lockfile), Toolchain: t.toolchain(side), Image: t.image.Contents,
 		Mode: c.setup.Settings.Mode, Recipe: t.recipe, Limits: c.limitsFor(t.recipe.Options), LogSize: c.buildLogSize(),
+		DeniesLints: denies && c.setup.Settings.Mode == cargo.Clippy,
 	}
 }
 

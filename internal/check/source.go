@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/klauspost/compress/gzip"
@@ -14,6 +15,7 @@ import (
 	"cratequake/cargo"
 	"cratequake/gitrepo"
 	"cratequake/internal/fault"
+	"cratequake/internal/files/disk"
 	"cratequake/internal/files/tree"
 	"cratequake/internal/subject"
 )
@@ -30,6 +32,7 @@ func (t *Trial) fetchSource(ctx context.Context, log func(string)) (err error) {
 	default:
 		err = t.takeFolder(ctx, options)
 	}
+	err = t.blameDisk(err)
 	if fault.IsShortage(err) {
 		return err
 	} else if err != nil {
@@ -104,7 +107,19 @@ func (t *Trial) unpackCrate(ctx context.Context, options tree.Options) error {
 	return tree.Untar(ctx, unpacked, t.tree(), options)
 }
 
+// blameDisk marks an error that speaks of a full disk, if one of ours is. Git's errors and the engine's keep only
+// their text, and a server or a manifest can say the same words.
+func (t *Trial) blameDisk(err error) error {
+	if err == nil || !strings.Contains(strings.ToLower(err.Error()), "no space left on device") {
+		return err
+	}
+	dirs := t.checker.Dirs
+	if slices.ContainsFunc([]string{t.dir, dirs.Mirrors(), dirs.Registry(), dirs.Dependencies()}, disk.IsFull) {
+		return fmt.Errorf("%w: %w", cargo.ErrHostDiskFull, err)
+	}
+	return err
+}
+
 func isDiskFull(err error) bool {
-	return errors.Is(err, cargo.ErrHostDiskFull) || fault.IsNoSpace(err) ||
-		strings.Contains(strings.ToLower(err.Error()), "no space left on device")
+	return errors.Is(err, cargo.ErrHostDiskFull) || fault.IsNoSpace(err)
 }

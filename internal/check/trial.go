@@ -3,7 +3,6 @@ package check
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"os"
 	"path/filepath"
 	"time"
@@ -26,7 +25,9 @@ type Trial struct {
 	// recipe and image begin as the checker's and the list's. Changing them affects no other subject.
 	recipe recipe
 	image  images.Image
-	dir    string
+	// equipped holds the sides that the subject's targets need more of.
+	equipped map[string]equipped
+	dir      string
 	// base is the subject's own folder within its tree, and digest that of the tree before any edit.
 	base, digest, revision string
 	project                *cargo.Project
@@ -44,6 +45,8 @@ type Trial struct {
 // recipe is how both sides build one subject. All of it is in the build cache's key.
 type recipe struct {
 	CapLints string
+	// Apart builds each member by itself.
+	Apart bool
 	// Options hold the target and the features.
 	Options subject.Options
 }
@@ -88,11 +91,11 @@ func (t *Trial) Open(ctx context.Context) (err error) {
 	}
 	t.stages[len(t.stages)-1].Message = t.revision
 	return t.noteStage("prepare", func(log func(string)) (err error) {
-		if err := t.checkTarget(); err != nil {
+		t.project, err = t.prepare(t.tree(), log)
+		if err != nil {
 			return err
 		}
-		t.project, err = t.prepare(t.tree(), log)
-		return err
+		return t.equipForTargets(ctx, log)
 	})
 }
 
@@ -103,21 +106,6 @@ func (t *Trial) prepare(dir string, log func(string)) (*cargo.Project, error) {
 		Base: t.base, ManifestPath: options.ManifestPath, ManifestSize: t.checker.setup.Tuning.ManifestSize, Log: log,
 		Features: options.Features, AllFeatures: options.AllFeatures, NoDefaultFeatures: options.NoDefaultFeatures,
 	})
-}
-
-// checkTarget keeps a standard library that only one side has from looking like a regression.
-func (t *Trial) checkTarget() error {
-	target := t.recipe.Options.Target
-	if target == "" {
-		return nil
-	}
-	for _, side := range []string{results.StartSide, results.EndSide} {
-		toolchain := t.side(side).Toolchain
-		if _, err := os.Stat(filepath.Join(toolchain.Dir, "lib", "rustlib", target, "lib")); err != nil {
-			return fmt.Errorf("%w: %s has no standard library for %s", errUnfit, toolchain.Name, target)
-		}
-	}
-	return nil
 }
 
 func (t *Trial) noteStage(name string, work func(log func(string)) error) error {
@@ -137,6 +125,9 @@ func (t *Trial) addStage(name string, started time.Time, output []results.Line, 
 }
 
 func (t *Trial) side(name string) pin.Side {
+	if side, found := t.equipped[name]; found {
+		return side.Side
+	}
 	if name == results.StartSide {
 		return t.checker.setup.Settings.Start
 	}
@@ -146,5 +137,6 @@ func (t *Trial) side(name string) pin.Side {
 func (t *Trial) toolchain(side string) cargo.Toolchain {
 	converted := t.checker.ForCargo(t.side(side))
 	converted.Target = cmp.Or(t.recipe.Options.Target, converted.Target)
+	converted.BuildStd = t.equipped[side].buildStd
 	return converted
 }

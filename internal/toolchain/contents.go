@@ -48,7 +48,8 @@ func (s source) files(needs Needs) ([]file, error) {
 		folders = append(folders, "lib/rustlib/"+target+"/lib")
 	}
 	if needs.StdSource {
-		folders = append(folders, stdSource)
+		// Older releases keep the library's lockfile beside its folder.
+		folders = append(folders, stdSource, path.Join(path.Dir(stdSource), "Cargo.lock"))
 	}
 	for _, layer := range s.layers {
 		for _, name := range slices.Concat(programs, folders) {

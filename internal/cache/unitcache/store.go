@@ -159,7 +159,10 @@ func (s *Store) layOut(scratch string, plan supervisor.Plan) ([]sandbox.Mount, e
 		return nil, err
 	}
 	run := runDir(scratch)
-	err = errors.Join(s.makeShelf(), os.RemoveAll(run), os.MkdirAll(run, 0o755),
+	// A build with several passes keeps one journal.
+	journal := filepath.Join(run, path.Base(supervisor.JournalPath))
+	earlier, _ := os.ReadFile(journal)
+	err = errors.Join(s.makeShelf(), os.RemoveAll(run), os.MkdirAll(run, 0o755), os.WriteFile(journal, earlier, 0o644),
 		os.WriteFile(filepath.Join(run, path.Base(supervisor.PlanPath)), encoded, 0o644))
 	for _, role := range []string{supervisor.Build, supervisor.Check, wrapper.Compiler, wrapper.Script, wrapper.Refuser, wrapper.Replayer} {
 		err = errors.Join(err, os.Symlink(wrapper.Executable, filepath.Join(run, path.Base(role))))
