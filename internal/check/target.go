@@ -79,9 +79,9 @@ func (t *Trial) equip(ctx context.Context, targets map[string][]string, fromSour
 }
 
 // widen adds parts to a pinned toolchain. It asks once for each, since many subjects may want one that is not to be had.
-func (c *Checker) widen(ctx context.Context, pinned toolchain.Toolchain, needs toolchain.Needs) (toolchain.Toolchain, error) {
+func (c *Checker) widen(ctx context.Context, pinned toolchain.Resolved, needs toolchain.Needs) (toolchain.Resolved, error) {
 	key := fmt.Sprint(pinned.Name, pinned.ID, needs)
-	ask := sync.OnceValues(func() (toolchain.Toolchain, error) {
+	ask := sync.OnceValues(func() (toolchain.Resolved, error) {
 		wider, err := c.Toolchains.Reopen(ctx, pinned, needs)
 		if err != nil && (ctx.Err() != nil || isDiskFull(err)) {
 			c.widened.Delete(key)
@@ -89,5 +89,5 @@ func (c *Checker) widen(ctx context.Context, pinned toolchain.Toolchain, needs t
 		return wider, errors.Join(err, ctx.Err())
 	})
 	first, _ := c.widened.LoadOrStore(key, ask)
-	return first.(func() (toolchain.Toolchain, error))()
+	return first.(func() (toolchain.Resolved, error))()
 }
