@@ -93,6 +93,13 @@ func (r *Runner) Build(ctx context.Context, locked *Locked, options BuildOptions
 	if err == nil && options.Mode == Test && !options.SkipTests && (b.report.Build.Limit == "" || b.report.Build.Compiled) {
 		err = b.runTests(ctx)
 	}
+	for _, part := range b.passes[0].parts {
+		part.noteDeclared(&b.report.Build)
+	}
+	if options.Mode == Test && options.SkipTests {
+		skipped := results.Uncompared{Kind: "suite", Name: "all", Why: "the list says to skip the tests"}
+		b.report.Build.Uncompared = append(b.report.Build.Uncompared, skipped)
+	}
 	b.report.Build.Seconds = time.Since(b.began).Round(time.Millisecond).Seconds()
 	return b.report, err
 }
@@ -141,6 +148,7 @@ func (b *builder) runTests(ctx context.Context) error {
 	exit, err := b.run(ctx, command, output.line, output.line)
 	short := stopWatching()
 	b.report.Build.Tests = output.finish(exit.Code == 0)
+	b.report.Build.Uncompared = append(b.report.Build.Uncompared, output.emptySuites()...)
 	if err == nil && exit.Code != 0 && exit.Limit == "" {
 		err = cmp.Or(statusFault(exit.Code), short.fault(complaints{}, b.options.Dir))
 	}

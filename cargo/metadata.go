@@ -33,12 +33,14 @@ type dependency struct {
 }
 
 type targetInfo struct {
-	RequiredFeatures []string `json:"required-features"`
-	Kinds            []string `json:"kind"`
-	Name             string   `json:"name"`
-	// Test and Doctest are missing from old cargos, and default to true.
+	Kinds []string `json:"kind"`
+	Name  string   `json:"name"`
+	// Test, Doctest and Doc are missing from old cargos, and default to true.
 	Test    *bool `json:"test"`
 	Doctest *bool `json:"doctest"`
+	Doc     *bool `json:"doc"`
+
+	RequiredFeatures []string `json:"required-features"`
 }
 
 const (

@@ -196,7 +196,7 @@ func (c commands) leftovers(build results.Build) [][]string {
 		for _, info := range m.Targets {
 			target := m.target(info)
 			hasUnitTests := isProduct(target)
-			if !c.hasHarness() && (target.Kind == kindTest || target.Kind == kindBench) && !c.prepared.hasOwnHarness(m, target) {
+			if c.lacksHarnessFor(m, target) {
 				continue
 			}
 			if target.Kind == results.BuildScript || c.mode == Fix || (c.mode == Doc && !hasUnitTests) {

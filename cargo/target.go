@@ -224,6 +224,11 @@ func (c commands) hasHarness() bool {
 	return len(libraries) > 0
 }
 
+// lacksHarnessFor tells whether a test or bench cannot exist for the target.
+func (c commands) lacksHarnessFor(m member, target results.Target) bool {
+	return (target.Kind == kindTest || target.Kind == kindBench) && !c.prepared.hasOwnHarness(m, target) && !c.hasHarness()
+}
+
 // hasOwnHarness tells whether a test or bench is declared with `harness = false`.
 func (p *Project) hasOwnHarness(m member, target results.Target) bool {
 	return p.ownHarnesses[declaredTarget{m.dir(), target.Kind, target.Name}]

@@ -90,8 +90,9 @@ type Result struct {
 	Cause   *Cause          `json:"cause,omitempty"`
 	// OtherCauses are further, separate causes in the same subject.
 	OtherCauses []Cause `json:"other_causes,omitempty"`
-	// Uncompared lists the parts of the subject that the verdict does not cover.
-	Uncompared []Uncompared `json:"uncompared,omitempty"`
+	// Uncompared lists the parts of the subject that the verdict does not cover. It is nil where that is not known:
+	// for a subject that was not built, and in the results of crater and of earlier releases.
+	Uncompared []Uncompared `json:"uncompared,omitzero"`
 	// Projects has each project's own result, if the subject has several.
 	Projects []Project `json:"projects,omitempty"`
 	// Adjustments were made to both sides alike.

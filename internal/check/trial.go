@@ -92,6 +92,7 @@ func (t *Trial) Open(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	t.announce("fetching the source")
 	if err := t.openSource(ctx); err != nil {
 		return err
 	}
@@ -126,6 +127,12 @@ func (t *Trial) prepareOptions(log func(string)) cargo.PrepareOptions {
 	return cargo.PrepareOptions{
 		Base: t.base, ManifestPath: options.ManifestPath, ManifestSize: t.checker.setup.Tuning.ManifestSize, Log: log,
 		Features: options.Features, AllFeatures: options.AllFeatures, NoDefaultFeatures: options.NoDefaultFeatures,
+	}
+}
+
+func (t *Trial) announce(step string) {
+	if t.checker.Step != nil {
+		t.checker.Step(t.job.Subject.String(), step)
 	}
 }
 
