@@ -30,7 +30,6 @@ func (c commands) noteDeclared(build *results.Build) {
 // unitsOf lists what the mode's compile command makes of a target.
 func (c commands) unitsOf(m member, info targetInfo) []results.Unit {
 	target := m.target(info)
-	isProduct := target.Kind == kindLib || target.Kind == kindBin
 	// Cargo does not document a program under its library's name.
 	shadows := func(other targetInfo) bool {
 		library := m.target(other)
@@ -39,11 +38,13 @@ func (c commands) unitsOf(m member, info targetInfo) []results.Unit {
 	switch {
 	case target.Kind == results.BuildScript:
 		return nil
-	case c.mode == Doc && (!isProduct || !enabled(info.Doc) || slices.ContainsFunc(m.Targets, shadows)):
+	case c.mode == Doc && (!isProduct(target) || !enabled(info.Doc) || slices.ContainsFunc(m.Targets, shadows)):
 		return nil
 	case c.mode == Doc:
 		return []results.Unit{{Target: target, Variant: results.Documentation}}
-	case isProduct && enabled(info.Test):
+	case c.lacksHarnessFor(m, target):
+		return nil
+	case isProduct(target) && enabled(info.Test) && c.hasHarness():
 		return []results.Unit{{Target: target}, suiteOf(target)}
 	}
 	return []results.Unit{{Target: target}}

@@ -16,6 +16,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/fleet/wire"
 	"cratequake/results"
 )
 
@@ -28,7 +29,7 @@ func regression(cause string, reason results.Reason, withMessage bool) results.R
 	return results.Record{Result: result, Stages: []results.Stage{{Name: "check"}}}
 }
 
-func repeated(given *assignment) results.Record {
+func repeated(given *wire.Assignment) results.Record {
 	result := *given.First
 	result.Confirmed = true
 	return results.Record{Result: result, Stages: []results.Stage{{Name: "confirm check"}}}
@@ -48,8 +49,8 @@ func TestConfirmationFollowsTheLocalRules(t *testing.T) {
 			// No worker is lost here, and a stall of the machine must not make one look so.
 			r := newRigWithLease(t, 10*time.Second)
 			var confirmations, cures atomic.Int64
-			for _, worker := range []string{"a", "b"} {
-				r.worker(worker, 2, func(_ context.Context, _ *Link, given *assignment) results.Record {
+			for _, name := range []string{"a", "b"} {
+				r.worker(name, 2, func(_ context.Context, _ *wire.Link, given *wire.Assignment) results.Record {
 					if given.First == nil {
 						return regression("one", results.ReasonDependency, c.withMessage)
 					}
@@ -82,8 +83,8 @@ func TestASubjectThatKillsWorkersBecomesInconclusive(t *testing.T) {
 	r := newRig(t)
 	var kills atomic.Int64
 	for _, name := range []string{"a", "b", "c", "d"} {
-		r.worker(name, 3, func(ctx context.Context, link *Link, given *assignment) results.Record {
-			if given.Order.Subject == "c1" {
+		r.worker(name, 3, func(ctx context.Context, link *wire.Link, given *wire.Assignment) results.Record {
+			if given.Item.Subject == "c1" {
 				kills.Add(1)
 				link.Close()
 			}
@@ -105,7 +106,7 @@ func TestALostQueueIsFilledAgain(t *testing.T) {
 	wait, status := r.submit(r.create("x", 30)), r.submitter()
 	r.await("jobs", func() bool { s, _ := status.Status(t.Context()); return s.Queue.Waiting > 0 })
 	admin := r.admin()
-	must(t, errors.Join(admin.js.DeleteStream(t.Context(), jobStream), admin.js.DeleteObjectStore(t.Context(), objectBucket)))
+	must(t, errors.Join(admin.JetStream.DeleteStream(t.Context(), wire.JobStream), admin.JetStream.DeleteObjectStore(t.Context(), wire.ObjectBucket)))
 	r.worker("a", 1, unchanged)
 	r.wantAll(30, wait)
 }
@@ -114,7 +115,7 @@ func TestARestartKeepsFirstResultsAndBuildsInHand(t *testing.T) {
 	r := newRig(t)
 	var firsts atomic.Int64
 	confirming, restarted := make(chan struct{}, 8), make(chan struct{})
-	r.worker("a", 1, func(_ context.Context, _ *Link, given *assignment) results.Record {
+	r.worker("a", 1, func(_ context.Context, _ *wire.Link, given *wire.Assignment) results.Record {
 		if given.First == nil {
 			firsts.Add(1)
 			return regression("one", results.ReasonCompiler, true)
@@ -139,12 +140,12 @@ func TestOnlyTheFirstDeliveryCountsHoweverLarge(t *testing.T) {
 	for range 100_000 {
 		log = append(log, results.Line{Text: rand.Text()})
 	}
-	r.worker("a", 1, func(ctx context.Context, link *Link, given *assignment) results.Record {
-		early := delivery{place: place{given.Run, given.Order.Subject}, Ticket: given.Ticket, Record: unchanged(ctx, link, given)}
-		if given.Order.Subject == "c0" {
+	r.worker("a", 1, func(ctx context.Context, link *wire.Link, given *wire.Assignment) results.Record {
+		early := wire.Delivery{TaskID: wire.TaskID{Run: given.Run, Subject: given.Item.Subject}, Ticket: given.Ticket, Record: unchanged(ctx, link, given)}
+		if given.Item.Subject == "c0" {
 			early.Record.Stages = []results.Stage{{Output: log}}
 		}
-		if _, err := insist[nothing](ctx, link, opResult, early); err != nil {
+		if _, err := wire.Call[wire.Empty](ctx, link, wire.OpResult, early); err != nil {
 			t.Error(err)
 		}
 		return results.Record{Result: results.Unbuilt(results.Failing, "", "")}
@@ -154,7 +155,7 @@ func TestOnlyTheFirstDeliveryCountsHoweverLarge(t *testing.T) {
 			t.Errorf("%s is %s", name, result.Verdict)
 		}
 	}
-	record, err := insist[results.Record](t.Context(), r.submitter(), opRecord, recordRequest{"x", "c0"})
+	record, err := wire.Call[results.Record](t.Context(), r.submitter(), wire.OpRecord, wire.RecordRequest{Name: "x", Subject: "c0"})
 	if err != nil || len(record.Stages[0].Output) != len(log) {
 		t.Errorf("the log did not come back whole: %v", err)
 	}
@@ -168,10 +169,10 @@ func TestBatchesHoldSubjectsWithTheSameDependencies(t *testing.T) {
 	s.Dependencies = func(crate string) []string { return families[family(crate)] }
 	changes, last := 0, -1
 	var mutex sync.Mutex
-	r.worker("a", 1, func(ctx context.Context, link *Link, given *assignment) results.Record {
+	r.worker("a", 1, func(ctx context.Context, link *wire.Link, given *wire.Assignment) results.Record {
 		mutex.Lock()
 		defer mutex.Unlock()
-		if now := family(given.Order.Subject); now != last {
+		if now := family(given.Item.Subject); now != last {
 			changes, last = changes+1, now
 		}
 		return unchanged(ctx, link, given)
@@ -188,13 +189,12 @@ func TestBatchesHoldSubjectsWithTheSameDependencies(t *testing.T) {
 func TestASickWorkersResultIsNotKept(t *testing.T) {
 	r := newRig(t)
 	var sick atomic.Bool
-	r.start(&worker{
-		link: r.join("a"), slots: 1, finished: func(results.Result) {},
-		build: func(context.Context, *assignment) (results.Record, error) {
+	r.start(r.join("a"), 1, simulated{
+		build: func(context.Context, *wire.Assignment) (results.Record, error) {
 			sick.Store(true)
 			return results.Record{Retry: true, Result: results.Unbuilt(results.Inconclusive, results.ReasonDisk, "")}, nil
 		},
-		health: func(context.Context) error {
+		health: func() error {
 			if sick.Load() {
 				return errors.New("the disk is full")
 			}
@@ -213,9 +213,9 @@ func TestASickWorkersResultIsNotKept(t *testing.T) {
 
 func TestARunThatNoWorkerCanBuildFailsAndSaysWhy(t *testing.T) {
 	r := newRig(t)
-	r.start(&worker{
-		link: r.join("a"), slots: 1, health: func(context.Context) error { return nil },
-		build: func(context.Context, *assignment) (results.Record, error) {
+	r.start(r.join("a"), 1, simulated{
+		health: healthy,
+		build: func(context.Context, *wire.Assignment) (results.Record, error) {
 			return results.Record{}, errors.New("no such image")
 		},
 	})
@@ -224,41 +224,40 @@ func TestARunThatNoWorkerCanBuildFailsAndSaysWhy(t *testing.T) {
 	}
 }
 
-func TestParcelsArriveWholeOrNotAtAll(t *testing.T) {
+func TestBundlesArriveWholeOrNotAtAll(t *testing.T) {
 	r := newRig(t)
-	link, far := r.submitter(), shelf{newHome(t).dirs}
-	digest, err := keepTree(shelf{r.dirs}.folders(), func(dir string) error {
+	link, far := r.submitter(), newHome(t).dirs
+	digest, err := wire.KeepTree(wire.FoldersDir(r.dirs), func(dir string) error {
 		return errors.Join(os.MkdirAll(filepath.Join(dir, "empty"), 0o755), os.WriteFile(filepath.Join(dir, "run"), []byte("x"), 0o755),
 			os.Symlink("run", filepath.Join(dir, "link")))
 	})
 	must(t, err)
-	p, reader := parcelOf(folderParcel, digest), r.join("a")
-	must(t, link.uploadParcel(t.Context(), p, true))
-	must(t, far.receive(t.Context(), p, download(t.Context(), reader, p)))
-	other := parcelOf(patchParcel, strings.Repeat("0", 64))
-	if err := far.receive(t.Context(), other, download(t.Context(), reader, p)); err == nil {
+	p, reader := wire.BundleOf(wire.FolderBundle, digest), r.join("a")
+	dir, _ := p.Find(t.Context(), r.dirs)
+	must(t, link.PutObject(t.Context(), string(p), wire.ArchiveOf(dir)))
+	must(t, p.Receive(t.Context(), far, download(t.Context(), reader, p)))
+	other := wire.BundleOf(wire.PatchBundle, strings.Repeat("0", 64))
+	if err := other.Receive(t.Context(), far, download(t.Context(), reader, p)); err == nil {
 		t.Error("other contents were accepted")
 	}
-	if parcel("folder-../../"+digest).check() == nil {
+	if wire.Bundle("folder-../../"+digest).Check() == nil {
 		t.Error("a path was accepted as a digest")
 	}
 }
 
 func TestAnObjectWithoutItsChunksIsMissing(t *testing.T) {
 	admin := newRig(t).admin()
-	must(t, admin.putObject(t.Context(), "x", func(to io.Writer) error {
+	must(t, admin.PutObject(t.Context(), "x", func(to io.Writer) error {
 		_, err := io.WriteString(to, "content")
 		return err
 	}))
-	if whole, err := admin.hasObject(t.Context(), "x"); !whole || err != nil {
+	if whole, err := admin.HasObject(t.Context(), "x"); !whole || err != nil {
 		t.Fatalf("got %v, %v", whole, err)
 	}
-	info, err := admin.objectInfo(t.Context(), "x")
+	stream, err := admin.JetStream.Stream(t.Context(), wire.ObjectStream)
 	must(t, err)
-	stream, err := admin.js.Stream(t.Context(), objectStream)
-	must(t, err)
-	must(t, stream.Purge(t.Context(), jetstream.WithPurgeSubject(chunkSubject(info))))
-	if whole, err := admin.hasObject(t.Context(), "x"); whole || err != nil {
+	must(t, stream.Purge(t.Context(), jetstream.WithPurgeSubject("$O."+wire.ObjectBucket+".C.>")))
+	if whole, err := admin.HasObject(t.Context(), "x"); whole || err != nil {
 		t.Errorf("got %v, %v", whole, err)
 	}
 }
@@ -266,7 +265,7 @@ func TestAnObjectWithoutItsChunksIsMissing(t *testing.T) {
 func TestADifferenceOutlastsTheLossOfItsConfirmingWorkers(t *testing.T) {
 	r := newRig(t)
 	for _, name := range []string{"a", "b", "c", "d"} {
-		r.worker(name, 1, func(_ context.Context, link *Link, given *assignment) results.Record {
+		r.worker(name, 1, func(_ context.Context, link *wire.Link, given *wire.Assignment) results.Record {
 			if given.First != nil {
 				link.Close()
 			}
