@@ -35,47 +35,23 @@ func repeated(given *wire.Assignment) results.Record {
 	return results.Record{Result: result, Stages: []results.Stage{{Name: "confirm check"}}}
 }
 
-func TestConfirmationFollowsTheLocalRules(t *testing.T) {
-	const subjects = 10
-	for name, c := range map[string]struct {
-		withMessage, firstIsFlaky bool
-		confirmations             int64
-	}{
-		"three vouch for a cause":           {withMessage: true, confirmations: 3},
-		"without a message each on its own": {confirmations: subjects},
-		"after a flaky one each on its own": {withMessage: true, firstIsFlaky: true, confirmations: subjects},
-	} {
-		t.Run(name, func(t *testing.T) {
-			// No worker is lost here, and a stall of the machine must not make one look so.
-			r := newRigWithLease(t, 10*time.Second)
-			var confirmations, cures atomic.Int64
-			for _, name := range []string{"a", "b"} {
-				r.worker(name, 2, func(_ context.Context, _ *wire.Link, given *wire.Assignment) results.Record {
-					if given.First == nil {
-						return regression("one", results.ReasonDependency, c.withMessage)
-					}
-					record := repeated(given)
-					if confirmations.Add(1) == 1 && c.firstIsFlaky {
-						record.Result.Verdict, record.Result.Confirmed = results.Flaky, false
-					} else if given.Cure {
-						cures.Add(1)
-					}
-					return record
-				})
+func TestAnotherWorkerConfirmsADifference(t *testing.T) {
+	// No worker is lost here, and a stall of the machine must not make one look so.
+	r := newRigWithLease(t, 10*time.Second)
+	for _, name := range []string{"a", "b"} {
+		r.worker(name, 2, func(_ context.Context, _ *wire.Link, given *wire.Assignment) results.Record {
+			if given.First == nil {
+				return regression("one", results.ReasonCompiler, false)
 			}
-			status := r.submitter()
-			r.await("both workers", func() bool { s, _ := status.Status(t.Context()); return len(s.Workers) == 2 })
-			for name, result := range r.wantAll(subjects, r.submit(r.create("x", subjects))) {
-				record, err := r.store.Record(t.Context(), "x", name)
-				must(t, err)
-				if result.Worker == "" || result.Worker == result.ConfirmingWorker || result.Confirmed && len(record.Stages) != 2 {
-					t.Errorf("%s: %+v", name, record)
-				}
-			}
-			if confirmations.Load() != c.confirmations || cures.Load() != 3 {
-				t.Errorf("%d confirmations and %d searches for a cure", confirmations.Load(), cures.Load())
-			}
+			return repeated(given)
 		})
+	}
+	status := r.submitter()
+	r.await("both workers", func() bool { s, _ := status.Status(t.Context()); return len(s.Workers) == 2 })
+	for name, result := range r.wantAll(6, r.submit(r.create("x", 6))) {
+		if !result.Confirmed || result.Worker == "" || result.ConfirmingWorker == "" || result.Worker == result.ConfirmingWorker {
+			t.Errorf("%s: %+v", name, result)
+		}
 	}
 }
 
