@@ -56,7 +56,7 @@ func (a *App) clearLeftovers(ctx context.Context) error {
 				_ = tree.Remove(filepath.Join(a.Dirs.Patches(), entry.Name()))
 			}
 		}
-		_, err = machine.Toolchains.Prune(ctx, toolchains)
+		_, err = machine.Toolchains.Prune(toolchains)
 		return err
 	})
 	if !alone && err == nil {

@@ -162,7 +162,7 @@ func (m *Manager) Remove(ctx context.Context, name string) error {
 
 // Prune deletes the pinned copies whose IDs are not in keep and says how many went.
 // The caller makes sure that no build is using them.
-func (m *Manager) Prune(ctx context.Context, keep []string) (removed int, err error) {
+func (m *Manager) Prune(keep []string) (removed int, err error) {
 	atomicfile.Sweep(m.at("staging"))
 	// Only earlier releases left folders here whose names do not start with a dot.
 	abandoned, _ := names(m.at("staging"))

@@ -117,7 +117,7 @@ func TestReopenOutlivesARebuild(t *testing.T) {
 	}
 	reopen()
 
-	if removed, err := f.Prune(t.Context(), []string{after.ID}); err != nil || removed != 1 || !exists(after.Dir) {
+	if removed, err := f.Prune([]string{after.ID}); err != nil || removed != 1 || !exists(after.Dir) {
 		t.Errorf("Prune gave %d, %v", removed, err)
 	}
 	if _, err := f.Reopen(t.Context(), stored, Needs{}); !fault.IsInput(err) {
@@ -170,7 +170,7 @@ func TestAbandonedStagingIsCleared(t *testing.T) {
 	must(t, err)
 	defer discard()
 	f.get(tiny(t, "1.80.0"), Needs{})
-	_, err = f.Prune(t.Context(), nil)
+	_, err = f.Prune(nil)
 	must(t, err)
 	if left, _ := filepath.Glob(f.at("staging", "*")); !slices.Equal(left, []string{live}) {
 		t.Errorf("staging holds %q", left)
