@@ -34,6 +34,10 @@ type BuildOptions struct {
 	OnlyTests []results.TestRun
 	// Apart builds each member of a workspace by itself, so that none turns on another's features.
 	Apart bool
+	// Adjustments are applied as far as they concern cargo. Those of LockOptions must be among them.
+	Adjustments []results.Adjustment
+	// SerialTests runs one test at a time, as a skipped test also does. Only then is it known which one ends a suite.
+	SerialTests bool
 	// Accelerate, if set, may rewrite the compile command into one that gives the same answer sooner.
 	Accelerate func(sandbox.Command) (sandbox.Command, error)
 	// Admit, if set, waits for a turn on the machine's cores. It is called for each container once that has started,
@@ -48,6 +52,8 @@ type Report struct {
 	UnusedPatches []string `json:"unused_patches,omitempty"`
 	// MayBuildApart means that a member did not build, and that with BuildOptions.Apart it might.
 	MayBuildApart bool `json:"may_build_apart,omitempty"`
+	// Links has the `links` key of each package whose build script failed.
+	Links map[string]string `json:"links,omitempty"`
 	// CompilerRuns counts the units that cargo had to compile, or failed to.
 	CompilerRuns int             `json:"compiler_runs"`
 	Stages       []results.Stage `json:"stages"`

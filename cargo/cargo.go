@@ -60,8 +60,8 @@ type Toolchain struct {
 	BuildStd bool
 	Patches  []Patch
 
-	// lentToNightly lets a stable cargo take the unstable settings of the side for which it resolves.
-	lentToNightly bool
+	// unlocked lets a stable cargo take unstable settings: by an adjustment, or for the nightly side that it resolves for.
+	unlocked bool
 }
 
 // Patch replaces a crate of the default registry with a package in a folder.

@@ -40,6 +40,7 @@ func (b *builder) compileAll(ctx context.Context) error {
 	b.report.Build, b.report.UnusedPatches = build, c.output.unusedPatches()
 	b.report.CompilerRuns = c.output.compiled + c.output.stderr.notCompiled
 	if err == nil && c.exit.Code != 0 && c.exit.Limit == "" {
+		b.report.Links = linksOf(build.Failures, c.output.scriptFolders, b.base.Mounts)
 		b.report.MayBuildApart = first.mayBuildApart(build)
 		err = c.output.machineFault(c.exit.Code, short, b.options.Dir)
 		if why := c.output.stdError; err == nil && why != "" && first.toolchain.BuildStd {

@@ -12,6 +12,7 @@ import (
 	"strconv"
 
 	"cratequake/internal/files/tree"
+	"cratequake/results"
 	"cratequake/sandbox"
 )
 
@@ -39,7 +40,9 @@ func (r *Runner) Sandbox(ctx context.Context, locked *Locked, options BuildOptio
 		}
 	}
 	mounts = append(mounts, samePathMounts(r.Registries.BuildPaths)...)
-	encoded, err := locked.buildSettings(side, r.Registries, locked.lintCap(options)).encode()
+	settings := locked.buildSettings(side, r.Registries, locked.lintCap(options))
+	adjustments(options.Adjustments).skipScripts(settings, append(project.targetsFor(side.toolchain), side.toolchain.Host))
+	encoded, err := settings.encode()
 	if err != nil {
 		return sandbox.Command{}, err
 	}
@@ -53,7 +56,7 @@ func (r *Runner) Sandbox(ctx context.Context, locked *Locked, options BuildOptio
 	limits := options.Limits
 	limits.DiskFolder = work
 	return sandbox.Command{
-		Image: r.Image.ID, Args: locked.passes(options)[0].lines()[0], Env: buildEnv(side.toolchain, limits),
+		Image: r.Image.ID, Args: locked.passes(options)[0].lines()[0], Env: buildEnv(side.toolchain, options),
 		Dir: path.Join(sourcePath, project.dir), Mounts: mounts, Limits: limits, Owner: r.Owner,
 	}, err
 }
@@ -89,13 +92,17 @@ func (p *Project) copyTo(ctx context.Context, source, dir string, lockfile []byt
 // memoryPerCompiler keeps a build with many cores from hitting its memory limit by sheer parallelism.
 const memoryPerCompiler = 512 << 20
 
-func buildEnv(toolchain Toolchain, limits sandbox.Limits) []string {
+func buildEnv(toolchain Toolchain, options BuildOptions) []string {
+	limits, adjusted := options.Limits, adjustments(options.Adjustments)
 	env := append(toolchain.indexEnv(),
 		"PATH="+buildPath, "HOME=/tmp", "USER=builder", "CARGO_HOME="+homePath, "CARGO_TARGET_DIR="+targetPath,
 		"CARGO_INCREMENTAL=0", "RUST_BACKTRACE=full", "CARGO_TERM_COLOR=never",
 	)
-	if toolchain.BuildStd {
-		env = append(env, "RUSTC_BOOTSTRAP=1")
+	if allowed := adjusted.bootstrap(toolchain); allowed != "" {
+		env = append(env, "RUSTC_BOOTSTRAP="+allowed)
+	}
+	if options.SerialTests || len(adjusted.names(results.SkipTest)) > 0 {
+		env = append(env, "RUST_TEST_THREADS=1")
 	}
 	if limits.CPUs > 0 {
 		jobs := int64(math.Ceil(limits.CPUs))

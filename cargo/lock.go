@@ -28,6 +28,8 @@ type LockOptions struct {
 	Lockfile []byte
 	// Move, if set, is a change to make to the lockfile first.
 	Move *Move
+	// Adjustments are applied as far as they concern the manifests. A dropped dev-dependency stays out of the project.
+	Adjustments []results.Adjustment
 	// OlderReleases lists a crate's earlier compatible releases, newest first. Without it, a freshly chosen
 	// release that a side cannot read stays.
 	OlderReleases func(context.Context, Package) ([]string, error)
@@ -45,7 +47,7 @@ type LockOptions struct {
 	Checksums func(ctx context.Context, crate string) ([]string, error)
 }
 
-// Move puts one locked package at another version.
+// Move puts one locked package at another version. The zero Move updates all.
 type Move struct {
 	Package Package
 	To      string
@@ -108,6 +110,9 @@ func (r *Runner) Lock(ctx context.Context, project *Project, options LockOptions
 	if err != nil {
 		return nil, nil, err
 	}
+	if adjustments(options.Adjustments).allUnstable() {
+		options.Start.unlocked, options.End.unlocked = true, true
+	}
 	l := &locker{
 		fetcher: fetcher{runner: r, project: project, scratch: options.Scratch, limits: fetchLimitsBeside(options.Limits), log: logcap.New(256 << 10)},
 		Locked:  &Locked{prepared: project, start: lockedSide{toolchain: options.Start}, end: lockedSide{toolchain: options.End}},
@@ -126,7 +131,7 @@ func (r *Runner) Lock(ctx context.Context, project *Project, options LockOptions
 	if options.Resolver != nil {
 		// A lent cargo does the newer side's work, and must read the manifests that this side reads.
 		l.resolver = *options.Resolver
-		l.resolver.CargoFlags, l.resolver.BuildStd, l.resolver.lentToNightly = l.newer.globalFlags(), l.newer.BuildStd, l.newer.takesUnstable()
+		l.resolver.CargoFlags, l.resolver.BuildStd, l.resolver.unlocked = l.newer.globalFlags(), l.newer.BuildStd, l.newer.takesUnstable()
 	}
 	if err := errors.Join(l.lock(ctx), root.Close()); err != nil {
 		return nil, l.log.Lines(), err
@@ -135,6 +140,9 @@ func (r *Runner) Lock(ctx context.Context, project *Project, options LockOptions
 }
 
 func (l *locker) lock(ctx context.Context) error {
+	if err := l.dropDevDependencies(adjustments(l.options.Adjustments).names(results.DropDevDependency)); err != nil {
+		return err
+	}
 	if err := l.settleSettings(ctx); err != nil {
 		return err
 	}
@@ -198,6 +206,7 @@ func (l *locker) firstTry(ctx context.Context) error {
 	var err error
 	switch {
 	case l.options.Move != nil:
+		l.chosen = *l.options.Move == Move{}
 		resolved, err = l.resolve(ctx, steps, l.resolver, l.options.Move.args())
 	case l.Lockfile == nil:
 		l.chosen = true
@@ -232,7 +241,12 @@ func (l *locker) adoptWorkspace() error {
 	return nil
 }
 
-func (m Move) args() []string { return []string{"update", "-p", m.Package.spec(), "--precise", m.To} }
+func (m Move) args() []string {
+	if m == (Move{}) {
+		return []string{"update"}
+	}
+	return []string{"update", "-p", m.Package.spec(), "--precise", m.To}
+}
 
 // smallestUpdate adds what the manifests need and keeps every other version.
 func (t Toolchain) smallestUpdate() []string {

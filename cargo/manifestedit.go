@@ -1,7 +1,10 @@
 package cargo
 
 import (
+	"bytes"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/BurntSushi/toml"
@@ -15,13 +18,16 @@ type manifestText string
 
 const droppedPrefix = "dropped-"
 
-// keyChange drops a key of a manifest, and gives it a new value if tables or texts holds one.
+// keyChange drops a key of a manifest, and gives it a new value if tables, entries or texts holds one.
 type keyChange struct {
 	key string
 	// inPackage means that the key is in [package], and not at the top.
 	inPackage bool
-	tables    []table
-	texts     []string
+	// within leads to the table that has the key, if that is another.
+	within  []string
+	tables  []table
+	entries table
+	texts   []string
 	// dropped says in words what is lost.
 	dropped []string
 }
@@ -34,7 +40,7 @@ func (c keyChange) owner(text string) (owner table, valid bool) {
 	if c.inPackage {
 		return manifest.packageTable(), true
 	}
-	return manifest, true
+	return manifest.table(c.within...), true
 }
 
 // apply returns the text as it was where the key cannot be found, as when it is spelled with escapes.
@@ -46,6 +52,15 @@ func (c keyChange) apply(text manifestText) (edited manifestText, applied bool) 
 	switch {
 	case len(c.tables) > 0:
 		added, err := table{c.key: c.tables}.encode()
+		return manifestText(renamed + "\n" + string(added)), err == nil
+	case len(c.entries) > 0:
+		whole := table{}
+		maps.Copy(whole.ensure(append(slices.Clone(c.within), c.key)...), c.entries)
+		added, err := whole.encode()
+		// The encoder gives each table above a heading too, and none may be defined a second time.
+		for range c.within {
+			_, added, _ = bytes.Cut(bytes.TrimLeft(added, "\n"), []byte("\n"))
+		}
 		return manifestText(renamed + "\n" + string(added)), err == nil
 	case len(c.texts) > 0:
 		// A plain key must come before the first table.

@@ -51,7 +51,7 @@ func (m Mode) subcommand() string {
 // lintCap keeps clippy's denied lints from failing a build, which would hide the hits in the targets behind it.
 // Where a side's flags deny lints, failing is what the comparison is about.
 func (l *Locked) lintCap(options BuildOptions) string {
-	chosen := cmp.Or(options.CapLints, noLintCap)
+	chosen := adjustments(options.Adjustments).capLints(cmp.Or(options.CapLints, noLintCap))
 	if options.Mode == Clippy && chosen != "allow" && !l.start.toolchain.DeniesLints() && !l.end.toolchain.DeniesLints() {
 		return "warn"
 	}
@@ -66,7 +66,8 @@ type commands struct {
 	// target is empty for a plain build for the host.
 	target string
 	// only, if set, is the one member to build.
-	only *member
+	only     *member
+	adjusted adjustments
 }
 
 // scope selects the packages.

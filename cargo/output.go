@@ -18,6 +18,8 @@ type compileOutput struct {
 	stderr  *stderrReader
 	patches []Patch
 	patched map[string]bool
+	// scriptFolders has the folder of each package whose build script was compiled.
+	scriptFolders map[results.Target]string
 	// documenting is what the present command's documentation counts as.
 	documenting results.Variant
 	// label is that of the present pass.
@@ -47,7 +49,7 @@ func newCompileOutput(locked *Locked, patches []Patch, log *logcap.Log) *compile
 		forUnits: budgetFor(log), forErrors: budgetFor(log), forWarnings: budgetFor(log),
 		locked: locked, log: log, patches: patches, patched: map[string]bool{}, seen: map[results.Unit]bool{},
 		stderr: newStderrReader(locked, log), documenting: results.Documentation,
-		failedLibraries: map[library]bool{}, features: map[string]map[string]bool{},
+		scriptFolders: map[results.Target]string{}, failedLibraries: map[library]bool{}, features: map[string]map[string]bool{},
 	}
 }
 
@@ -113,6 +115,9 @@ func (o *compileOutput) stdout(line string) {
 		}
 		if !o.seen[unit] && o.forUnits.spend(len(e.PackageID)+len(e.Target.Name)) {
 			o.seen[unit], o.built = true, append(o.built, unit)
+			if e.Reason == artifactEvent && unit.Kind == results.BuildScript {
+				o.scriptFolders[results.Target{Package: owner.Package, Version: owner.Version}] = dir
+			}
 		}
 	case e.Reason == messageEvent && e.Message != nil:
 		o.message(*e.Message, e.Target.identify(owner), o.locked.locator(dir), len(e.PackageID)+len(e.Target.Name))

@@ -45,7 +45,7 @@ func (l *Locked) passes(options BuildOptions) []pass {
 		if i > 0 {
 			labels = []string{"for " + path.Base(target)}
 		}
-		parts := commands{Locked: l, toolchain: toolchain, mode: options.Mode, target: target}.split(options.Apart)
+		parts := commands{Locked: l, toolchain: toolchain, mode: options.Mode, target: target, adjusted: options.Adjustments}.split(options.Apart)
 		passes = append(passes, pass{label: strings.Join(labels, ", "), parts: parts})
 		differing := slices.DeleteFunc(slices.Clone(parts), func(part commands) bool { return !part.differsForUsers() })
 		if len(differing) > 0 {

@@ -1,6 +1,7 @@
 package cargo
 
 import (
+	"cmp"
 	"context"
 
 	"cratequake/internal/fault"
@@ -25,11 +26,13 @@ func (l *locker) repair(ctx context.Context) error {
 		if err := l.root.Remove(l.lockfilePath()); err != nil {
 			return err
 		}
+		own := l.Lockfile
 		l.chosen, l.Lockfile = true, nil
 		if resolved, err := l.resolve(ctx, nil, l.resolver, l.resolver.smallestUpdate()); err != nil {
 			return err
 		} else if resolved.failed {
-			return resolved.rejection()
+			// An adjustment may yet make the subject's own lockfile usable.
+			return cmp.Or(l.writeLockfile(own), resolved.rejection())
 		}
 	}
 	return l.retreat(ctx)

@@ -198,7 +198,7 @@ func (f fetcher) command(work string, steps []step) (sandbox.Command, error) {
 			"GUARDED_RUSTC=" + mountPoint(s.rustc.Dir, false) + "/bin/rustc",
 		}, s.cargo.resolveEnv(), []string{mountPoint(s.cargo.Dir, false) + "/bin/cargo"}, f.arguments(s))...)
 		out := fmt.Sprintf("%s/out/%d", workPath, i)
-		if s.plans || s.cargo.BuildStd || s.cargo.lentToNightly {
+		if s.plans || s.cargo.BuildStd || s.cargo.unlocked {
 			line = "RUSTC_BOOTSTRAP=1 " + line
 		}
 		if s.plans {

@@ -68,12 +68,15 @@ func (c commands) testSelected(suites []suite, picked string, filters []string) 
 			selection = append(selection, "--exclude", s.Package)
 		}
 	}
+	if skipped := c.adjusted.skipTests(picked); filters == nil && skipped != nil {
+		filters = append([]string{"--exact"}, skipped...)
+	}
 	return c.test(selection, filters)
 }
 
-// tests runs all tests or, where some target did not build, each suite that did.
+// tests runs all tests or, where some target did not build or some test is skipped, each suite that built.
 func (c commands) tests(build results.Build) [][]string {
-	if build.Compiled {
+	if build.Compiled && len(c.adjusted.names(results.SkipTest)) == 0 {
 		return [][]string{c.test(nil, nil)}
 	}
 	var lines [][]string

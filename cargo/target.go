@@ -162,7 +162,7 @@ func (p *Project) isBareMetal(target string) bool {
 
 // takesUnstable tells whether the side's cargo heeds [unstable]. A release does so only where we have it compile the standard library.
 func (t Toolchain) takesUnstable() bool {
-	return t.BuildStd || t.lentToNightly || strings.Contains(t.CargoRelease, "nightly") || strings.Contains(t.CargoRelease, "dev")
+	return t.BuildStd || t.unlocked || strings.Contains(t.CargoRelease, "nightly") || strings.Contains(t.CargoRelease, "dev")
 }
 
 // unstableFor is the table [unstable] of one side.

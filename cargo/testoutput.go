@@ -12,6 +12,7 @@ import (
 
 var (
 	suiteStarts    = regexp.MustCompile(`^ +Running (?:.*\()?([^\s()]+)\)?$`)
+	testsBegin     = regexp.MustCompile(`^running \d+ tests?$`)
 	docTestsStart  = regexp.MustCompile(`^ +Doc-tests (\S+)$`)
 	testLine       = regexp.MustCompile(`^test (.+?) \.\.\. ?(.*)$`)
 	testManner     = regexp.MustCompile(` - (should panic|compile fail|compile)$`)
@@ -43,10 +44,11 @@ type suiteRun struct {
 	running  string
 	captured *results.TestRun
 	listing  bool
-	summed   bool
-	failed   bool
-	ignored  bool
-	tail     *logcap.Log
+	// began means that libtest runs the suite, and summed that it got to the end.
+	began, summed bool
+	failed        bool
+	ignored       bool
+	tail          *logcap.Log
 }
 
 func newTestOutput(locked *Locked, log *logcap.Log, failuresNamed bool) *testOutput {
@@ -116,6 +118,8 @@ func (s *suiteRun) line(text string, forOutput *budget) {
 		if len(s.captured.Output) < longestTestOutput && forOutput.spend(len(text)) {
 			s.captured.Output += text + "\n"
 		}
+	case testsBegin.MatchString(text):
+		s.began = true
 	case strings.HasPrefix(text, "test result: "):
 		s.summed, s.listing = true, false
 		// A test's own output can swallow the end of its line. The list of failures has had its say by now.
@@ -179,7 +183,9 @@ func (o *testOutput) finish(allPassed bool) []results.TestRun {
 	for _, suite := range o.suites {
 		// A test that ends its process never gets an outcome, so the exit status stands for it.
 		if suite.running != "" {
-			if test := suite.record(suite.running, allPassed); !allPassed {
+			test := suite.record(suite.running, allPassed)
+			test.Cut = !suite.summed
+			if !allPassed {
 				test.Output = suite.tail.String()
 			}
 		}
@@ -192,6 +198,7 @@ func (o *testOutput) finish(allPassed bool) []results.TestRun {
 		}
 		// A suite stands for itself too, since a crash, or a harness of its own, names no test.
 		whole := results.TestRun{Suite: suite.unit, Passed: allPassed || !suite.failed || (suite.summed && anyFailed)}
+		whole.Cut = suite.began && !suite.summed && !o.forTests.exceeded
 		if !whole.Passed {
 			whole.Output = clip(suite.tail.String(), longestTestOutput)
 		}

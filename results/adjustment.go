@@ -28,6 +28,8 @@ const (
 	SkipBuildScript AdjustmentKind = "skip-build-script"
 	// InstallPackage names a package of the image's distribution.
 	InstallPackage AdjustmentKind = "install-package"
+	// BuildApart has no name.
+	BuildApart AdjustmentKind = "build-apart"
 	// SkipTest names a test.
 	SkipTest AdjustmentKind = "skip-test"
 )

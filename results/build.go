@@ -96,6 +96,8 @@ type TestRun struct {
 	Name   string `json:"name,omitempty"`
 	Passed bool   `json:"passed"`
 	Output string `json:"output,omitempty"`
+	// Cut means that the suite's process ended early: during this test or, with no Name, at all.
+	Cut bool `json:"cut,omitempty"`
 }
 
 // Label is the test's name in a result.

@@ -27,6 +27,8 @@ type Experiment struct {
 	// PullRequest is OWNER/REPO#N, when the toolchains came from one.
 	PullRequest     string `json:"pull_request,omitempty"`
 	RegressionsOnly bool   `json:"regressions_only,omitempty"`
+	// AsIs means that no subject was adjusted.
+	AsIs bool `json:"as_is,omitempty"`
 	// Imported marks a run that crater made.
 	Imported bool `json:"imported,omitempty"`
 	// Temporary marks the record of a `check`, of which only the newest are kept.

@@ -56,6 +56,10 @@ func (r *Result) addProject(project Project) {
 	own := project.Result
 	r.Start, r.End = r.Start.with(own.Start), r.End.with(own.End)
 	r.Targets = append(r.Targets, own.Targets...)
+	for _, adjustment := range own.Adjustments {
+		adjustment.Detail = project.Manifest + ": " + adjustment.Detail
+		r.Adjustments = append(r.Adjustments, adjustment)
+	}
 	if !own.Verdict.Compared() {
 		r.Uncompared = append(r.Uncompared, Uncompared{Kind: "project", Name: project.Manifest, Why: own.whyUncompared()})
 	}

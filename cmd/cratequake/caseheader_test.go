@@ -13,6 +13,7 @@ import (
 // caseWords maps each word that a case's header may use to whether it may be given more than once.
 var caseWords = map[string]bool{
 	"added":         true,
+	"adjusted":      true,
 	"cause":         false,
 	"executable":    true,
 	"flags":         true,

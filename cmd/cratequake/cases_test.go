@@ -53,6 +53,7 @@ func runCase(w *world, file string) {
 	}
 	for word, have := range map[string][]string{
 		"added": briefly(result.Added), "removed": briefly(result.Removed),
+		"adjusted":      adjusted(result),
 		"newly-failing": cmp.Or(result.Tests, &results.TestChanges{}).NewlyFailing,
 	} {
 		want := slices.DeleteFunc(slices.Sorted(slices.Values(header[word])), func(line string) bool { return line == "none" })

@@ -52,10 +52,11 @@ func (a *cli) shellCommand() *cobra.Command {
 			return err
 		}
 		record, err := store.Record(a.ctx, about.Name, entry.Subject)
-		if err != nil && !errors.Is(err, results.ErrNotFound) {
+		if err == nil {
+			job = job.Following(record)
+		} else if !errors.Is(err, results.ErrNotFound) {
 			return err
 		}
-		job.Project = record.Result.DecidingProject().Manifest
 		machine, err := a.app.Machine(a.ctx)
 		if err != nil {
 			return err

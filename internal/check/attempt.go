@@ -21,14 +21,26 @@ type Job struct {
 	Lockfile []byte
 	// Project, if set, is the manifest of the one project to check, in a subject that has several.
 	Project string
-	// CapLints, if set, takes the place of the settings' for this subject.
-	CapLints string
+	// Adjustments are those of an earlier result, with whose Lockfile they belong. FixedAdjustments seeks no others.
+	Adjustments      []results.Adjustment
+	FixedAdjustments bool
 	// Pinned, if set, hears of the revision as soon as it is known.
 	Pinned func(revision string) error
 	// Copy, if set, stands in for a folder of another machine.
 	Copy *FolderCopy
 	// Provisional means that a difference may yet prove flaky on another machine, so its builds are not kept for reuse.
 	Provisional bool
+}
+
+// Following returns the job that builds what an earlier record of this subject did: the same revision, project,
+// lockfile and adjustments.
+func (j Job) Following(record results.Record) Job {
+	j.Revision, j.Lockfile = record.Result.Revision, record.Lockfile
+	j.Adjustments, j.FixedAdjustments = record.Result.Adjustments, true
+	if project := record.Result.DecidingProject(); project.Manifest != "" {
+		j.Project, j.Adjustments = project.Manifest, project.Result.Adjustments
+	}
+	return j
 }
 
 // FolderCopy is a folder subject as Pinner.CopyFolder took it.
@@ -80,6 +92,7 @@ func (c *Checker) Recheck(ctx context.Context, job Job, first results.Result, re
 }
 
 func (t *Trial) recheck(ctx context.Context, first results.Result, review Review) (results.Record, error) {
+	t.job.Adjustments = first.Adjustments
 	err := t.Open(ctx)
 	if errors.Is(err, ErrSeveralProjects) && len(first.Projects) > 0 {
 		return t.recheckProjects(ctx, first, review)
@@ -156,8 +169,11 @@ func (t *Trial) reviewed(result results.Result, err error) (results.Record, erro
 
 func (t *Trial) recordOf(result results.Result, retry bool) results.Record {
 	result.Subject, result.Revision = t.job.Subject.String(), t.revision
+	if len(result.Projects) == 0 {
+		result.Adjustments = t.recipe.Adjustments
+	}
 	result.Uncompared = t.withLeftOut(result.Uncompared)
-	return results.Record{Result: result, Stages: t.stages, Lockfile: t.lockfile, Retry: retry}
+	return results.Record{Result: result, Stages: t.stages, Lockfile: t.lockfile, Retry: retry || t.unfinished}
 }
 
 // worthRepeating returns err if it is a fault of the machine. A download that failed has had its own retries.

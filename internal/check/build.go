@@ -23,21 +23,15 @@ type Rebuild struct {
 	// Clean reuses no compiled dependency.
 	Clean bool
 	// Locked, Source and OnlyTests are as in cargo.BuildOptions. Locked defaults to the trial's own.
-	Locked    *cargo.Locked
-	Source    string
-	OnlyTests []results.TestRun
+	Locked      *cargo.Locked
+	Source      string
+	OnlyTests   []results.TestRun
+	serialTests bool
 }
 
-// Compare builds both sides, or reuses their builds, and compares them.
-func (t *Trial) Compare(ctx context.Context) (results.Result, error) {
-	result, err := t.comparePresuming(ctx)
-	if err != nil {
-		return result, err
-	}
-	return t.compareApart(ctx, result)
-}
-
-func (t *Trial) comparePresuming(ctx context.Context) (results.Result, error) {
+// compareOnce compares the sides under the present recipe.
+func (t *Trial) compareOnce(ctx context.Context) (results.Result, error) {
+	earlier := len(t.stages)
 	t.presuming = true
 	result, err := t.compare(ctx)
 	t.presuming = false
@@ -45,7 +39,8 @@ func (t *Trial) comparePresuming(ctx context.Context) (results.Result, error) {
 		return result, err
 	}
 	// Fetching may mend the lockfile, so a side that has been built is built again.
-	t.stages = slices.DeleteFunc(t.stages, func(stage results.Stage) bool { return stage.Side != "" })
+	fetches := slices.DeleteFunc(t.stages[earlier:], func(stage results.Stage) bool { return stage.Side != "" })
+	t.stages = t.stages[:earlier+len(fetches)]
 	clear(t.reports)
 	if _, err := t.fetchDependencies(ctx); err != nil {
 		return results.Result{}, err
@@ -146,8 +141,9 @@ func doubled(limits sandbox.Limits, hit results.Reason) sandbox.Limits {
 func (t *Trial) request(side, dir string, how Rebuild, limits sandbox.Limits) BuildRequest {
 	return BuildRequest{
 		BuildOptions: cargo.BuildOptions{
-			Side: side, Mode: t.checker.setup.Settings.Mode, CapLints: t.recipe.CapLints, Apart: t.recipe.Apart, Limits: limits, Dir: dir,
+			Side: side, Mode: t.checker.setup.Settings.Mode, CapLints: t.checker.setup.Settings.CapLints, Limits: limits, Dir: dir,
 			LogSize: t.checker.buildLogSize(), SkipTests: t.recipe.Options.SkipTests, Source: how.Source, OnlyTests: how.OnlyTests,
+			Adjustments: t.recipe.Adjustments, SerialTests: how.serialTests, Apart: t.has(results.BuildApart),
 		},
 		Image: t.image, Toolchain: t.side(side).Toolchain, Locked: how.Locked, Clean: how.Clean || t.checker.setup.Tuning.NoCache,
 	}

@@ -100,13 +100,13 @@ func TestOneSubjectsSettingsReachNoOther(t *testing.T) {
 	s := newScene(t, &checktest.Backend{Script: passes})
 	checker, own := s.checker(), checktest.Crate(t, "own")
 	own.Options.Memory = 5 << 20
-	for _, job := range []check.Job{{Subject: own, CapLints: "warn"}, {Subject: checktest.Crate(t, "other")}} {
+	for _, job := range []check.Job{{Subject: own, Adjustments: capped}, {Subject: checktest.Crate(t, "other")}} {
 		_, err := checker.Check(t.Context(), job, nil)
 		must(t, err)
 	}
 	for _, build := range s.Builds() {
-		if isOwn := build.Code == "own"; (build.CapLints == "warn") != isOwn || (build.Limits.Memory == 5<<20) != isOwn {
-			t.Errorf("%s was built with the cap %s and %+v", build.Code, build.CapLints, build.Limits)
+		if isOwn := build.Code == "own"; (len(build.Adjustments) > 0) != isOwn || (build.Limits.Memory == 5<<20) != isOwn {
+			t.Errorf("%s was built with %v and %+v", build.Code, build.Adjustments, build.Limits)
 		}
 	}
 }

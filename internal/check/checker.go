@@ -25,6 +25,8 @@ type Settings struct {
 	// Limits.CPUs of zero is a fair share.
 	Limits          sandbox.Limits `json:"limits"`
 	RegressionsOnly bool           `json:"regressions_only,omitempty"`
+	// AsIs makes no adjustments.
+	AsIs bool `json:"as_is,omitempty"`
 }
 
 // Tuning may change from one run of an experiment to the next. Zero values are the defaults.

@@ -49,7 +49,7 @@ func (t *Trial) lock(ctx context.Context, stage string, project *cargo.Project, 
 	options := cargo.LockOptions{
 		Start: t.toolchain(results.StartSide), End: t.toolchain(results.EndSide), Resolver: c.resolver(), Mode: c.setup.Settings.Mode,
 		Lockfile: lockfile, Move: move, OlderReleases: c.olderReleases, Checksums: c.registry.Checksums,
-		Scratch: t.dir, Limits: t.limits, Presume: t.presuming, Workspace: t.workspace,
+		Scratch: t.dir, Limits: t.limits, Presume: t.presuming, Workspace: t.workspace, Adjustments: t.recipe.Adjustments,
 	}
 	var locked *cargo.Locked
 	var output []results.Line

@@ -27,6 +27,7 @@ type lockfileKey struct {
 	Source sourceKey
 	// The older side decides which versions are chosen, and in which format.
 	OldestRust, OldestCargo string
+	Adjustments             []results.Adjustment
 }
 
 type resolved struct {
@@ -44,7 +45,7 @@ func (t *Trial) settleLockfile(ctx context.Context) error {
 		return nil
 	}
 	cache := buildcache.Cache[lockfileKey, resolved]{Dir: t.checker.Dirs.Lockfiles()}
-	key := lockfileKey{Source: t.sourceKey()}
+	key := lockfileKey{Source: t.sourceKey(), Adjustments: t.recipe.Adjustments}
 	key.OldestRust, key.OldestCargo = cargo.Oldest(t.toolchain(results.StartSide), t.toolchain(results.EndSide))
 	if t.checker.reuses() {
 		if known, found := cache.Get(key); found && time.Since(known.At) < lockfileLife {
@@ -71,6 +72,7 @@ type buildKey struct {
 	Mode      cargo.Mode
 	// DeniesLints decides clippy's lint cap, and depends on the other side too.
 	DeniesLints bool
+	CapLints    string
 	Recipe      recipe
 	Limits      sandbox.Limits
 	LogSize     int
@@ -82,7 +84,7 @@ func (t *Trial) buildKey(side string) buildKey {
 	return buildKey{
 		Source: t.sourceKey(), Lockfile: sha256.Sum256(t.lockfile), Toolchain: t.toolchain(side), Image: t.image.Contents,
 		Mode: c.setup.Settings.Mode, Recipe: t.recipe, Limits: c.limitsFor(t.recipe.Options), LogSize: c.buildLogSize(),
-		DeniesLints: denies && c.setup.Settings.Mode == cargo.Clippy,
+		CapLints: c.setup.Settings.CapLints, DeniesLints: denies && c.setup.Settings.Mode == cargo.Clippy,
 	}
 }
 
@@ -112,6 +114,9 @@ func (t *Trial) buildOrReuse(ctx context.Context, side string) (cargo.Report, er
 func (t *Trial) remember(verdict results.Verdict) {
 	if !t.checker.reuses() || t.job.Provisional && (verdict == results.Regressed || verdict == results.Fixed) {
 		return
+	}
+	if verdict == results.Flaky {
+		t.searches().Forget(t.searchKey)
 	}
 	for side, report := range t.reports {
 		switch {

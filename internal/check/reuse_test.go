@@ -33,7 +33,7 @@ func TestABuildIsReusedOnlyForTheSameInputs(t *testing.T) {
 		"image":        {func(s *scene, _ *check.Job) { s.setup.Image.Contents = "other" }, both},
 		"mode":         {func(s *scene, _ *check.Job) { s.setup.Settings.Mode = cargo.Build }, both},
 		"lint cap":     {func(s *scene, _ *check.Job) { s.setup.Settings.CapLints = "warn" }, both},
-		"own lint cap": {func(_ *scene, job *check.Job) { job.CapLints = "warn" }, both},
+		"adjustments": {func(_ *scene, job *check.Job) { job.Adjustments = capped }, both},
 		"features":     {func(_ *scene, job *check.Job) { job.Subject.Options.Features = []string{"extra"} }, both},
 		"limits":       {func(s *scene, _ *check.Job) { s.setup.Settings.Limits.Processes++ }, both},
 		"log size":     {func(s *scene, _ *check.Job) { s.setup.Tuning.LogSize = 1 << 30 }, both},

@@ -84,3 +84,5 @@ func must(t *testing.T, err error) {
 		t.Fatal(err)
 	}
 }
+
+var capped = []results.Adjustment{{Kind: results.CapLints}}

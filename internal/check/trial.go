@@ -40,6 +40,10 @@ type Trial struct {
 	limits    sandbox.Limits
 	stages    []results.Stage
 	reports   map[string]cargo.Report
+	// searchKey names the search for adjustments. advice is what it leaves to the user, and unfinished means that a fault cut it short.
+	searchKey  searchKey
+	advice     string
+	unfinished bool
 	// projects are the manifests to build, and leftOut the source's other projects.
 	projects []string
 	leftOut  []results.Uncompared
@@ -49,9 +53,7 @@ type Trial struct {
 
 // recipe is how both sides build one subject. All of it is in the build cache's key.
 type recipe struct {
-	CapLints string
-	// Apart builds each member by itself.
-	Apart bool
+	Adjustments []results.Adjustment
 	// Options hold the target and the features.
 	Options subject.Options
 }
@@ -62,7 +64,7 @@ func (c *Checker) NewTrial(job Job) *Trial {
 	options.ManifestPath = cmp.Or(job.Project, options.ManifestPath)
 	return &Trial{
 		checker: c, job: job, revision: job.Revision, lockfile: lockfileOf(job.Lockfile, job.Project), image: c.setup.Image,
-		recipe: recipe{CapLints: cmp.Or(job.CapLints, c.setup.Settings.CapLints), Options: options},
+		recipe: recipe{Options: options},
 		limits: c.limitsFor(job.Subject.Options), reports: map[string]cargo.Report{},
 	}
 }
@@ -94,6 +96,9 @@ func (t *Trial) Open(ctx context.Context) (err error) {
 	}
 	t.announce("fetching the source")
 	if err := t.openSource(ctx); err != nil {
+		return err
+	}
+	if err := t.adjust(ctx, t.job.Adjustments); err != nil {
 		return err
 	}
 	return t.noteStage("prepare", func(log func(string)) (err error) {

@@ -67,7 +67,7 @@ func TestCopyWithoutRustfmtIsMadeAgainWithoutIt(t *testing.T) {
 	if err != nil || stripped.ID != released.ID {
 		t.Errorf("without rustfmt it is %s, %v; want %s", stripped.ID, err, released.ID)
 	}
-	_, err = f.Prune(t.Context(), nil)
+	_, err = f.Prune(nil)
 	must(t, err)
 	again, err := f.Reopen(t.Context(), released, released.Needs)
 	if err != nil || again.ID != released.ID {

@@ -44,7 +44,7 @@ func (b *Bisection) pin(ctx context.Context, name string) (pin.Side, error) {
 	return side, err
 }
 
-// compare builds the revision and lockfile of the first comparison, so that only the toolchain varies.
+// compare builds the revision, lockfile and adjustments of the first comparison, so that only the toolchain varies.
 func (b *Bisection) compare(ctx context.Context, start, end pin.Side, review check.Review) (results.Record, error) {
 	settings := b.Settings
 	settings.Start, settings.End = start, end
@@ -59,28 +59,22 @@ func (b *Bisection) compare(ctx context.Context, start, end pin.Side, review che
 
 // establish finds the regression to follow. It is confirmed first, since a search after a flaky one ends anywhere.
 func (b *Bisection) establish(ctx context.Context, good, bad pin.Side) (bool, error) {
-	hidden := false
 	record, err := b.compare(ctx, good, bad, func(ctx context.Context, trial check.Rebuilder, result results.Result) (results.Result, error) {
-		hidden = hidden || lintsHideError(trial.Report(results.StartSide), result)
 		if errors, _ := differences(result); result.Verdict != results.Regressed || len(errors) > 0 {
 			return result, nil
 		}
 		return Confirmation(false)(ctx, trial, result)
 	})
-	if err == nil && hidden && b.Job.CapLints == "" {
-		b.Machine.Notice(cappingLints)
-		b.Job.CapLints = "warn"
-		return b.establish(ctx, good, bad)
-	}
 	b.Followed = record.Result
 	if err != nil || record.Result.Verdict != results.Regressed {
 		return false, err
 	}
-	b.Settings.Start, b.Job.Revision, b.Job.Lockfile = good, record.Result.Revision, record.Lockfile
+	b.Settings.Start, b.Job = good, b.Job.Following(record)
 	if project := record.Result.DecidingProject(); project.Manifest != "" {
-		b.Job.Project, b.Followed = project.Manifest, project.Result
+		b.Followed = project.Result
 		b.Machine.Notice("following the project " + project.Manifest)
 	}
+	announce(b.Followed, b.Machine.Notice)
 	b.Machine.Notice("following " + b.Followed.Cause.Title)
 	return true, nil
 }

@@ -31,6 +31,9 @@ func writeBugReport(reduction Reduction, out, subject string, settings check.Set
 	}
 	fmt.Fprintf(&text, "### What happens\n\nIn %s mode, with `--cap-lints=%s`, this works on `%s`. On `%s` it gives:\n\n%s",
 		settings.Mode, settings.CapLints, start.Version, end.Version, fenced("text", cause.Rendered))
+	for _, adjustment := range reduction.Result.Adjustments {
+		fmt.Fprintf(&text, "\nOn both toolchains, cratequake %s.\n", adjustment.Detail)
+	}
 	name := filepath.Base(reduction.Report)
 	return errors.Join(root.RemoveAll(name), root.WriteFile(name, []byte(text.String()), 0o644))
 }

@@ -62,10 +62,8 @@ type cureSearch struct {
 
 // attempt is what came of one release.
 type attempt struct {
-	// sameError means that a later release may help. Any other failure means that only an earlier one can.
-	sameError, cured bool
-	lockfile         []byte
-	result           results.Result
+	lockfile []byte
+	result   results.Result
 }
 
 func (s *cureSearch) update(ctx context.Context, cause results.Cause) (command, advice string, err error) {
@@ -85,25 +83,21 @@ func (s *cureSearch) update(ctx context.Context, cause results.Cause) (command, 
 	if len(newer) == 0 {
 		return "", fmt.Sprintf("no compatible release helps: %s %s is the last of its series", locked.Name, locked.Version), nil
 	}
-	try := func(i int) (attempt, error) { return s.try(ctx, cause, cargo.Move{Package: locked, To: newer[i]}) }
-	index, found, err := lowestDifferent(len(newer), try)
-	// One release may be broken in a way of its own, so a few after it get their chance.
-	const furtherTries = 3
-	firstOdd := index
-	for err == nil && !found.cured && index+1 < len(newer) && index < firstOdd+furtherTries {
-		index++
-		found, err = try(index)
-	}
+	attempts := make([]attempt, len(newer))
+	index, outcome, err := check.LowestRelease(len(newer), func(i int) (outcome check.ReleaseOutcome, err error) {
+		attempts[i], outcome, err = s.try(ctx, cause, cargo.Move{Package: locked, To: newer[i]})
+		return outcome, err
+	})
 	switch {
 	case err != nil:
 		return "", "", err
 	case index == len(newer):
 		return "", fmt.Sprintf("no compatible release helps: the newest, %s %s, fails too", locked.Name, newer[len(newer)-1]), nil
-	case !found.cured:
+	case outcome != check.Builds:
 		return "", fmt.Sprintf("no compatible release helps up to %s %s: the last ones cannot be used, or fail in another way",
 			locked.Name, newer[index]), nil
 	}
-	s.lockfile, s.latest = found.lockfile, found.result
+	s.lockfile, s.latest = attempts[index].lockfile, attempts[index].result
 	name := locked.Name
 	if len(namesakes) > 1 {
 		name += "@" + locked.Version
@@ -111,50 +105,18 @@ func (s *cureSearch) update(ctx context.Context, cause results.Cause) (command, 
 	return fmt.Sprintf("cargo update -p %s --precise %s", name, newer[index]), fmt.Sprintf("%s %s builds", locked.Name, newer[index]), nil
 }
 
-// lowestDifferent finds the first of n releases without the error, or n. It gallops, because the very next
-// release is the usual cure and the newest ones are often too new for the compiler.
-func lowestDifferent(n int, try func(int) (attempt, error)) (int, attempt, error) {
-	low, high := 0, n
-	var atHigh attempt
-	for stride := 1; low < high; stride *= 2 {
-		next := min(low+stride-1, high-1)
-		if high < n {
-			next = (low + high) / 2
-		}
-		outcome, err := try(next)
-		switch {
-		case err != nil:
-			return 0, attempt{}, err
-		case outcome.sameError:
-			low = next + 1
-		default:
-			high, atHigh = next, outcome
-		}
-	}
-	return high, atHigh, nil
-}
-
-func (s *cureSearch) try(ctx context.Context, cause results.Cause, move cargo.Move) (attempt, error) {
+func (s *cureSearch) try(ctx context.Context, cause results.Cause, move cargo.Move) (attempt, check.ReleaseOutcome, error) {
 	locked, err := s.trial.Move(ctx, "remedy", s.lockfile, move)
 	if errors.As(err, new(*cargo.Rejection)) && !fault.IsTransient(err) {
-		return attempt{}, nil
+		return attempt{}, check.FailsOtherwise, nil
 	} else if err != nil {
-		return attempt{}, err
+		return attempt{}, check.FailsOtherwise, err
 	}
 	end, err := s.trial.Build(ctx, results.EndSide, check.Rebuild{Purpose: "remedy", Locked: locked})
-	if err != nil {
-		return attempt{}, err
-	}
-	outcome := attempt{lockfile: locked.Lockfile, result: check.Judge(s.start, end)}
-	moved := func(t results.Target) bool { return t.Package == cause.Package && t.Version == move.To }
-	outcome.sameError = slices.ContainsFunc(end.Build.Failures, func(f results.Failure) bool {
-		return moved(f.Target) && f.Reason == results.ReasonBuildScript
-	}) || slices.ContainsFunc(end.Build.Diagnostics, func(d results.Diagnostic) bool {
-		return moved(d.Target) && d.Message.Level != results.Warning && d.Message.Code == cause.Code
-	})
-	builtIt := slices.ContainsFunc(end.Build.Built, func(u results.Unit) bool { return moved(u.Target) && u.Kind != results.BuildScript })
+	result, outcome := check.Judge(s.start, end), check.OutcomeOf(end.Build, move, cause.Code)
 	// A subject that start cannot build either is Failing once its dependency no longer regresses.
-	verdict := outcome.result.Verdict
-	outcome.cured = builtIt && !outcome.sameError && (verdict.Compared() || verdict == results.Failing)
-	return outcome, nil
+	if outcome == check.Builds && !result.Verdict.Compared() && result.Verdict != results.Failing {
+		outcome = check.FailsOtherwise
+	}
+	return attempt{locked.Lockfile, result}, outcome, err
 }

@@ -3,7 +3,6 @@ package triage
 import (
 	"slices"
 
-	"cratequake/cargo"
 	"cratequake/results"
 )
 
@@ -48,12 +47,9 @@ func describe(result results.Result) string {
 	}
 }
 
-// lintsHideError tells whether a denied lint fails the start side and so hides a new error. Cargo caps the lints
-// of a dependency, so that error is what the subject's users meet.
-func lintsHideError(start cargo.Report, result results.Result) bool {
-	denied := func(d results.Diagnostic) bool { return d.Message.Level == results.Error && d.Message.IsLint() }
-	hard := func(m results.Message) bool { return m.Level == results.Error && !m.IsLint() }
-	return result.Verdict != results.Regressed && slices.ContainsFunc(result.Added, hard) && slices.ContainsFunc(start.Build.Diagnostics, denied)
+// announce tells the user how the regression that is being followed was adjusted.
+func announce(result results.Result, notice func(string)) {
+	for _, adjustment := range result.Adjustments {
+		notice("adjusted on both sides: " + adjustment.Detail)
+	}
 }
-
-const cappingLints = "a denied lint fails the subject on the start side too; going on with --cap-lints warn"

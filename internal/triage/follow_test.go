@@ -19,7 +19,7 @@ import (
 // --cap-lints allows, and L that lint with the error.
 func byLetter(letter byte, build checktest.Build) (cargo.Report, error) {
 	lint, report := checktest.Fails(checktest.Library, "dead_code"), checktest.Fails(checktest.Library, "E0282")
-	switch capped := build.CapLints == "warn"; {
+	switch capped := len(build.Adjustments) > 0; {
 	case letter == 'p' || letter == 'l' && capped:
 		return checktest.Passes(), nil
 	case letter == 'o':
@@ -88,7 +88,7 @@ func TestReductionKeepsTheSameCause(t *testing.T) {
 		must(t, err)
 		draft, err := os.ReadFile(reduction.Report)
 		must(t, err)
-		for text, want := range map[string]bool{"culprit": true, "needed": true, "spare": false, "E0282": true, "cap-lints=warn": letters == "lL"} {
+		for text, want := range map[string]bool{"culprit": true, "needed": true, "spare": false, "E0282": true, "capped lints": letters == "lL"} {
 			if strings.Contains(string(draft), text) != want {
 				t.Errorf("%s: whether the draft has %q should be %v:\n%s", letters, text, want, draft)
 			}

@@ -51,13 +51,8 @@ func Reduce(
 	if err != nil {
 		return Reduction{}, err
 	}
-	if job.CapLints == "" && lintsHideError(trial.Report(results.StartSide), result) {
-		checker.Notice(cappingLints)
-		job.CapLints = "warn"
-		return Reduce(ctx, checker, job, out, time.Until(deadline), progress)
-	}
+	announce(result, checker.Notice)
 	settings := checker.Settings()
-	settings.CapLints = cmp.Or(job.CapLints, settings.CapLints)
 	if result.Verdict != results.Regressed {
 		return Reduction{}, fmt.Errorf("there is no regression to reduce (%s); choose --start and --end so that the subject regresses", describe(result))
 	}
@@ -79,6 +74,7 @@ func Reduce(
 		options.Focus = []reduce.Location{{File: filepath.Join(trial.Base(), focus.File), Line: focus.Line}}
 	}
 	stats, err := reduce.Shrink(ctx, out, judge.interesting, options)
+	judge.latest.Adjustments = result.Adjustments
 	reduction := Reduction{Stats: stats, Result: judge.latest, Report: filepath.Join(out, "BUG_REPORT.md")}
 	return reduction, errors.Join(err, writeBugReport(reduction, out, job.Subject.String(), settings))
 }
@@ -89,7 +85,7 @@ func narrowToProject(ctx context.Context, checker *check.Checker, job check.Job)
 	if err != nil {
 		return job, err
 	}
-	job.Project, job.Revision, job.Lockfile = record.Result.DecidingProject().Manifest, record.Result.Revision, record.Lockfile
+	job = job.Following(record)
 	if job.Project == "" {
 		return job, fmt.Errorf("there is no regression to reduce (%s)", describe(record.Result))
 	}

@@ -8,20 +8,6 @@ import (
 	"cratequake/results"
 )
 
-func TestLowestDifferentFindsEveryBoundary(t *testing.T) {
-	const releases = 40
-	for boundary := range releases + 1 {
-		tries := 0
-		found, _, err := lowestDifferent(releases, func(i int) (attempt, error) {
-			tries++
-			return attempt{sameError: i < boundary}, nil
-		})
-		if err != nil || found != boundary || tries > 10 || (boundary == 0 && tries > 1) {
-			t.Errorf("boundary %d: found %d in %d tries, %v", boundary, found, tries, err)
-		}
-	}
-}
-
 func TestOneAcceptedCauseHidesNoOther(t *testing.T) {
 	dir := t.TempDir()
 	testenv.WriteFiles(t, dir, map[string]string{"accepted": "\ufeff# ours\r\n\r\nFA64BEB9BAEC: fixed upstream\r\n"})

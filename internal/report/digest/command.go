@@ -2,7 +2,9 @@ package digest
 
 import (
 	"cmp"
+	"strings"
 
+	"cratequake/internal/text/redact"
 	"cratequake/internal/text/shell"
 )
 
@@ -14,6 +16,17 @@ func (r *Run) Reproduce(source Source) string {
 	}
 	if r.CapLints != "" && r.CapLints != "forbid" {
 		words = append(words, "--cap-lints", r.CapLints)
+	}
+	if r.AsIs {
+		words = append(words, "--as-is")
+	}
+	// The command finds the same adjustments again.
+	var details []string
+	for _, adjustment := range source.Adjustments {
+		details = append(details, redact.Line(adjustment.Detail))
+	}
+	if len(details) > 0 {
+		return Command(words...) + "  # adjusted: " + strings.Join(details, "; ")
 	}
 	return Command(words...)
 }

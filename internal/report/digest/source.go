@@ -25,6 +25,8 @@ type Source struct {
 	Folder string
 	// Manifest is the Cargo.toml that was built, relative to the subject's root.
 	Manifest string
+	// Adjustments are those with which it was built.
+	Adjustments []results.Adjustment
 
 	files browser
 }
@@ -38,6 +40,7 @@ type browser struct {
 // SourceOf locates a result's source.
 func SourceOf(result Result) Source {
 	source := Source{Pinned: result.Subject, Manifest: cmp.Or(result.DecidingProject().Manifest, "Cargo.toml")}
+	source.Adjustments = result.Adjustments
 	// Nothing lies below the null device, so no folder of this machine can make a name ambiguous.
 	s, err := subject.Parse(result.Subject, os.DevNull)
 	if err != nil {
