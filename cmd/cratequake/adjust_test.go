@@ -97,6 +97,6 @@ func TestTriageKeepsTheAdjustments(t *testing.T) {
 	w.want(1, comparing("run", "e", "--list", w.list(folder))...)
 	wantText(t, w.want(0, "shell", "e", folder, "--side", "start", "--", "cargo", "check").stderr, "Finished")
 	wantText(t, w.want(0, "bisect", folder, "--image", "host", "--among", oldRust+",1.80.1,"+newRust, "--json").stdout, `"first_bad":"1.80.1"`)
-	w.want(0, "report", "e", "--format", "markdown", "--out", "report.md")
-	wantText(t, string(valueOf(os.ReadFile(filepath.Join(w.dir, "report.md")))(t)), "# adjusted: allowed feature gates in app")
+	w.want(0, "report", "e", "--format", "markdown", "--out", "report")
+	wantText(t, string(valueOf(os.ReadFile(filepath.Join(w.dir, "report", "report.md")))(t)), "# adjusted: allowed feature gates in app")
 }

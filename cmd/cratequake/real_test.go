@@ -89,6 +89,6 @@ func TestRealReduction(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 	t.Log(got.stdout)
-	// A lint that 1.75 denies fails the start side, so reducing capped lints.
-	w.check(results.Regressed, "./small", "--start", "1.75.0", "--end", "1.76.0", "--cap-lints", "warn")
+	// A lint that 1.75 denies fails the start side, so lints are capped.
+	w.check(results.Regressed, "./small", "--start", "1.75.0", "--end", "1.76.0")
 }
