@@ -34,12 +34,17 @@ type BuildOptions struct {
 	OnlyTests []results.TestRun
 	// Apart builds each member of a workspace by itself, so that none turns on another's features.
 	Apart bool
+	// Thorough also builds the features that are off, generates code, compiles doctests and documents. It needs
+	// LockOptions.Thorough, and does not go with the mode Fix.
+	Thorough bool
 	// Adjustments are applied as far as they concern cargo. Those of LockOptions must be among them.
 	Adjustments []results.Adjustment
 	// SerialTests runs one test at a time, as a skipped test also does. Only then is it known which one ends a suite.
 	SerialTests bool
 	// Accelerate, if set, may rewrite the compile command into one that gives the same answer sooner.
 	Accelerate func(sandbox.Command) (sandbox.Command, error)
+	// Measure, if set, rewrites each compile command so that it prints what each unit took.
+	Measure func(sandbox.Command) (sandbox.Command, error)
 	// Admit, if set, waits for a turn on the machine's cores. It is called for each container once that has started,
 	// since starting and ending one is mostly waiting. The wait counts towards no time of the build.
 	Admit func(context.Context) (release func(), err error)
@@ -52,6 +57,8 @@ type Report struct {
 	UnusedPatches []string `json:"unused_patches,omitempty"`
 	// MayBuildApart means that a member did not build, and that with BuildOptions.Apart it might.
 	MayBuildApart bool `json:"may_build_apart,omitempty"`
+	// FeaturesClash names the members that built, but not with all their features at once.
+	FeaturesClash []string `json:"features_clash,omitempty"`
 	// Links has the `links` key of each package whose build script failed.
 	Links map[string]string `json:"links,omitempty"`
 	// CompilerRuns counts the units that cargo had to compile, or failed to.
@@ -99,9 +106,7 @@ func (r *Runner) Build(ctx context.Context, locked *Locked, options BuildOptions
 	if err == nil && options.Mode == Test && !options.SkipTests && (b.report.Build.Limit == "" || b.report.Build.Compiled) {
 		err = b.runTests(ctx)
 	}
-	for _, part := range b.passes[0].parts {
-		part.noteDeclared(&b.report.Build)
-	}
+	noteDeclared(b.passes, &b.report.Build)
 	if options.Mode == Test && options.SkipTests {
 		skipped := results.Uncompared{Kind: "suite", Name: "all", Why: "the list says to skip the tests"}
 		b.report.Build.Uncompared = append(b.report.Build.Uncompared, skipped)
@@ -146,20 +151,28 @@ func (b *builder) runTests(ctx context.Context) error {
 		return nil
 	}
 	log := b.beginStage()
-	output := newTestOutput(b.locked, log, parts[0].toolchain.cargoSince(namesFailedSuites))
-	command := script(b.base, lines, log)
-	// Cargo names each suite on one stream and the suite prints on the other, so only one pipe keeps them in order.
-	command.Args[2] = "exec 2>&1\n" + command.Args[2]
 	stopWatching := watchMachine(b.options.Dir)
-	exit, err := b.run(ctx, command, output.line, output.line)
+	output, exit, err := b.runSuites(ctx, b.base, lines, log)
 	short := stopWatching()
-	b.report.Build.Tests = output.finish(exit.Code == 0)
+	b.report.Build.Tests = append(b.report.Build.Tests, output.finish(exit.Code == 0)...)
 	b.report.Build.Uncompared = append(b.report.Build.Uncompared, output.emptySuites()...)
 	if err == nil && exit.Code != 0 && exit.Limit == "" {
 		err = cmp.Or(statusFault(exit.Code), short.fault(complaints{}, b.options.Dir))
 	}
 	b.record("test", exit, err, log)
 	return err
+}
+
+// runSuites runs lines of `cargo test`.
+func (b *builder) runSuites(
+	ctx context.Context, container sandbox.Command, lines [][]string, log *logcap.Log,
+) (*testOutput, sandbox.Exit, error) {
+	output := newTestOutput(b.locked, log, b.passes[0].parts[0].toolchain.cargoSince(namesFailedSuites))
+	command := script(container, lines, log)
+	// Cargo names each suite on one stream and the suite prints on the other, so only one pipe keeps them in order.
+	command.Args[2] = "exec 2>&1\n" + command.Args[2]
+	exit, err := b.run(ctx, command, output.line, output.line)
+	return output, exit, err
 }
 
 // script runs every command line. It fails as cargo does if any failed, and at once if one was killed.

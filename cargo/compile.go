@@ -21,27 +21,38 @@ type compilation struct {
 	output       *compileOutput
 	exit         sandbox.Exit
 	stoppedEarly bool
+	// container has the folders of the latest pass.
+	container sandbox.Command
+	doctests  []results.TestRun
+	leftOut   []results.Uncompared
 }
 
 func (b *builder) compileAll(ctx context.Context) error {
 	log, first := b.beginStage(), b.passes[0].parts[0]
-	c := &compilation{builder: b, log: log, output: newCompileOutput(b.locked, first.toolchain.Patches, log)}
+	c := &compilation{builder: b, log: log, output: newCompileOutput(b.locked, first.toolchain.Patches, log), container: b.base}
+	c.output.lacksOptional = b.locked.side(b.options.Side).fetchedOptional.failed
 	stopWatching := watchMachine(b.options.Dir)
 	var err error
 	for _, p := range b.passes {
 		if err == nil && !c.wasStopped() {
 			err = c.runPass(ctx, p)
+			c.output.readFutureReport(c.container.Limits.DiskFolder)
 		}
 	}
 	short := stopWatching()
+	_ = tree.Remove(c.passDir())
 
 	build := c.output.finish(c.exit.Code == 0)
-	build.StoppedEarly, build.Uncompared = c.stoppedEarly, uncompared(b.passes, c.output.features)
+	build.StoppedEarly, build.Tests = c.stoppedEarly, c.doctests
+	build.Uncompared = append(uncompared(b.passes, c.output.features), c.leftOut...)
+	if slices.ContainsFunc(c.doctests, func(test results.TestRun) bool { return !test.Passed }) {
+		build.Outcome = results.Fail
+	}
 	b.report.Build, b.report.UnusedPatches = build, c.output.unusedPatches()
 	b.report.CompilerRuns = c.output.compiled + c.output.stderr.notCompiled
 	if err == nil && c.exit.Code != 0 && c.exit.Limit == "" {
 		b.report.Links = linksOf(build.Failures, c.output.scriptFolders, b.base.Mounts)
-		b.report.MayBuildApart = first.mayBuildApart(build)
+		b.report.MayBuildApart, b.report.FeaturesClash = first.mayBuildApart(build), clashingMembers(b.passes, build.Built)
 		err = c.output.machineFault(c.exit.Code, short, b.options.Dir)
 		if why := c.output.stdError; err == nil && why != "" && first.toolchain.BuildStd {
 			err = b.locked.prepared.noStd(first.toolchain, why)
@@ -56,21 +67,31 @@ func (c *compilation) wasStopped() bool {
 	return c.exit.Code != 0 && (c.exit.Limit != "" || statusFault(c.exit.Code) != nil)
 }
 
+func (c *compilation) passDir() string { return filepath.Join(c.options.Dir, "pass") }
+
+// freshFolders lays out the next pass's, since the store must find folders in which none of the subject's code has run.
+func (c *compilation) freshFolders(ctx context.Context) (err error) {
+	fresh := c.options
+	fresh.Dir = c.passDir()
+	if err := tree.Remove(fresh.Dir); err != nil {
+		return err
+	}
+	c.container, err = c.runner.Sandbox(ctx, c.locked, fresh)
+	return err
+}
+
 func (c *compilation) runPass(ctx context.Context, p pass) error {
-	c.output.beginPass(p.label)
-	container, lines := c.base, p.lines()
+	c.output.beginPass(p)
 	// The output of a links script could lead the loader to the subject's files while the store is open.
-	accelerated := c.options.Accelerate != nil && !c.locked.settings.overridesScripts()
-	if accelerated && p.label != "" {
-		// The store must find folders in which none of the subject's code has run.
-		fresh := c.options
-		fresh.Dir = filepath.Join(c.options.Dir, "pass")
-		defer func() { _ = tree.Remove(fresh.Dir) }()
-		var err error
-		container, err = c.runner.Sandbox(ctx, c.locked, fresh)
-		if err != nil {
+	accelerated := c.options.Accelerate != nil && !c.locked.settings.overridesScripts() && !p.continues
+	if accelerated && p.kind != firstPass {
+		if err := c.freshFolders(ctx); err != nil {
 			return err
 		}
+	}
+	container, lines := c.container, p.lines()
+	if p.kind == doctestPass {
+		return c.compileDoctests(ctx, p, container)
 	}
 	if err := c.runFirst(ctx, container, lines[0], accelerated); err != nil {
 		return err
@@ -80,7 +101,7 @@ func (c *compilation) runPass(ctx context.Context, p pass) error {
 	}
 	stoppedEarly := c.exit.Code != 0 && !p.parts[0].toolchain.cargoSince(keepsGoing)
 	c.stoppedEarly = c.stoppedEarly || stoppedEarly
-	if p.label != "" {
+	if p.kind != firstPass {
 		return nil
 	}
 	var leftovers, forDocsRS [][]string
@@ -124,7 +145,13 @@ func (c *compilation) runAll(ctx context.Context, container sandbox.Command, lin
 	return c.follow(ctx, script(container, lines, c.log), c.output.stdout)
 }
 
-func (c *compilation) follow(ctx context.Context, container sandbox.Command, stdout func(string)) error {
+func (c *compilation) follow(ctx context.Context, container sandbox.Command, stdout func(string)) (err error) {
+	if c.options.Measure != nil {
+		container, err = c.options.Measure(container)
+		if err != nil {
+			return err
+		}
+	}
 	exit, err := c.run(ctx, container, stdout, c.output.stderr.line)
 	c.exit = sandbox.Exit{Code: max(c.exit.Code, exit.Code), Limit: cmp.Or(c.exit.Limit, exit.Limit)}
 	return err

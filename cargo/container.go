@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 
 	"cratequake/internal/files/tree"
 	"cratequake/results"
@@ -50,6 +51,7 @@ func (r *Runner) Sandbox(ctx context.Context, locked *Locked, options BuildOptio
 		makeFolders(work, ".cargo", "tmp", "target"), makeFolders(home, "registry", "git"),
 		os.WriteFile(filepath.Join(work, ".cargo", "config.toml"), encoded, 0o644),
 		os.WriteFile(filepath.Join(home, "config.toml"), r.Registries.BuildConfig, 0o644),
+		os.WriteFile(filepath.Join(work, strings.TrimPrefix(doctestCompilerPath, workPath)), []byte(doctestCompiler), 0o755),
 		os.WriteFile(hosts, []byte("127.0.0.1 localhost cratequake\n::1 localhost\n"), 0o644),
 		project.copyTo(ctx, options.Source, filepath.Join(work, "src"), side.lockfile), sandbox.Grant(options.Dir),
 	)

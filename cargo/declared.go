@@ -8,22 +8,35 @@ import (
 )
 
 // noteDeclared tells a comparison about the targets that cargo passed over in silence.
-func (c commands) noteDeclared(build *results.Build) {
+func noteDeclared(passes []pass, build *results.Build) {
 	built := map[results.Target]bool{}
 	for _, unit := range build.Built {
 		built[unit.Target] = true
 	}
-	for _, m := range c.members() {
-		for _, info := range m.Targets {
-			units := c.unitsOf(m, info)
-			switch {
-			case !build.Compiled:
-				build.Declared = append(build.Declared, units...)
-			case len(units) > 0 && len(info.RequiredFeatures) > 0 && !built[units[0].Target]:
-				why := "requires the features " + strings.Join(info.RequiredFeatures, ", ")
-				build.Uncompared = append(build.Uncompared, results.Uncompared{Kind: "target", Name: units[0].FullName(), Why: why})
+	for _, p := range passes {
+		for _, part := range p.parts {
+			for _, m := range part.members() {
+				for _, info := range m.Targets {
+					p.declare(part.unitsOf(m, info), info, built[m.target(info)], build)
+				}
 			}
 		}
+	}
+}
+
+// declare notes the units of one target. built means that some pass made one.
+func (p pass) declare(units []results.Unit, info targetInfo, built bool, build *results.Build) {
+	optional := len(info.RequiredFeatures) > 0
+	switch {
+	case len(units) == 0 || optional && built:
+	case p.kind == thoroughPass && built && !build.Compiled:
+		build.Declared = append(build.Declared, labelled(units[0], p.label))
+	case p.kind != firstPass:
+	case !build.Compiled:
+		build.Declared = append(build.Declared, units...)
+	case optional:
+		why := "requires the features " + strings.Join(info.RequiredFeatures, ", ")
+		build.Uncompared = append(build.Uncompared, results.Uncompared{Kind: "target", Name: units[0].FullName(), Why: why})
 	}
 }
 

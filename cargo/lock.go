@@ -26,6 +26,8 @@ type LockOptions struct {
 	Resolver *Toolchain
 	// Lockfile, if set, takes the place of the project's own.
 	Lockfile []byte
+	// Thorough fetches for every feature.
+	Thorough bool
 	// Move, if set, is a change to make to the lockfile first.
 	Move *Move
 	// Adjustments are applied as far as they concern the manifests. A dropped dev-dependency stays out of the project.
@@ -70,6 +72,8 @@ type lockedSide struct {
 	toolchain Toolchain
 	lockfile  []byte
 	fetched   answer
+	// fetchedOptional is for the features that are off. A side that cannot have them fails only the passes that need them.
+	fetchedOptional answer
 	// presumed means that nothing was fetched for this side, and that no build has shown that to be enough.
 	presumed bool
 	// refusal is set when this side's cargo will not have the project.
@@ -277,6 +281,11 @@ func (l *locker) fetch(ctx context.Context, before []step) error {
 	if err := l.run(ctx, slices.Concat(before, l.fetchSteps(&l.start), l.fetchSteps(&l.end))); err != nil {
 		return err
 	}
+	for _, side := range []*lockedSide{&l.start, &l.end} {
+		if side.fetchedOptional.failed && side.fetchedOptional.says(networkTrouble) {
+			side.fetched = side.fetchedOptional
+		}
+	}
 	lowered, err := l.readLockfile()
 	// What is to be done about one side's failure depends on the other's answer.
 	doubtful := l.Presumed() && l.eitherSide(func(a answer) bool { return a.failed && !a.says(networkTrouble) })
@@ -313,6 +322,14 @@ func (l *locker) fetchSteps(side *lockedSide) []step {
 	exact.args = append(exact.args, l.project.fetchTargets(toolchain)...)
 	if toolchain.cargoSince(takesConfigFlag) {
 		exact.args = append(exact.args, l.project.carried.settings.rustFlagsOptions(cfgFlags(toolchain.RustFlags))...)
+	}
+	if l.options.Thorough {
+		all := exact
+		all.answer, everything.answer = &side.fetchedOptional, new(answer)
+		if !slices.Contains(all.args, "--all-features") {
+			all.args = append(slices.Clone(all.args), "--all-features")
+		}
+		return []step{everything, all, exact, instead}
 	}
 	// Further flags, and the settings for docs.rs, can switch on any feature.
 	if len(toolchain.CargoFlags) > 0 || l.options.Mode == Doc {

@@ -48,6 +48,9 @@ func (m Mode) subcommand() string {
 	}
 }
 
+// links tells whether the mode generates code and links it.
+func (m Mode) links() bool { return m == Build || m == Test }
+
 // lintCap keeps clippy's denied lints from failing a build, which would hide the hits in the targets behind it.
 // Where a side's flags deny lints, failing is what the comparison is about.
 func (l *Locked) lintCap(options BuildOptions) string {
@@ -66,8 +69,10 @@ type commands struct {
 	// target is empty for a plain build for the host.
 	target string
 	// only, if set, is the one member to build.
-	only     *member
-	adjusted adjustments
+	only *member
+	// chosen, if set, replaces the subject's flags for features, and excluded names members to leave out.
+	chosen, excluded []string
+	adjusted         adjustments
 }
 
 // scope selects the packages.
@@ -75,11 +80,20 @@ func (c commands) scope() []string {
 	if c.only != nil {
 		return []string{"-p", c.only.spec()}
 	}
-	return c.prepared.scope()
+	scope := c.prepared.scope()
+	for _, name := range c.excluded {
+		if len(scope) > 0 {
+			scope = append(scope, "--exclude", name)
+		}
+	}
+	return scope
 }
 
 // features are the subject's flags for features. Cargo refuses those that a member built alone does not have.
 func (c commands) features() []string {
+	if c.chosen != nil {
+		return c.chosen
+	}
 	if c.only == nil {
 		return c.prepared.features
 	}
@@ -169,14 +183,14 @@ func (c commands) withoutHarness() []string {
 
 // members are those that the subject covers.
 func (c commands) members() []member {
+	all := c.metadata.Members
 	if c.only != nil {
-		return []member{*c.only}
+		all = []member{*c.only}
 	}
-	if len(c.prepared.scope()) > 0 {
-		return c.metadata.Members
-	}
-	dir := path.Join(sourcePath, c.prepared.dir)
-	return slices.DeleteFunc(slices.Clone(c.metadata.Members), func(m member) bool { return m.dir() != dir })
+	whole, dir := c.only != nil || len(c.prepared.scope()) > 0, path.Join(sourcePath, c.prepared.dir)
+	return slices.DeleteFunc(slices.Clone(all), func(m member) bool {
+		return !whole && m.dir() != dir || slices.Contains(c.excluded, m.Name)
+	})
 }
 
 // selecting names one target. It keeps the whole workspace selected where it can, since that decides the features.
@@ -210,7 +224,7 @@ func (c commands) leftovers(build results.Build) [][]string {
 				slices.Contains(build.Built, results.Unit{Target: target, Variant: results.UnitTests}) {
 				continue
 			}
-			if c.mode == Build || c.mode == Test {
+			if c.mode.links() {
 				lines = append(lines, c.cargo("test", slices.Concat(c.selecting(target), c.features(), []string{"--no-run"})...))
 			} else {
 				lines = append(lines, c.onTargets(append(c.selecting(target), "--profile", "test")...))

@@ -22,16 +22,19 @@ type compileOutput struct {
 	scriptFolders map[results.Target]string
 	// documenting is what the present command's documentation counts as.
 	documenting results.Variant
-	// label is that of the present pass.
-	label           string
+	// label and seen are those of the present pass. firstSeen holds, for each message, that of the first pass to give it.
+	label, seen     string
+	firstSeen       map[messageKey]string
 	failedLibraries map[library]bool
 	// features holds, for each member, those that any of its units was compiled with.
 	features map[string]map[string]bool
+	// lacksOptional means that the dependencies of some features could not be had.
+	lacksOptional bool
 	// stdError is the first error in a crate of the standard library.
 	stdError string
 
 	built       []results.Unit
-	seen        map[results.Unit]bool
+	isBuilt     map[results.Unit]bool
 	diagnostics []results.Diagnostic
 	compiled    int
 	// Each has its own, so that a flood of warnings cannot push out what decides the verdict.
@@ -47,31 +50,21 @@ func newCompileOutput(locked *Locked, patches []Patch, log *logcap.Log) *compile
 	log.Advice = logAdvice
 	return &compileOutput{
 		forUnits: budgetFor(log), forErrors: budgetFor(log), forWarnings: budgetFor(log),
-		locked: locked, log: log, patches: patches, patched: map[string]bool{}, seen: map[results.Unit]bool{},
-		stderr: newStderrReader(locked, log), documenting: results.Documentation,
+		locked: locked, log: log, patches: patches, patched: map[string]bool{}, isBuilt: map[results.Unit]bool{},
+		firstSeen: map[messageKey]string{},
+		stderr:    newStderrReader(locked, log), documenting: results.Documentation,
 		scriptFolders: map[results.Target]string{}, failedLibraries: map[library]bool{}, features: map[string]map[string]bool{},
 	}
 }
 
 // beginPass ends the pass before it.
-func (o *compileOutput) beginPass(label string) {
+func (o *compileOutput) beginPass(p pass) {
+	o.stderr.flush()
 	for name := range o.stderr.failedLibraries {
 		o.failedLibraries[library{name, results.Variant(o.label)}] = true
 	}
 	clear(o.stderr.failedLibraries)
-	o.label, o.documenting = label, results.Documentation
-}
-
-// labelled tells a member's unit from the same one of another pass.
-func (o *compileOutput) labelled(unit results.Unit) results.Unit {
-	switch {
-	case o.label == "" || unit.Dependency || unit.Kind == results.BuildScript:
-	case unit.Variant == "":
-		unit.Variant = results.Variant(o.label)
-	default:
-		unit.Variant += results.Variant(", " + o.label)
-	}
-	return unit
+	o.label, o.seen, o.stderr.seen, o.documenting = p.label, p.seen, p.seen, results.Documentation
 }
 
 func (o *compileOutput) noteFeatures(dir string, features []string) {
@@ -109,22 +102,30 @@ func (o *compileOutput) stdout(line string) {
 		if unit.Variant == results.Documentation {
 			unit.Variant = o.documenting
 		}
-		unit = o.labelled(unit)
+		unit = labelled(unit, o.label)
 		if e.Reason == artifactEvent {
 			o.noteFeatures(dir, e.Features)
 		}
-		if !o.seen[unit] && o.forUnits.spend(len(e.PackageID)+len(e.Target.Name)) {
-			o.seen[unit], o.built = true, append(o.built, unit)
+		if !o.isBuilt[unit] && o.forUnits.spend(len(e.PackageID)+len(e.Target.Name)) {
+			o.isBuilt[unit], o.built = true, append(o.built, unit)
 			if e.Reason == artifactEvent && unit.Kind == results.BuildScript {
 				o.scriptFolders[results.Target{Package: owner.Package, Version: owner.Version}] = dir
 			}
 		}
 	case e.Reason == messageEvent && e.Message != nil:
-		o.message(*e.Message, e.Target.identify(owner), o.locked.locator(dir), len(e.PackageID)+len(e.Target.Name))
+		o.message(e, e.Target.identify(owner), o.locked.locator(dir))
 	}
 }
 
-func (o *compileOutput) message(d diagnostic, target results.Target, paths locator, namesSize int) {
+// messageKey is the same for a message that several passes give.
+type messageKey struct {
+	target       results.Target
+	file, text   string
+	line, column int
+}
+
+func (o *compileOutput) message(e event, target results.Target, paths locator) {
+	d := *e.Message
 	level := d.level()
 	isError := level == results.Error || level == results.ICE
 	o.log.Add(shortenPaths(d.Rendered), false, isError)
@@ -146,7 +147,16 @@ func (o *compileOutput) message(d diagnostic, target results.Target, paths locat
 	if room.halfSpent() {
 		message.Rendered, message.Suggestions = "", nil
 	}
-	if room.spend(namesSize + sizeOf(message)) {
+	key := messageKey{target, message.File, message.Message, message.Line, message.Column}
+	first, repeated := o.firstSeen[key]
+	if repeated && first != o.seen {
+		return
+	}
+	if message.Seen = o.seen; o.seen != "" && len(e.Target.RequiredFeatures) > 0 {
+		message.Seen += ", in a target with required-features"
+	}
+	if room.spend(len(e.PackageID) + len(e.Target.Name) + sizeOf(message)) {
+		o.firstSeen[key] = o.seen
 		o.diagnostics = append(o.diagnostics, results.Diagnostic{Message: message, Target: target})
 	}
 }
@@ -155,6 +165,7 @@ func (o *compileOutput) message(d diagnostic, target results.Target, paths locat
 func (o *compileOutput) finish(passed bool) results.Build {
 	o.stderr.flush()
 	build := results.Build{Built: o.built, Diagnostics: slices.Concat(o.diagnostics, o.stderr.failedFixes), Compiled: passed}
+	build.Costs = o.stderr.costs.list
 	if build.WarningsCut = o.forWarnings.exceeded; build.WarningsCut || o.forErrors.exceeded {
 		o.log.Add("cratequake: there are more messages than can be compared; raise --max-log-size", true, true)
 	}
@@ -165,7 +176,7 @@ func (o *compileOutput) finish(passed bool) results.Build {
 	}
 	build.Outcome, build.Failures = results.Fail, o.stderr.failures
 	// A library may be compiled several times, with other features. One success is not enough.
-	o.beginPass("")
+	o.beginPass(pass{})
 	build.Built = slices.DeleteFunc(slices.Clone(o.built), func(u results.Unit) bool {
 		return !u.Dependency && u.Kind == kindLib && o.failedLibraries[library{u.Package, u.Variant}]
 	})
@@ -204,7 +215,7 @@ func (o *compileOutput) machineFault(status int, short shortages, dir string) er
 	}
 	// This same cargo has just fetched all that it needs, so a missing download is our cache's fault.
 	refusal := o.stderr.refusal()
-	if len(o.diagnostics)+len(o.stderr.failures)+o.stderr.notCompiled == 0 && missingDownload.MatchString(refusal) {
+	if len(o.diagnostics)+len(o.stderr.failures)+o.stderr.notCompiled == 0 && !o.lacksOptional && missingDownload.MatchString(refusal) {
 		return fmt.Errorf("a dependency was not fetched, or has gone: %s", cargotext.RefusalTitle(refusal))
 	}
 	if refusal == "" && len(o.diagnostics)+len(o.stderr.crashes) == 0 {

@@ -3,27 +3,44 @@ package cargo
 import (
 	"path"
 	"slices"
-	"strings"
 
 	"cratequake/results"
 )
 
 // pass is a set of compile commands that share a target folder.
 type pass struct {
-	// label tells its units from those of the other passes. It is empty for the first, whose tests are the ones to run.
-	label string
+	kind passKind
+	// label tells its units from those of the other passes, and seen tells a reader where a message came from.
+	label, seen string
 	// parts holds the whole selection, or each member by itself.
 	parts []commands
-	// forUsers builds only libraries and binaries, so that no dev-dependency turns a feature on.
-	forUsers bool
+	// continues means that it uses the folders of the pass before it, and so needs no dependency store.
+	continues bool
+	// libraries is the variant of the libraries whose doctests it compiles.
+	libraries results.Variant
 }
+
+type passKind int
+
+const (
+	// firstPass is the one whose tests are run.
+	firstPass passKind = iota
+	// targetPass builds for a further target of the project's configuration.
+	targetPass
+	// usersPass builds only libraries and binaries, so that no dev-dependency turns a feature on.
+	usersPass
+	// The rest belong to a thorough build. Of those, only a featurePass is expected to fail on both sides at times.
+	thoroughPass
+	featurePass
+	doctestPass
+)
 
 const forUsersLabel = "without dev-dependencies"
 
 func (p pass) lines() [][]string {
 	var lines [][]string
 	for _, part := range p.parts {
-		if p.forUsers {
+		if p.kind == usersPass {
 			lines = append(lines, part.onTargets(part.scope()...))
 		} else {
 			lines = append(lines, part.compile())
@@ -41,18 +58,29 @@ func (l *Locked) passes(options BuildOptions) []pass {
 	}
 	var passes []pass
 	for i, target := range targets {
-		var labels []string
+		kind, label := firstPass, ""
 		if i > 0 {
-			labels = []string{"for " + path.Base(target)}
+			kind, label = targetPass, "for "+path.Base(target)
 		}
 		parts := commands{Locked: l, toolchain: toolchain, mode: options.Mode, target: target, adjusted: options.Adjustments}.split(options.Apart)
-		passes = append(passes, pass{label: strings.Join(labels, ", "), parts: parts})
+		passes = append(passes, pass{kind: kind, label: label, seen: label, parts: parts})
 		differing := slices.DeleteFunc(slices.Clone(parts), func(part commands) bool { return !part.differsForUsers() })
-		if len(differing) > 0 {
-			passes = append(passes, pass{label: strings.Join(append(labels, forUsersLabel), ", "), parts: differing, forUsers: true})
+		if label = joinLabels(label, forUsersLabel); len(differing) > 0 {
+			passes = append(passes, pass{kind: usersPass, label: label, seen: label, parts: differing})
 		}
 	}
+	if options.Thorough {
+		passes = append(passes, thoroughPasses(passes[0])...)
+	}
 	return passes
+}
+
+// labelled tells a member's unit from the same one of another pass.
+func labelled(unit results.Unit, label string) results.Unit {
+	if !unit.Dependency && unit.Kind != results.BuildScript {
+		unit.Variant = results.Variant(joinLabels(string(unit.Variant), label))
+	}
+	return unit
 }
 
 func (c commands) split(apart bool) []commands {

@@ -31,9 +31,9 @@ func (l *locker) fetchAlike() bool {
 		return t.cargoSince(keepsGoing) && !l.vendors(t) && len(t.Patches)+len(t.CargoFlags) == 0 && !t.BuildStd
 	}
 	sameFolders := l.older.CargoRelease == l.newer.CargoRelease || l.older.cargoSince(keepsDownloadFolders)
-	// Documenting as on docs.rs needs more downloads after the first command has compiled.
+	// A thorough build, or documenting as on docs.rs, needs more downloads after the first command has compiled.
 	return isPlain(l.older) && isPlain(l.newer) && sameFolders && l.older.Target == l.newer.Target &&
-		l.options.Mode != Doc && !l.project.carried.hasLocalRegistry()
+		l.options.Mode != Doc && !l.options.Thorough && !l.project.carried.hasLocalRegistry()
 }
 
 // presume marks the sides to fetch nothing for, and tells whether that is both.

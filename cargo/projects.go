@@ -38,11 +38,13 @@ func Projects(tree string, options PrepareOptions) (main, nested []string, err e
 	}
 	// A folder that cannot be searched is no reason not to build the main projects.
 	_ = packages.walkManifests(base, func(dir string) bool {
-		if covered[dir] {
-			return true
+		if !covered[dir] {
+			nested = append(nested, manifestOf(dir))
+			for _, built := range packages.packages(dir) {
+				covered[built] = true
+			}
 		}
-		nested = append(nested, manifestOf(dir))
-		return false
+		return true
 	})
 	return main, nested, nil
 }

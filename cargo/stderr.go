@@ -29,11 +29,14 @@ const (
 type stderrReader struct {
 	locked *Locked
 	log    *logcap.Log
+	// seen is that of the present pass.
+	seen string
 
 	failures        []results.Failure
 	crashes         []results.Diagnostic
 	failedFixes     []results.Diagnostic
 	complaints      complaints
+	costs           costs
 	notCompiled     int
 	failedLibraries map[string]bool
 
@@ -57,6 +60,12 @@ func newStderrReader(locked *Locked, log *logcap.Log) *stderrReader {
 }
 
 func (r *stderrReader) line(text string) {
+	if isCost, isNew := r.costs.read(text); isCost {
+		if isNew {
+			r.log.Add(text, true, false)
+		}
+		return
+	}
 	isError := strings.HasPrefix(text, "error")
 	r.log.Add(text, true, isError)
 	if r.fromError == nil && (isError || strings.HasPrefix(text, "thread 'main'")) {
@@ -117,6 +126,7 @@ func (r *stderrReader) flush() {
 func (r *stderrReader) finishScript() {
 	title, text := cargotext.ScriptError(r.scriptOutput.String())
 	failure := results.Failure{Reason: results.ReasonBuildScript, Target: *r.script, Title: clip(title, longestMessage), Text: clip(text, longestRendered)}
+	failure.Seen = r.seen
 	r.failures, r.script = append(r.failures, failure), nil
 }
 
@@ -149,7 +159,7 @@ func (r *stderrReader) addCrash(message, rendered string) {
 	}
 	r.crashes = append(r.crashes, results.Diagnostic{Target: target, Message: results.Message{
 		Level: results.ICE, Message: clip(message, longestMessage), Rendered: clip(rendered, longestRendered),
-		Package: target.Package, Version: target.Version, External: target.Dependency,
+		Package: target.Package, Version: target.Version, External: target.Dependency, Seen: r.seen,
 	}})
 }
 

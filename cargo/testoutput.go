@@ -69,6 +69,10 @@ func (o *testOutput) line(text string) {
 		}
 		return
 	}
+	// Cargo repeats these for the units that are fresh.
+	if costLine.MatchString(text) {
+		return
+	}
 	o.log.Add(text, false, strings.HasPrefix(text, "error") || strings.HasSuffix(text, "FAILED") || strings.Contains(text, " panicked at "))
 	if o.forTests.exceeded {
 		return

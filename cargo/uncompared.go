@@ -20,7 +20,7 @@ func uncompared(passes []pass, compiledWith map[string]map[string]bool) []result
 	for i, p := range passes {
 		part, why := p.parts[0], ""
 		switch {
-		case p.forUsers || part.mode == Doc:
+		case p.kind != firstPass && p.kind != targetPass || part.mode == Doc:
 			continue
 		case !part.hasHarness():
 			why = "the target has no test harness"

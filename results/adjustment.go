@@ -30,6 +30,8 @@ const (
 	InstallPackage AdjustmentKind = "install-package"
 	// BuildApart has no name.
 	BuildApart AdjustmentKind = "build-apart"
+	// FeaturesApart names a member, whose features a thorough build takes one by one.
+	FeaturesApart AdjustmentKind = "features-apart"
 	// SkipTest names a test.
 	SkipTest AdjustmentKind = "skip-test"
 )

@@ -88,7 +88,7 @@ func (l loss) faults() []fault {
 }
 
 func (l loss) causes(verdict Verdict) []Cause {
-	causes := faultCauses(l.faults(), verdict, l.good.warningsByPlace())
+	causes := faultCauses(append(l.faults(), l.doctests...), verdict, l.good.warningsByPlace())
 	if len(l.tests) > 0 {
 		causes = append(causes, testCause(l.tests, verdict))
 	}
@@ -146,10 +146,10 @@ func faultCauses(faults []fault, verdict Verdict, warnings warningIndex) []Cause
 func changeCauses(added, removed []Message) []Cause {
 	var causes []Cause
 	for _, m := range added {
-		causes = append(causes, messageCause(m, false, Changed))
+		causes = append(causes, messageCause(m, m.Code == FutureIncompatible, Changed))
 	}
 	for _, m := range removed {
-		cause := messageCause(m, false, Changed)
+		cause := messageCause(m, m.Code == FutureIncompatible, Changed)
 		cause.ID, cause.Title = causeID(Changed, cause.Reason, "gone", cause.ID), "gone: "+cause.Title
 		cause.Suggestions = nil
 		causes = append(causes, cause)

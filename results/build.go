@@ -19,6 +19,8 @@ type Build struct {
 	Diagnostics []Diagnostic `json:"diagnostics,omitempty"`
 	Failures    []Failure    `json:"failures,omitempty"`
 	Tests       []TestRun    `json:"tests,omitempty"`
+	// Costs has each unit that was compiled, where that could be measured.
+	Costs []Cost `json:"costs,omitempty"`
 	// Declared lists the members' units that a failed compile command was asked for. Cargo names none that it does not reach.
 	Declared []Unit `json:"declared,omitempty"`
 	// Uncompared lists what the build was not asked to cover, such as features that are off.
@@ -88,6 +90,8 @@ type Failure struct {
 	// Title is the first real error, and Text the output around it.
 	Title string `json:"title"`
 	Text  string `json:"text"`
+	// Seen is as in Message.
+	Seen string `json:"seen,omitempty"`
 }
 
 // TestRun is the outcome of one test or, with no Name, whether its suite ran to the end.
@@ -98,6 +102,9 @@ type TestRun struct {
 	Output string `json:"output,omitempty"`
 	// Cut means that the suite's process ended early: during this test or, with no Name, at all.
 	Cut bool `json:"cut,omitempty"`
+	// Unrun marks a doctest that was only compiled. Error is then the first of its errors, if that could be read.
+	Unrun bool     `json:"unrun,omitempty"`
+	Error *Message `json:"error,omitempty"`
 }
 
 // Label is the test's name in a result.

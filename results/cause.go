@@ -22,6 +22,8 @@ type Cause struct {
 	// Rendered is the message as rustc shows it, or the output around the failure.
 	Rendered   string `json:"rendered,omitempty"`
 	WasWarning bool   `json:"was_warning,omitempty"`
+	// Seen is as in Message.
+	Seen string `json:"seen,omitempty"`
 	// Remedy is a command after which a subject was seen to build.
 	Remedy string `json:"remedy"`
 	// Advice says what the search for a remedy found.
@@ -89,7 +91,7 @@ func withCode(code, text string) string {
 func messageCause(m Message, dependency bool, verdict Verdict) Cause {
 	cause := Cause{
 		Reason: ReasonCompiler, Package: m.Package, Version: m.Version, Code: m.Code,
-		Rendered: m.Rendered, WasWarning: m.WasWarning,
+		Rendered: m.Rendered, WasWarning: m.WasWarning, Seen: m.Seen,
 	}
 	masked := maskNames(m.Message)
 	switch {
@@ -136,12 +138,12 @@ func crashCause(m Message, verdict Verdict) Cause {
 	}
 	return Cause{
 		ID: causeID(verdict, ReasonICE, title), Title: title, Reason: ReasonICE,
-		Package: m.Package, Version: m.Version, Rendered: m.Rendered,
+		Package: m.Package, Version: m.Version, Rendered: m.Rendered, Seen: m.Seen,
 	}
 }
 
 func failureCause(f Failure, verdict Verdict) Cause {
-	cause := Cause{Reason: f.Reason, Package: f.Target.Package, Version: f.Target.Version, Rendered: f.Text}
+	cause := Cause{Reason: f.Reason, Package: f.Target.Package, Version: f.Target.Version, Rendered: f.Text, Seen: f.Seen}
 	text := firstLine(maskPlaces(f.Title))
 	key := number.ReplaceAllString(text, "N")
 	cause.Title, cause.ID = "cargo: "+text, causeID(verdict, f.Reason, key)

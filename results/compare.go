@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 )
 
 // Compare decides the verdict for two builds of the same source and lockfile.
@@ -18,12 +19,18 @@ func Compare(startBuild, endBuild Build) Result {
 		result.judgeLimit(start, end)
 		return result
 	}
+	for _, d := range end.Diagnostics {
+		if d.Message.Code == FutureIncompatible {
+			result.FutureIncompatible = append(result.FutureIncompatible, Notice{Package: d.Target.Package, Version: d.Target.Version})
+		}
+	}
 	if start.Outcome == NotRun {
 		result.Verdict, result.Uncompared = Passed, uncompared(start, end, nil)
 		return result
 	}
 	result.diff(start, end)
 	broke, mended := lost(start, end), lost(end, start)
+	result.Added, result.Removed = append(result.Added, broke.doctestErrors()...), append(result.Removed, mended.doctestErrors()...)
 	result.Tests = testChanges(start, end, broke, mended)
 	result.Uncompared = uncompared(start, end, slices.Concat(broke.units, mended.units))
 	// This has no mirror image: a subject that builds on neither side is not fixed because one more dependency builds.
@@ -118,6 +125,8 @@ type loss struct {
 	good, bad *survey
 	units     []Unit
 	tests     []TestRun
+	// doctests no longer compile.
+	doctests []fault
 	// command is set when the exit status alone shows the loss. A macro can forge messages, but not that.
 	command bool
 	crash   bool
@@ -140,9 +149,9 @@ func lost(good, bad *survey) loss {
 	for _, test := range bad.Tests {
 		passedBefore, ranBefore := passed[testKey{test.Suite, test.Name}]
 		// Rustdoc makes up the names of doc tests, and another release may make up others.
-		renamed := !ranBefore && test.Suite.Variant == Documentation && good.Outcome == Pass
+		renamed := !ranBefore && strings.HasPrefix(string(test.Suite.Variant), string(Documentation)) && good.Outcome == Pass
 		if explained = explained || !test.Passed; !test.Passed && (passedBefore || renamed) {
-			l.tests = append(l.tests, test)
+			l.addTest(test)
 		}
 	}
 	// A test that only one side runs is no difference. A failure that no test owns up to is.
@@ -150,7 +159,28 @@ func lost(good, bad *survey) loss {
 	return l
 }
 
-func (l loss) any() bool { return l.command || l.crash || len(l.units)+len(l.tests) > 0 }
+// addTest takes a doctest that does not compile for the compiler's error that it is.
+func (l *loss) addTest(test TestRun) {
+	if test.Error == nil {
+		l.tests = append(l.tests, test)
+		return
+	}
+	repeats := func(f fault) bool { return compareMessages(*f.message, *test.Error) == 0 }
+	if !slices.ContainsFunc(l.doctests, repeats) {
+		l.doctests = append(l.doctests, fault{target: test.Suite.Target, message: test.Error})
+	}
+}
+
+func (l loss) doctestErrors() (errors []Message) {
+	for _, f := range l.doctests {
+		errors = append(errors, *f.message)
+	}
+	return errors
+}
+
+func (l loss) any() bool {
+	return l.command || l.crash || len(l.units)+len(l.tests)+len(l.doctests) > 0
+}
 
 type testKey struct {
 	suite Unit
@@ -169,13 +199,14 @@ func testOutcomes(s *survey) map[testKey]bool {
 }
 
 func testChanges(start, end *survey, broke, mended loss) *TestChanges {
-	if len(start.Tests)+len(end.Tests) == 0 {
+	ran := func(test TestRun) bool { return !test.Unrun }
+	if !slices.ContainsFunc(slices.Concat(start.Tests, end.Tests), ran) && len(broke.tests)+len(mended.tests) == 0 {
 		return nil
 	}
 	changes := &TestChanges{NewlyFailing: testLabels(broke.tests), NewlyPassing: testLabels(mended.tests)}
 	onStart := testOutcomes(start)
 	for _, test := range end.Tests {
-		if _, ran := onStart[testKey{test.Suite, test.Name}]; ran && test.Name != "" {
+		if _, ran := onStart[testKey{test.Suite, test.Name}]; ran && test.Name != "" && !test.Unrun {
 			changes.Compared++
 		}
 	}

@@ -27,6 +27,8 @@ type Experiment struct {
 	// PullRequest is OWNER/REPO#N, when the toolchains came from one.
 	PullRequest     string `json:"pull_request,omitempty"`
 	RegressionsOnly bool   `json:"regressions_only,omitempty"`
+	// Thorough means that features, code generation, doctests, documentation and further projects were built too.
+	Thorough bool `json:"thorough,omitempty"`
 	// AsIs means that no subject was adjusted.
 	AsIs bool `json:"as_is,omitempty"`
 	// Imported marks a run that crater made.

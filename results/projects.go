@@ -56,6 +56,12 @@ func (r *Result) addProject(project Project) {
 	own := project.Result
 	r.Start, r.End = r.Start.with(own.Start), r.End.with(own.End)
 	r.Targets = append(r.Targets, own.Targets...)
+	r.Slower = append(r.Slower, own.Slower...)
+	for _, notice := range own.FutureIncompatible {
+		if !slices.Contains(r.FutureIncompatible, notice) {
+			r.FutureIncompatible = append(r.FutureIncompatible, notice)
+		}
+	}
 	for _, adjustment := range own.Adjustments {
 		adjustment.Detail = project.Manifest + ": " + adjustment.Detail
 		r.Adjustments = append(r.Adjustments, adjustment)

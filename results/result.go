@@ -97,6 +97,10 @@ type Result struct {
 	Projects []Project `json:"projects,omitempty"`
 	// Adjustments were made to both sides alike.
 	Adjustments []Adjustment `json:"adjustments,omitempty"`
+	// Slower lists the confirmed slowdowns. They do not change the verdict.
+	Slower []Slowdown `json:"slower,omitempty"`
+	// FutureIncompatible lists the packages of which the end side's cargo says that a future Rust will reject them.
+	FutureIncompatible []Notice `json:"future_incompatible,omitempty"`
 	// Confirmed means that this subject's difference repeated from a clean state.
 	Confirmed bool `json:"confirmed,omitempty"`
 	// Worker names the fleet's worker that built the subject, and ConfirmingWorker the one that built it again.
@@ -143,11 +147,24 @@ type Message struct {
 	Rendered string `json:"rendered"`
 	// External means that the package's source lies outside the subject.
 	External bool `json:"external,omitempty"`
+	// Seen says which part of a build showed the message, such as "with all features". It is empty for the plain one.
+	Seen string `json:"seen,omitempty"`
 	// WasWarning marks an added error that the start side gave as a warning at the same place.
 	WasWarning  bool         `json:"was_warning,omitempty"`
 	Suggestions []Suggestion `json:"suggestions,omitempty"`
 	// Previous is the start side's form of a reworded message.
 	Previous *Message `json:"previous,omitempty"`
+}
+
+// FutureIncompatible is the code of the warning that stands for cargo's notice about one package.
+const FutureIncompatible = "future_incompatible"
+
+// Notice names a package. Remedy and Advice are as in Cause.
+type Notice struct {
+	Package string `json:"package"`
+	Version string `json:"version"`
+	Remedy  string `json:"remedy,omitempty"`
+	Advice  string `json:"advice,omitempty"`
 }
 
 // Suggestion is one edit of a fix that rustc marks as machine-applicable.

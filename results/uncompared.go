@@ -110,7 +110,7 @@ func (e explainer) why(unit Unit) string {
 	return "neither side built it"
 }
 
-// crashedSuites finds those that ran to their end on neither side.
+// crashedSuites finds those that ran to their end on neither side, and the doctests that neither compiled.
 func crashedSuites(start, end *survey) []Uncompared {
 	var parts []Uncompared
 	onStart := testOutcomes(start)
@@ -118,6 +118,8 @@ func crashedSuites(start, end *survey) []Uncompared {
 		passed, ran := onStart[testKey{test.Suite, ""}]
 		if test.Name == "" && !test.Passed && ran && !passed {
 			parts = append(parts, Uncompared{"suite", test.Suite.FullName(), "ends early on both sides, so some tests may not have run"})
+		} else if test.Unrun && !test.Passed && ran && !passed {
+			parts = append(parts, Uncompared{"target", "doctest " + test.Name, "compiles on neither side"})
 		}
 	}
 	return parts

@@ -95,6 +95,7 @@ func addBuildFlags(flags *pflag.FlagSet) *buildFlags {
 	flags.StringVar(&r.PullRequest, "pr", "", "take both toolchains from this pull request's last try build")
 	flags.StringVar(&f.mode, "mode", string(cargo.Check), "check, build, test, clippy, doc or fix")
 	flags.StringVar(&r.CapLints, "cap-lints", "forbid", "highest lint level: allow, warn, deny, or forbid, which caps nothing")
+	flags.BoolVar(&r.Thorough, "thorough", false, "also build features that are off, code, doctests, documentation and other projects")
 	flags.BoolVar(&r.AsIs, "as-is", false, "make no adjustments where the start side fails")
 	flags.StringVar(&r.Image, "image", "", "slim, host, crater or an image reference (default slim, or host where that cannot be built)")
 	f.memory = sizeFlag(flags, "memory", "1536m", "memory limit of a build")
@@ -111,6 +112,9 @@ func (f *buildFlags) parse() (request experiment.Request, tuning check.Tuning, e
 	request.Limits.Memory, request.Limits.Disk = f.memory.bytes, f.disk.bytes
 	if request.Mode, err = cargo.ParseMode(f.mode); err != nil {
 		return request, tuning, err
+	}
+	if request.Thorough && request.Mode == cargo.Fix {
+		return request, tuning, fault.Input("--thorough does not go with --mode fix, which changes the code that it would build; drop one")
 	}
 	if !slices.Contains([]string{"allow", "warn", "deny", "forbid"}, request.CapLints) {
 		return request, tuning, fault.Input("--cap-lints cannot be %q; use allow, warn, deny or forbid", request.CapLints)

@@ -34,6 +34,9 @@ func toolchainText(t results.Toolchain) string {
 
 func heading(about results.Experiment, total, unfinished int) string {
 	text := fmt.Sprintf("%s -> %s, %s mode, %s", toolchainText(about.Start), toolchainText(about.End), about.Mode, count(total, "subject"))
+	if about.Thorough {
+		text += ", thorough"
+	}
 	switch unfinished {
 	case total:
 	case 0:
@@ -98,6 +101,7 @@ func resultInFull(result results.Result, experiment string) string {
 	if result.Verdict.Compared() {
 		text.WriteString(uncomparedText(result.Uncompared))
 	}
+	text.WriteString(warningsAhead(result))
 	if result.Verdict == results.Unchanged || result.Verdict == results.Changed || result.Verdict == results.Passed {
 		return text.String()
 	}
@@ -112,6 +116,20 @@ func resultInFull(result results.Result, experiment string) string {
 		fmt.Fprintf(&text, "log: cratequake log %s %s\n", experiment, shell.Line(result.Subject))
 	}
 	return text.String()
+}
+
+// warningsAhead lists what breaks nothing yet.
+func warningsAhead(result results.Result) (text string) {
+	for _, notice := range result.FutureIncompatible {
+		text += "  a future version of Rust will reject " + redact.Line(notice.Package+" "+notice.Version) + "\n"
+		if advice := causeAdvice(results.Cause{Remedy: notice.Remedy, Advice: notice.Advice}); advice != "" {
+			text += indent(advice)
+		}
+	}
+	for _, slowdown := range result.Slower {
+		text += fmt.Sprintf("  slower, cause %s: %s\n", slowdown.Cause.ID, redact.Line(slowdown.Cause.Title))
+	}
+	return text
 }
 
 // uncomparedText takes at most two lines: the names, and the reason for the first.
@@ -177,6 +195,9 @@ func testNames(tests *results.TestChanges) string {
 
 func causeAdvice(cause results.Cause) string {
 	text := ""
+	if cause.Seen != "" {
+		text += "  seen " + redact.Line(cause.Seen) + "\n"
+	}
 	if cause.WasWarning {
 		text += "  it was already a warning at the same place\n"
 	}

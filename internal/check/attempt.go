@@ -24,6 +24,8 @@ type Job struct {
 	// Adjustments are those of an earlier result, with whose Lockfile they belong. FixedAdjustments seeks no others.
 	Adjustments      []results.Adjustment
 	FixedAdjustments bool
+	// CureNotices looks for the updates that end cargo's notices about future versions of Rust.
+	CureNotices bool
 	// Pinned, if set, hears of the revision as soon as it is known.
 	Pinned func(revision string) error
 	// Copy, if set, stands in for a folder of another machine.
@@ -148,8 +150,15 @@ func (t *Trial) check(ctx context.Context, review Review) (results.Record, error
 		result, retry := unanswered(err)
 		return t.recordOf(result, retry), worthRepeating(err)
 	}
+	if t.job.CureNotices {
+		t.cureNotices(ctx, &result)
+	}
 	if review != nil {
 		result, err = review(ctx, t, result)
+	}
+	// Following one cause needs no timing.
+	if err == nil && !t.job.FixedAdjustments {
+		result.Slower, err = t.confirmSlowdowns(ctx)
 	}
 	if err == nil || errors.Is(err, ErrReviewUnfinished) {
 		t.remember(result.Verdict)

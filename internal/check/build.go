@@ -23,10 +23,11 @@ type Rebuild struct {
 	// Clean reuses no compiled dependency.
 	Clean bool
 	// Locked, Source and OnlyTests are as in cargo.BuildOptions. Locked defaults to the trial's own.
-	Locked      *cargo.Locked
-	Source      string
-	OnlyTests   []results.TestRun
-	serialTests bool
+	Locked    *cargo.Locked
+	Source    string
+	OnlyTests []results.TestRun
+
+	serialTests, skipTests bool
 }
 
 // compareOnce compares the sides under the present recipe.
@@ -142,8 +143,10 @@ func (t *Trial) request(side, dir string, how Rebuild, limits sandbox.Limits) Bu
 	return BuildRequest{
 		BuildOptions: cargo.BuildOptions{
 			Side: side, Mode: t.checker.setup.Settings.Mode, CapLints: t.checker.setup.Settings.CapLints, Limits: limits, Dir: dir,
-			LogSize: t.checker.buildLogSize(), SkipTests: t.recipe.Options.SkipTests, Source: how.Source, OnlyTests: how.OnlyTests,
+			LogSize: t.checker.buildLogSize(), SkipTests: t.recipe.Options.SkipTests || how.skipTests,
+			Source: how.Source, OnlyTests: how.OnlyTests,
 			Adjustments: t.recipe.Adjustments, SerialTests: how.serialTests, Apart: t.has(results.BuildApart),
+			Thorough: t.checker.setup.Settings.Thorough,
 		},
 		Image: t.image, Toolchain: t.side(side).Toolchain, Locked: how.Locked, Clean: how.Clean || t.checker.setup.Tuning.NoCache,
 	}

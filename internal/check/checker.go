@@ -3,6 +3,7 @@ package check
 import (
 	"cmp"
 	"context"
+	"os"
 	"path/filepath"
 	"sync"
 
@@ -10,6 +11,7 @@ import (
 	"cratequake/images"
 	"cratequake/internal/cache/buildcache"
 	"cratequake/internal/check/pin"
+	"cratequake/internal/fault"
 	"cratequake/internal/registry"
 	"cratequake/internal/subject"
 	"cratequake/internal/toolchain"
@@ -25,6 +27,8 @@ type Settings struct {
 	// Limits.CPUs of zero is a fair share.
 	Limits          sandbox.Limits `json:"limits"`
 	RegressionsOnly bool           `json:"regressions_only,omitempty"`
+	// Thorough builds all that an owner ships.
+	Thorough bool `json:"thorough,omitempty"`
 	// AsIs makes no adjustments.
 	AsIs bool `json:"as_is,omitempty"`
 }
@@ -74,6 +78,12 @@ func (m *Machine) NewChecker(ctx context.Context, setup Setup) (*Checker, error)
 	}
 	if err := m.MatchRustfmt(ctx, &setup.Settings.Start, &setup.Settings.End); err != nil {
 		return nil, err
+	}
+	for _, side := range []pin.Side{setup.Settings.Start, setup.Settings.End} {
+		// Without it, that side would fail every subject's documentation.
+		if _, err := os.Stat(filepath.Join(side.Toolchain.Dir, "bin", "rustdoc")); err != nil && setup.Settings.Thorough {
+			return nil, fault.Input("--thorough needs rustdoc, which %s lacks; in a Rust checkout, run `./x build library rustdoc`", side.Toolchain.Name)
+		}
 	}
 	c := &Checker{Machine: m, setup: setup, registry: registry.New(m.config, m.Dirs.Registry())}
 	c.registry.Cargo = filepath.Join(setup.Settings.End.Toolchain.Dir, "bin", "cargo")

@@ -50,6 +50,7 @@ func (t *Trial) lock(ctx context.Context, stage string, project *cargo.Project, 
 		Start: t.toolchain(results.StartSide), End: t.toolchain(results.EndSide), Resolver: c.resolver(), Mode: c.setup.Settings.Mode,
 		Lockfile: lockfile, Move: move, OlderReleases: c.olderReleases, Checksums: c.registry.Checksums,
 		Scratch: t.dir, Limits: t.limits, Presume: t.presuming, Workspace: t.workspace, Adjustments: t.recipe.Adjustments,
+		Thorough: c.setup.Settings.Thorough,
 	}
 	var locked *cargo.Locked
 	var output []results.Line

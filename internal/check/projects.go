@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 
 	"cratequake/cargo"
 	"cratequake/internal/files/tree"
@@ -30,9 +31,12 @@ func (t *Trial) findProjects() error {
 	if err != nil {
 		return err
 	}
+	if t.checker.setup.Settings.Thorough {
+		main, t.nested, nested = append(main, nested...), nested, nil
+	}
 	t.projects = main[:min(len(main), mostProjects)]
 	t.leaveOut(main[len(t.projects):], fmt.Sprintf("only the first %d projects are built; name it with --manifest-path", mostProjects))
-	t.leaveOut(nested, "it lies inside another project and is no member of it; name it with --manifest-path")
+	t.leaveOut(nested, "it lies inside another project and is no member of it; add --thorough, or name it with --manifest-path")
 	if len(t.projects) > 1 {
 		return ErrSeveralProjects
 	}
@@ -114,10 +118,26 @@ func (t *Trial) inProject(manifest string, work func(*Trial) (results.Record, er
 		stage.Name += " in " + path.Dir(manifest)
 		t.stages = append(t.stages, stage)
 	}
+	if slices.Contains(t.nested, manifest) {
+		seenIn(&record.Result, "in the project "+manifest)
+	}
 	if record.Lockfile != nil {
 		t.lockfile = slices.Concat(t.lockfile, lockfileHeading(manifest), record.Lockfile, []byte("\n"))
 	}
 	return results.Project{Manifest: manifest, Result: record.Result, Unfinished: record.Retry}, err
+}
+
+// seenIn says of a result's causes where they were seen, unless they do already.
+func seenIn(result *results.Result, where string) {
+	causes := result.Causes()
+	for i, cause := range causes {
+		if !strings.HasPrefix(cause.Seen, where) {
+			causes[i].Seen = strings.TrimSuffix(where+", "+cause.Seen, ", ")
+		}
+	}
+	if len(causes) > 0 {
+		result.Cause, result.OtherCauses = &causes[0], causes[1:]
+	}
 }
 
 func (t *Trial) recordOfProjects(projects []results.Project) results.Record {

@@ -24,7 +24,7 @@ func OutcomeOf(build results.Build, move cargo.Move, code string) ReleaseOutcome
 	moved := func(t results.Target) bool { return t.Package == move.Package.Name && t.Version == move.To }
 	sameScript := func(f results.Failure) bool { return moved(f.Target) && f.Reason == results.ReasonBuildScript }
 	sameError := func(d results.Diagnostic) bool {
-		return moved(d.Target) && d.Message.Level != results.Warning && d.Message.Code == code
+		return moved(d.Target) && (d.Message.Level != results.Warning || code == results.FutureIncompatible) && d.Message.Code == code
 	}
 	switch {
 	case slices.ContainsFunc(build.Failures, sameScript) || slices.ContainsFunc(build.Diagnostics, sameError):

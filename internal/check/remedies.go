@@ -46,9 +46,11 @@ var remedies = []struct {
 	{(*Trial).deniedLints, (*Trial).capLints},
 	{(*Trial).unlinkedLibraries, (*Trial).skipBuildScript},
 	{(*Trial).missingFiles, (*Trial).installPackage},
+	{(*Trial).librariesWithoutPackage, (*Trial).skipBuildScript},
 	{(*Trial).rivalMembers, (*Trial).buildApart},
 	{(*Trial).deadDependencies, (*Trial).updateDependency},
 	{(*Trial).outdatedLockfile, (*Trial).updateEverything},
+	{(*Trial).clashingFeatures, (*Trial).featuresApart},
 	{(*Trial).endedSuites, (*Trial).skipTest},
 }
 
@@ -192,7 +194,15 @@ func (t *Trial) missingFiles(c comparison) (found []symptom) {
 	return found
 }
 
-func (t *Trial) unlinkedLibraries(c comparison) (found []symptom) {
+func (t *Trial) unlinkedLibraries(c comparison) []symptom {
+	if t.checker.setup.Settings.Thorough {
+		return nil
+	}
+	return t.librariesWithoutPackage(c)
+}
+
+// librariesWithoutPackage is the last resort of a thorough build, whose passes that link then fail on both sides.
+func (t *Trial) librariesWithoutPackage(c comparison) (found []symptom) {
 	if mode := t.checker.setup.Settings.Mode; mode == cargo.Build || mode == cargo.Test {
 		return nil
 	}
@@ -246,6 +256,20 @@ func (t *Trial) buildApart(context.Context, symptom) (proposal, error) {
 	return p, nil
 }
 
+// clashingFeatures lists the members that neither side builds with all their features at once.
+func (t *Trial) clashingFeatures(c comparison) (found []symptom) {
+	for _, name := range c.start.FeaturesClash {
+		if slices.Contains(c.end.FeaturesClash, name) {
+			found = append(found, symptom{name: name})
+		}
+	}
+	return found
+}
+
+func (t *Trial) featuresApart(_ context.Context, s symptom) (proposal, error) {
+	return propose(results.FeaturesApart, s.name, "built the features of %s one by one, since they do not build together", s.name), nil
+}
+
 // unlessMade gives a symptom whose remedy, if it was undone, is tried again after any other adjustment.
 func (t *Trial) unlessMade(kind results.AdjustmentKind) []symptom {
 	if t.has(kind) {
@@ -281,7 +305,7 @@ func (t *Trial) updateDependency(ctx context.Context, s symptom) (proposal, erro
 	fetched := map[int]*cargo.Locked{}
 	index, outcome, err := LowestRelease(len(newer), func(i int) (outcome ReleaseOutcome, err error) {
 		move := cargo.Move{Package: locked, To: newer[i]}
-		fetched[i], err = t.tryMove(ctx, move)
+		fetched[i], err = t.tryMove(ctx, adjusting, move)
 		if fetched[i] == nil {
 			return FailsOtherwise, err
 		}
@@ -317,7 +341,7 @@ func (t *Trial) outdatedLockfile(c comparison) []symptom {
 }
 
 func (t *Trial) updateEverything(ctx context.Context, _ symptom) (proposal, error) {
-	updated, err := t.tryMove(ctx, cargo.Move{})
+	updated, err := t.tryMove(ctx, adjusting, cargo.Move{})
 	if updated == nil || bytes.Equal(updated.Lockfile, t.lockfile) {
 		return proposal{}, err
 	}
@@ -328,8 +352,8 @@ func (t *Trial) updateEverything(ctx context.Context, _ symptom) (proposal, erro
 }
 
 // tryMove gives nil and no error for a move that cargo refuses.
-func (t *Trial) tryMove(ctx context.Context, move cargo.Move) (*cargo.Locked, error) {
-	locked, err := t.Move(ctx, adjusting, t.lockfile, move)
+func (t *Trial) tryMove(ctx context.Context, purpose string, move cargo.Move) (*cargo.Locked, error) {
+	locked, err := t.Move(ctx, purpose, t.lockfile, move)
 	if errors.As(err, new(*cargo.Rejection)) && !fault.IsTransient(err) {
 		return nil, nil
 	}

@@ -70,6 +70,7 @@ type buildKey struct {
 	Toolchain cargo.Toolchain
 	Image     string
 	Mode      cargo.Mode
+	Thorough  bool
 	// DeniesLints decides clippy's lint cap, and depends on the other side too.
 	DeniesLints bool
 	CapLints    string
@@ -84,6 +85,7 @@ func (t *Trial) buildKey(side string) buildKey {
 	return buildKey{
 		Source: t.sourceKey(), Lockfile: sha256.Sum256(t.lockfile), Toolchain: t.toolchain(side), Image: t.image.Contents,
 		Mode: c.setup.Settings.Mode, Recipe: t.recipe, Limits: c.limitsFor(t.recipe.Options), LogSize: c.buildLogSize(),
+		Thorough: c.setup.Settings.Thorough,
 		CapLints: c.setup.Settings.CapLints, DeniesLints: denies && c.setup.Settings.Mode == cargo.Clippy,
 	}
 }

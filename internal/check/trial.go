@@ -44,9 +44,9 @@ type Trial struct {
 	searchKey  searchKey
 	advice     string
 	unfinished bool
-	// projects are the manifests to build, and leftOut the source's other projects.
-	projects []string
-	leftOut  []results.Uncompared
+	// projects are the manifests to build, nested those of them that lie inside another, and leftOut the source's other projects.
+	projects, nested []string
+	leftOut          []results.Uncompared
 	// whole is the subject's trial, if this one is for one of its several projects.
 	whole *Trial
 }

@@ -36,6 +36,7 @@ var Settings = []Setting{
 	{Name: "mode", Example: `"test"`, inProject: anyValue},
 	{Name: "cap-lints", Example: `"warn"`, inProject: anyValue},
 	{Name: "regressions-only", kind: defaults.Switch, Example: "true", inProject: anyValue},
+	{Name: "thorough", kind: defaults.Switch, Example: "true", inProject: anyValue},
 	{Name: "as-is", kind: defaults.Switch, Example: "true", inProject: anyValue},
 	{Name: "no-cache", kind: defaults.Switch, Example: "true", inProject: anyValue},
 	{Name: "accept", Example: `"accepted.txt"`, inProject: onlyOwnFile, IsPath: true},

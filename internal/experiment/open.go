@@ -135,6 +135,7 @@ func (r *Run) create(ctx context.Context, host Host, options Options) (err error
 		Name: options.Name, Created: time.Now().UTC().Truncate(time.Second), Start: settings.Start.Describe(), End: settings.End.Describe(),
 		Mode: string(settings.Mode), CapLints: settings.CapLints, Image: image.Name, ImageID: image.ID,
 		PullRequest: options.Request.PullRequest, RegressionsOnly: settings.RegressionsOnly, AsIs: settings.AsIs,
+		Thorough:  settings.Thorough,
 		Temporary: options.Temporary, Plan: encoded,
 	}
 	if err := host.Store.Create(ctx, r.Experiment, options.Shard.Filter(spool.Entries())); err != nil || !options.Temporary {

@@ -67,6 +67,8 @@ func (r *Run) check(ctx context.Context, rules *schedule.Run, entry results.Entr
 		return results.Result{}, err
 	}
 	job.Subject.URL = cmp.Or(r.withCredentials[entry.Subject], job.Subject.URL)
+	// Only the owner can act on them, and a long list has thousands.
+	job.CureNotices = r.Experiment.Temporary
 	job.Pinned = func(revision string) error { return r.store.Pin(ctx, entry.ID, revision) }
 	record, err := r.Checker.Check(ctx, job, rules.Reviewer.Review)
 	if err != nil {

@@ -30,7 +30,7 @@ import (
 )
 
 // format is part of every key. Raise it when entries change their form, or when old ones may be wrong.
-const format = "1"
+const format = "2"
 
 // Store is a folder that any number of builds and processes may share.
 type Store struct {
@@ -61,10 +61,14 @@ func Supports(cargoRelease string) error {
 // Check says in one line why the store cannot work with this engine and image. It starts one container.
 func (s *Store) Check(ctx context.Context, engine *sandbox.Engine, image images.Image, owner string) error {
 	if err := s.check(ctx, engine, image, owner); err != nil {
-		line, _, _ := strings.Cut(err.Error(), "\n")
-		return cmp.Or(ctx.Err(), errors.New("the dependency store cannot work: "+line))
+		return cmp.Or(ctx.Err(), errors.New("the dependency store cannot work: "+firstLine(err)))
 	}
 	return nil
+}
+
+func firstLine(err error) string {
+	line, _, _ := strings.Cut(err.Error(), "\n")
+	return line
 }
 
 func (s *Store) check(ctx context.Context, engine *sandbox.Engine, image images.Image, owner string) error {
@@ -77,11 +81,15 @@ func (s *Store) check(ctx context.Context, engine *sandbox.Engine, image images.
 	if err != nil {
 		return err
 	}
+	return try(ctx, engine, image, sandbox.Command{Args: []string{supervisor.Check}, Mounts: mounts, Owner: owner})
+}
+
+// try runs our executable in an image.
+func try(ctx context.Context, engine *sandbox.Engine, image images.Image, command sandbox.Command) error {
 	var complaint bytes.Buffer
-	exit, err := engine.Run(ctx, sandbox.Command{
-		Image: image.ID, Args: []string{supervisor.Check}, Mounts: slices.Concat(image.Mounts, mounts), Owner: owner, Stderr: &complaint,
-		Limits: sandbox.Limits{Memory: 256 << 20, Processes: 256, Timeout: time.Minute},
-	})
+	command.Image, command.Mounts, command.Stderr = image.ID, slices.Concat(image.Mounts, command.Mounts), &complaint
+	command.Limits = sandbox.Limits{Memory: 256 << 20, Processes: 256, Timeout: time.Minute}
+	exit, err := engine.Run(ctx, command)
 	if err == nil && exit != (sandbox.Exit{}) {
 		return errors.New(cmp.Or(complaint.String(), fmt.Sprintf("cratequake ends with status %d in the image %s", exit.Code, image.Name)))
 	}
@@ -107,7 +115,7 @@ func (s *Store) Accelerate(command sandbox.Command, in Inputs) (sandbox.Command,
 		return sandbox.Command{}, fmt.Errorf("prepare the dependency store: %w", err)
 	}
 	command.Args, command.Mounts = slices.Concat([]string{supervisor.Build}, command.Args), slices.Concat(command.Mounts, mounts)
-	return command, nil
+	return Measure(command)
 }
 
 // firstPass returns nothing for a command that it does not know.
@@ -164,7 +172,7 @@ func (s *Store) layOut(scratch string, plan supervisor.Plan) ([]sandbox.Mount, e
 	earlier, _ := os.ReadFile(journal)
 	err = errors.Join(s.makeShelf(), os.RemoveAll(run), os.MkdirAll(run, 0o755), os.WriteFile(journal, earlier, 0o644),
 		os.WriteFile(filepath.Join(run, path.Base(supervisor.PlanPath)), encoded, 0o644))
-	for _, role := range []string{supervisor.Build, supervisor.Check, wrapper.Compiler, wrapper.Script, wrapper.Refuser, wrapper.Replayer} {
+	for _, role := range []string{supervisor.Build, supervisor.Check, wrapper.Compiler, wrapper.Script, wrapper.Refuser} {
 		err = errors.Join(err, os.Symlink(wrapper.Executable, filepath.Join(run, path.Base(role))))
 	}
 	return []sandbox.Mount{

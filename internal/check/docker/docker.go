@@ -25,8 +25,8 @@ type backend struct {
 	config             *cargoconfig.Config
 	area               *scratch.Area
 	notice, noticeOnce func(string)
-	// storeTries maps an image's id to a func() bool. See storeWorks.
-	storeTries sync.Map
+	// tries holds a func() bool for each question that works was asked.
+	tries sync.Map
 	// deriving maps the tag of a derived image to the *sync.Mutex that its builder holds.
 	deriving sync.Map
 }

@@ -19,11 +19,14 @@ import (
 // Build goes through the dependency store if it may, and ends the log with what was compiled.
 func (d *backend) Build(ctx context.Context, request check.BuildRequest) (cargo.Report, error) {
 	options, scratch := request.BuildOptions, filepath.Join(request.Dir, "units")
-	if !request.Clean && len(request.Locked.Downloads(request.Side)) > 0 && d.storeWorks(ctx, request.Image) {
+	if d.works(ctx, request.Image, "measuring", unitcache.CheckMeasuring) {
+		options.Measure = unitcache.Measure
+	}
+	store := &unitcache.Store{Dir: d.dirs.Units()}
+	if !request.Clean && len(request.Locked.Downloads(request.Side)) > 0 && d.works(ctx, request.Image, "the store", store.Check) {
 		if err := unitcache.Supports(request.Toolchain.CargoRelease); err != nil {
 			d.noticeOnce(err.Error() + "; that side builds without it")
 		}
-		store := &unitcache.Store{Dir: d.dirs.Units()}
 		options.Accelerate = func(command sandbox.Command) (sandbox.Command, error) {
 			return store.Accelerate(command, unitcache.Inputs{
 				ToolchainID: request.Toolchain.ID, CargoRelease: request.Toolchain.CargoRelease, ImageContents: request.Image.Contents,
@@ -39,16 +42,18 @@ func (d *backend) Build(ctx context.Context, request check.BuildRequest) (cargo.
 	return report, err
 }
 
-// storeWorks tells whether the dependency store works in an image. It tries each image once, and says why it does not.
-func (d *backend) storeWorks(ctx context.Context, image images.Image) bool {
+type probe func(ctx context.Context, engine *sandbox.Engine, image images.Image, owner string) error
+
+// works tells whether a part of ours works in an image. It tries each image once, and says why it does not.
+func (d *backend) works(ctx context.Context, image images.Image, part string, probe probe) bool {
+	type setting struct{ Part, Version, Engine, Kernel, Image string }
+	key := setting{part, buildcache.OwnVersion(), d.engine.Version, d.engine.Kernel, image.ID}
 	try := sync.OnceValue(func() bool {
-		type setting struct{ Version, Engine, Kernel, Image string }
 		works := buildcache.Cache[setting, bool]{Dir: d.dirs.Probes()}
-		key := setting{buildcache.OwnVersion(), d.engine.Version, d.engine.Kernel, image.ID}
 		if _, known := works.Get(key); known {
 			return true
 		}
-		err := (&unitcache.Store{Dir: d.dirs.Units()}).Check(ctx, d.engine, image, d.area.Owner)
+		err := probe(ctx, d.engine, image, d.area.Owner)
 		switch {
 		case err == nil:
 			_ = works.Put(key, true)
@@ -56,11 +61,11 @@ func (d *backend) storeWorks(ctx context.Context, image images.Image) bool {
 			d.noticeOnce(err.Error() + "; building without it")
 		default:
 			// A cancelled try says nothing about the image.
-			d.storeTries.Delete(image.ID)
+			d.tries.Delete(key)
 		}
 		return err == nil
 	})
-	first, _ := d.storeTries.LoadOrStore(image.ID, try)
+	first, _ := d.tries.LoadOrStore(key, try)
 	return first.(func() bool)()
 }
 

@@ -17,6 +17,9 @@ func (r *Run) Reproduce(source Source) string {
 	if r.CapLints != "" && r.CapLints != "forbid" {
 		words = append(words, "--cap-lints", r.CapLints)
 	}
+	if r.Thorough {
+		words = append(words, "--thorough")
+	}
 	if r.AsIs {
 		words = append(words, "--as-is")
 	}

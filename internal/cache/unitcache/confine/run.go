@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -49,6 +50,9 @@ type Result struct {
 	Stdout, Stderr []byte
 	// Trespass, if set, is why the program might have done otherwise unconfined. It was ended at once.
 	Trespass string
+	// CPU and PeakMemory, in bytes, include the children that it waited for.
+	CPU        time.Duration
+	PeakMemory int64
 }
 
 const longestOutput = 16 << 20
@@ -95,11 +99,12 @@ func Run(command Command) (result Result, err error) {
 	var watching sync.WaitGroup
 	var watchErr error
 	watching.Go(func() { watchErr = watcher.watch(sockets[0]) })
-	status, leftovers := reap(group)
+	status, usage, leftovers := reap(group)
 	watching.Wait()
 	reading.Wait()
 
 	result.Status, result.Trespass = status, watcher.trespass
+	result.CPU, result.PeakMemory = time.Duration(usage.Utime.Nano()+usage.Stime.Nano()), usage.Maxrss<<10
 	switch {
 	case watchErr != nil:
 		return result, fmt.Errorf("%w: %s", watchErr, result.Stderr)
@@ -143,23 +148,23 @@ func capture(reading *sync.WaitGroup, into *[]byte) (*os.File, error) {
 }
 
 // reap waits for a group's leader, and then ends the rest.
-func reap(group int) (status int, leftovers bool) {
-	wait := func(pid, options int) (int, unix.WaitStatus, error) {
+func reap(group int) (status int, usage unix.Rusage, leftovers bool) {
+	wait := func(pid, options int, usage *unix.Rusage) (int, unix.WaitStatus, error) {
 		for {
 			var status unix.WaitStatus
-			if found, err := unix.Wait4(pid, &status, options|unix.WALL, nil); !errors.Is(err, unix.EINTR) {
+			if found, err := unix.Wait4(pid, &status, options|unix.WALL, usage); !errors.Is(err, unix.EINTR) {
 				return found, status, err
 			}
 		}
 	}
-	_, ended, err := wait(group, 0)
+	_, ended, err := wait(group, 0, &usage)
 	if status = ended.ExitStatus(); err != nil || ended.Signaled() {
 		status = 128 + int(ended.Signal())
 	}
 	for options := unix.WNOHANG; ; {
-		found, _, err := wait(-group, options)
+		found, _, err := wait(-group, options, nil)
 		if err != nil {
-			return status, leftovers
+			return status, usage, leftovers
 		}
 		if found == 0 {
 			leftovers, options = true, 0

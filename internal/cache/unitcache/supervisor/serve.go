@@ -139,6 +139,9 @@ func (s *supervisor) run(u *unit) (*entry.Unit, error) {
 	if u.kind == compilation {
 		output.Stderr = u.withRealPaths(output.Stderr)
 	}
+	if u.kind == compilation && result.Status == 0 {
+		output.Stderr = append(output.Stderr, wrapper.CostLine(wrapper.Call{Args: u.args, Env: u.env}, result.CPU, result.PeakMemory)...)
+	}
 	switch {
 	case result.Status != 0 && u.kind == compilation && isCodeError(result):
 		return output, nil

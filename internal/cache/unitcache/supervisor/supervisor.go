@@ -71,7 +71,7 @@ type Event struct {
 // The variables by which the first pass differs. Build scripts ask to be run again when the better known
 // RUSTC_WRAPPER and RUSTDOC change.
 const (
-	wrapperVariable = "CARGO_BUILD_RUSTC_WRAPPER"
+	wrapperVariable = wrapper.Variable
 	rustdocVariable = "CARGO_BUILD_RUSTDOC"
 	jobsVariable    = "CARGO_BUILD_JOBS"
 )
@@ -127,11 +127,12 @@ func build(plain []string) error {
 		}
 		s.failures = nil
 	}
-	env := os.Environ()
-	if len(s.failures) > 0 && os.WriteFile(wrapper.Failures, s.failures, 0o644) == nil {
-		env = append(env, wrapperVariable+"="+wrapper.Replayer)
+	if len(s.failures) > 0 {
+		// Without the file, those units are compiled again.
+		_ = os.WriteFile(wrapper.Failures, s.failures, 0o644)
 	}
-	return confine.ExecWithout(wrapper.Root, []string{wrapper.Executable, wrapper.Failures}, wrapper.LookPath(plain[0], os.Getenv("PATH")), plain, env)
+	readable := []string{wrapper.Executable, wrapper.Failures}
+	return confine.ExecWithout(wrapper.Root, readable, wrapper.LookPath(plain[0], os.Getenv("PATH")), plain, os.Environ())
 }
 
 func (s *supervisor) firstPass() (err error) {

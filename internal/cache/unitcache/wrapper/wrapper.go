@@ -1,4 +1,4 @@
-// Package wrapper is what cargo runs in place of rustc and of build scripts. It only relays.
+// Package wrapper is what cargo runs in place of rustc and of build scripts. It relays or measures.
 //
 // It starts once per unit, so it takes over in init and imports next to nothing: Go initialises a package as soon
 // as its imports are, which here is before the product's large libraries.
@@ -25,9 +25,13 @@ const (
 	Script   = Run + "/script"
 	// Refuser fails.
 	Refuser = Run + "/refuse"
-	// Replayer answers the calls that are in Failures, and runs any other.
-	Replayer = Run + "/replay"
 )
+
+// Measurer is a second mount of our executable. It answers the calls that are in Failures, and runs and measures any other.
+const Measurer = Root + "/measure"
+
+// Variable names cargo's wrapper. Build scripts ask to be run again when the better known RUSTC_WRAPPER changes.
+const Variable = "CARGO_BUILD_RUSTC_WRAPPER"
 
 // Failures holds pairs of a Call's Identity and a Reply.
 const Failures = Run + "/failures"
@@ -47,7 +51,7 @@ func init() {
 		finish(ask())
 	case Refuser:
 		finish(Refused)
-	case Replayer:
+	case Measurer:
 		finish(replay())
 	}
 }
@@ -91,9 +95,7 @@ func replay() Reply {
 	if len(call.Args) == 0 {
 		return Refused
 	}
-	// Signals and the exit status reach cargo as they would without us.
-	err := syscall.Exec(LookPath(call.Args[0], os.Getenv("PATH")), call.Args, call.Env)
-	return Reply{Status: 127, Stderr: []byte(call.Args[0] + ": " + err.Error() + "\n")}
+	return runMeasured(call)
 }
 
 // LookPath finds a program as a shell would, or returns its name.
