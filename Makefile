@@ -34,6 +34,7 @@ demo: build engine
 setup: build engine
 	scripts/setup-rust.sh bin/cratequake $(TEST_RUST)
 	scripts/setup-tools.sh chromium golangci-lint actionlint
+	scripts/setup-debian.sh
 
 # The tests that need no engine, compiler or browser.
 quick:

@@ -17,6 +17,7 @@ import (
 
 	"cratequake/internal/registry/registrytest"
 	"cratequake/internal/testenv"
+	"cratequake/internal/testenv/apttest"
 	"cratequake/results"
 )
 
@@ -50,6 +51,7 @@ func newBareWorld(t *testing.T) *world {
 		asProduct + "=1", "CRATEQUAKE_HOME=" + w.home, "PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(),
 		"DOCKER_HOST=" + os.Getenv("DOCKER_HOST"), "CARGO_HOME=" + w.registry.CargoHome(), "CASE_HOST_SECRET=1",
 		"RUSTUP_DIST_SERVER=" + nothing.URL, "CRATEQUAKE_CI_URL=" + nothing.URL, "GITHUB_API_URL=" + nothing.URL,
+		"APT_CONFIG=" + apttest.Config(t),
 	}
 	return w
 }

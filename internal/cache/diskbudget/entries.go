@@ -22,9 +22,10 @@ const (
 	kindDependencies = "dependency sources"
 	kindUnits        = "compiled dependencies"
 	kindBuilds       = "reusable results"
+	kindPackages     = "package indexes"
 )
 
-var kinds = []string{kindMirrors, kindCrates, kindDependencies, kindUnits, kindBuilds}
+var kinds = []string{kindMirrors, kindCrates, kindDependencies, kindUnits, kindBuilds, kindPackages}
 
 // entry is something that can be evicted whole.
 type entry struct {
@@ -67,7 +68,7 @@ func entryOf(kind, lease string, paths ...string) entry {
 }
 
 func (b *Budget) entries() []entry {
-	entries := slices.Concat(b.mirrors(), b.dependencies())
+	entries := slices.Concat(lockedFolders(kindMirrors, b.Dirs.Mirrors()), lockedFolders(kindPackages, b.Dirs.PackageIndexes()), b.dependencies())
 	for _, archive := range glob(b.Dirs.Registry(), "crates", "*", "*.crate") {
 		entries = append(entries, entryOf(kindCrates, "", archive, strings.TrimSuffix(archive, ".crate")+".json"))
 	}
@@ -87,13 +88,14 @@ func (b *Budget) entries() []entry {
 	return entries
 }
 
-func (b *Budget) mirrors() []entry {
+// lockedFolders lists folders that are in use while a file of the same name plus ".lock" is locked.
+func lockedFolders(kind, parent string) []entry {
 	var entries []entry
-	for _, dir := range glob(b.Dirs.Mirrors(), "*") {
+	for _, dir := range glob(parent, "*") {
 		if strings.HasSuffix(dir, ".lock") {
 			continue
 		}
-		e := entryOf(kindMirrors, "", dir)
+		e := entryOf(kind, "", dir)
 		remove := e.remove
 		e.remove = func() bool {
 			lock := flock.New(dir + ".lock")

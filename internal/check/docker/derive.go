@@ -7,10 +7,10 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"cratequake/images"
@@ -47,7 +47,8 @@ func (d *backend) WithPackages(ctx context.Context, image images.Image, packages
 		return images.Image{}, ctx.Err()
 	}
 	if err != nil {
-		return images.Image{}, fault.Transient(fmt.Errorf("cannot add %s to the image %s (%w); check the network and its apt sources", names, image.Name, err))
+		const text = "cannot add %s to the image %s (%w); check the network and the image's apt sources"
+		return images.Image{}, fault.Transient(fmt.Errorf(text, names, image.Name, err))
 	}
 	image.ID, image.Contents = id, id
 	return image, nil
@@ -56,10 +57,13 @@ func (d *backend) WithPackages(ctx context.Context, image images.Image, packages
 // derive returns the id of the base with the named packages, which it builds if the engine lacks it.
 func (d *backend) derive(ctx context.Context, base images.Image, names string) (id string, err error) {
 	dockerfile := fmt.Appendf(nil, derivedDockerfile, base.ID, names)
-	tag := fmt.Sprintf("cratequake-derived:%.12x", sha256.Sum256(dockerfile))
-	lock, _ := d.deriving.LoadOrStore(tag, new(sync.Mutex))
-	lock.(*sync.Mutex).Lock()
-	defer lock.(*sync.Mutex).Unlock()
+	digest := fmt.Sprintf("%.12x", sha256.Sum256(dockerfile))
+	tag := "cratequake-derived:" + digest
+	unlock, err := lockFile(ctx, filepath.Join(d.dirs.PackageIndexes(), digest+".lock"))
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
 	id, err = d.engine.ImageID(ctx, tag)
 	if err != nil || id != "" {
 		return id, err

@@ -27,8 +27,6 @@ type backend struct {
 	notice, noticeOnce func(string)
 	// storeTries maps an image's id to a func() bool. See storeWorks.
 	storeTries sync.Map
-	// deriving maps the tag of a derived image to the *sync.Mutex that its builder holds.
-	deriving sync.Map
 }
 
 // OpenMachine connects to Docker, and clears away what dead processes of this home left. Closing the machine closes the engine.
