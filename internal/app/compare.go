@@ -10,16 +10,17 @@ import (
 	"cratequake/internal/check"
 	"cratequake/internal/experiment"
 	"cratequake/internal/fault"
-	"cratequake/internal/fleet"
+	"cratequake/internal/fleet/submitter"
+	"cratequake/internal/fleet/wire"
+	"cratequake/internal/text/plainlog"
 	"cratequake/internal/text/shell"
-	"cratequake/internal/triage"
 	"cratequake/results"
 )
 
 // Comparison is an experiment to create or resume, and to work through.
 type Comparison struct {
 	experiment.Options
-	Accepted triage.Accepted
+	Policy Policy
 	// Fleet, if set, does the building, so that this machine needs no engine.
 	Fleet *Fleet
 	// Started is called once before any subject, and Finished for each stored result, one at a time. Both must be set.
@@ -29,7 +30,7 @@ type Comparison struct {
 
 // Fleet says where a comparison is submitted. Without a Priority, it keeps the one that it has.
 type Fleet struct {
-	Access   fleet.Access
+	Access   wire.Access
 	Priority *int
 }
 
@@ -71,7 +72,7 @@ func (a *App) Compare(ctx context.Context, c Comparison) (Outcome, error) {
 	if ctx.Err() != nil {
 		return Outcome{}, ctx.Err()
 	}
-	return conclude(ctx, store, run.Experiment, c.Accepted, err)
+	return conclude(ctx, store, run.Experiment, c.Policy, err)
 }
 
 func (c Comparison) begin(ctx context.Context, store *results.Store, run *experiment.Run) (err error) {
@@ -90,9 +91,9 @@ func (c Comparison) begin(ctx context.Context, store *results.Store, run *experi
 }
 
 // Dial connects to a fleet. One that does not answer is bad input, since nothing was started.
-func (a *App) Dial(access fleet.Access, role fleet.Role) (*fleet.Link, error) {
-	access.Notice = a.Notice
-	link, err := fleet.Dial(a.Dirs, access, role)
+func (a *App) Dial(access wire.Access, role wire.Role) (*wire.Link, error) {
+	access.Log = plainlog.New(a.Notice)
+	link, err := wire.Dial(a.Dirs, access, role)
 	if fault.IsTransient(err) {
 		err = fault.Input("%w", err)
 	}
@@ -100,7 +101,7 @@ func (a *App) Dial(access fleet.Access, role fleet.Role) (*fleet.Link, error) {
 }
 
 func (a *App) submit(ctx context.Context, host experiment.Host, c Comparison) (Outcome, error) {
-	link, err := a.Dial(c.Fleet.Access, fleet.Submitter)
+	link, err := a.Dial(c.Fleet.Access, wire.Submitter)
 	if err != nil {
 		return Outcome{}, err
 	}
@@ -117,13 +118,13 @@ func (a *App) submit(ctx context.Context, host experiment.Host, c Comparison) (O
 		}
 		return crates.KnownDependencies(ctx, c.Subjects.SelectOptions)
 	})
-	submission := fleet.Submission{
+	submission := submitter.Submission{
 		Store: host.Store, Experiment: run.Experiment, Pinner: host.Pinner, Tuning: c.Tuning, Priority: c.Fleet.Priority,
 		Dependencies: func(crate string) []string { return known()(crate) },
 	}
 	err = c.begin(ctx, host.Store, run)
 	if err == nil {
-		err = link.Work(ctx, submission, c.Finished)
+		err = submitter.Work(ctx, link, submission, c.Finished)
 	}
 	switch {
 	case ctx.Err() != nil:
@@ -132,5 +133,5 @@ func (a *App) submit(ctx context.Context, host experiment.Host, c Comparison) (O
 	case fault.IsInput(err):
 		return Outcome{}, err
 	}
-	return conclude(ctx, host.Store, run.Experiment, c.Accepted, err)
+	return conclude(ctx, host.Store, run.Experiment, c.Policy, err)
 }

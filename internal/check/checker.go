@@ -47,7 +47,7 @@ type Setup struct {
 	Slots *Slots
 	// Resolver lends the cargo that chooses dependencies; nil means the newer side's. It counts only with FixedResolver,
 	// by which all machines of a fleet choose alike. Otherwise the machine looks for one.
-	Resolver      *toolchain.Toolchain
+	Resolver      *toolchain.Resolved
 	FixedResolver bool
 }
 
@@ -57,6 +57,8 @@ type Checker struct {
 	setup    Setup
 	registry *registry.Client
 	// resolver gives nil when a side's own cargo will do.
+	// widened maps a toolchain and the parts asked of it to the answer. See widen.
+	widened  sync.Map
 	resolver func() *cargo.Toolchain
 }
 

@@ -53,7 +53,7 @@ var ErrHostImage = errors.New("the host image has only the packages that are ins
 type BuildRequest struct {
 	cargo.BuildOptions
 	Image     images.Image
-	Toolchain toolchain.Toolchain
+	Toolchain toolchain.Resolved
 	Locked    *cargo.Locked
 	// Clean reuses no compiled dependency.
 	Clean bool
@@ -63,6 +63,8 @@ type BuildRequest struct {
 type Machine struct {
 	*pin.Pinner
 	Backend
+	// Step, if set, hears what a subject begins next, in words for the user. It must be safe for concurrent use.
+	Step func(subject, step string)
 
 	config     *cargoconfig.Config
 	area       *scratch.Area

@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"hash/crc32"
+	"log/slog"
 	"os"
 	"os/exec"
 	"regexp"
@@ -14,6 +15,9 @@ import (
 	"testing"
 	"time"
 
+	"cratequake/internal/fleet/coordinator"
+	"cratequake/internal/fleet/submitter"
+	"cratequake/internal/fleet/wire"
 	"cratequake/internal/home"
 	"cratequake/results"
 )
@@ -31,8 +35,8 @@ func TestMain(m *testing.M) {
 		ctx, dirs := context.Background(), home.At(root)
 		store, err := results.Open(ctx, dirs.Database())
 		if err == nil {
-			err = Serve(ctx, dirs, store, ServeOptions{
-				Listen: "127.0.0.1:0", Notice: func(text string) { fmt.Fprintln(os.Stderr, text) }, Ready: func(at Addresses) { fmt.Println(at.Fleet) },
+			err = coordinator.Serve(ctx, dirs, store, coordinator.Options{
+				Listen: "127.0.0.1:0", Log: slog.Default(), Ready: func(at coordinator.Addresses) { fmt.Println(at.Fleet) },
 			})
 		}
 		panic(err)
@@ -60,21 +64,21 @@ func BenchmarkFleet(b *testing.B) {
 	r := newHome(b)
 	for i := range *benchWorkers {
 		name := fmt.Sprint("w", i)
-		must(b, RosterOf(r.dirs).Add(name, Worker, r.credentials(name)))
+		must(b, wire.RosterOf(r.dirs).Add(name, wire.Worker, r.credentials(name)))
 	}
-	coordinator := exec.Command(os.Args[0])
-	coordinator.Env, coordinator.Stderr = append(os.Environ(), asCoordinator+"="+r.dirs.Data), os.Stderr
-	stdout, err := coordinator.StdoutPipe()
+	process := exec.Command(os.Args[0])
+	process.Env, process.Stderr = append(os.Environ(), asCoordinator+"="+r.dirs.Data), os.Stderr
+	stdout, err := process.StdoutPipe()
 	must(b, err)
-	must(b, coordinator.Start())
+	must(b, process.Start())
 	address, err := bufio.NewReader(stdout).ReadString('\n')
 	must(b, err)
 	r.at.Fleet = strings.TrimSpace(address)
 
 	usual := simulatedRecord()
 	for i := range *benchWorkers {
-		r.worker(fmt.Sprint("w", i), 1, func(_ context.Context, _ *Link, given *assignment) results.Record {
-			record, luck := usual, crc32.ChecksumIEEE([]byte(given.Order.Subject))
+		r.worker(fmt.Sprint("w", i), 1, func(_ context.Context, _ *wire.Link, given *wire.Assignment) results.Record {
+			record, luck := usual, crc32.ChecksumIEEE([]byte(given.Item.Subject))
 			if given.First != nil {
 				return repeated(given)
 			} else if luck%200 == 0 {
@@ -83,24 +87,24 @@ func BenchmarkFleet(b *testing.B) {
 			return record
 		})
 	}
-	defer func() { _ = coordinator.Process.Kill() }()
+	defer func() { _ = process.Process.Kill() }()
 	link, done := r.submitter(), 0
 	for b.Loop() {
 		b.StopTimer()
 		s := r.create(fmt.Sprint("run-", done), *benchSubjects)
 		b.StartTimer()
-		must(b, link.work(b.Context(), s, func() (brief, error) { return brief{Experiment: s.Experiment}, nil }, func(results.Result) { done++ }))
+		must(b, submitter.Work(b.Context(), link, s, func(results.Result) { done++ }))
 	}
 	if done != b.N**benchSubjects {
 		b.Fatalf("%d results", done)
 	}
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", coordinator.Process.Pid))
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", process.Process.Pid))
 	must(b, err)
 	peak, err := strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s+(\d+) kB`).FindSubmatch(status)[1]), 64)
 	must(b, err)
-	must(b, coordinator.Process.Kill())
-	_ = coordinator.Wait()
-	busy := coordinator.ProcessState.UserTime() + coordinator.ProcessState.SystemTime()
+	must(b, process.Process.Kill())
+	_ = process.Wait()
+	busy := process.ProcessState.UserTime() + process.ProcessState.SystemTime()
 	b.ReportMetric(float64(done)/b.Elapsed().Seconds(), "results/s")
 	b.ReportMetric(peak/1024, "coordinator-MiB")
 	b.ReportMetric(float64(busy)/float64(time.Millisecond)/float64(done), "coordinator-cpu-ms/result")

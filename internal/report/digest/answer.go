@@ -33,7 +33,7 @@ type Answer struct {
 // Answer sums up the run.
 func (r *Run) Answer() Answer {
 	t := r.Tally
-	a := Answer{Tone: Unsure, Coverage: coverage(t), Caveats: r.caveats()}
+	a := Answer{Tone: Unsure, Coverage: coverage(t) + depth(t, r.Coverage), Caveats: r.caveats()}
 	soFar := ""
 	if t.Pending > 0 {
 		soFar = " so far"
@@ -70,11 +70,27 @@ func coverage(t results.Tally) string {
 		Number(t.Compared), Number(t.Total), Number(t.Total-t.Compared))
 }
 
+// depth follows coverage's sentence, unless no result says what it left out.
+func depth(t results.Tally, c results.Coverage) string {
+	switch {
+	case c.Partial+c.Full == 0:
+		return ""
+	case t.Total == 1 && c.Partial == 1:
+		return " Parts of it were left out."
+	case t.Total == 1:
+		return " No part of it was left out."
+	}
+	return fmt.Sprintf(" %s in full, %s in part.", Number(c.Full), Number(c.Partial))
+}
+
 func (r *Run) caveats() []string {
 	var caveats []string
 	if r.Tally.Pending > 0 {
 		caveats = append(caveats, fmt.Sprintf("This report is partial: the run has %s of %s still to do.",
 			Number(r.Tally.Pending), Count(r.Tally.Total, "subject")))
+	}
+	if n := r.Coverage.Adjusted; n > 0 {
+		caveats = append(caveats, Count(n, "subject")+" could be compared only after adjustments, which were made to both sides alike.")
 	}
 	if r.RegressionsOnly {
 		caveats = append(caveats, "This run looked for regressions only. Where the end toolchain passed, the start toolchain "+

@@ -1,0 +1,163 @@
+package submitter
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"cratequake/internal/check"
+	"cratequake/internal/check/pin"
+	"cratequake/internal/experiment"
+	"cratequake/internal/experiment/schedule"
+	"cratequake/internal/fault"
+	"cratequake/internal/files/compress"
+	"cratequake/internal/files/tree"
+	"cratequake/internal/fleet/wire"
+	"cratequake/internal/subject"
+	"cratequake/internal/text/redact"
+	"cratequake/internal/toolchain"
+	"cratequake/results"
+)
+
+// upload sends the list and the bundles that the coordinator lacks, and names them all in the request.
+func (s *submitter) upload(ctx context.Context, known bool, request *wire.SubmitRequest) error {
+	settings, retryOf, err := experiment.SettingsOf(s.Experiment)
+	if err != nil {
+		return err
+	}
+	if err := s.addSides(ctx, settings, &request.Spec); err != nil {
+		return err
+	}
+	list, err := os.CreateTemp("", "cratequake-orders-")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = list.Close() }()
+	if err := os.Remove(list.Name()); err != nil {
+		return err
+	}
+	if request.Folders, err = s.writeList(ctx, list, known, retryOf); err != nil {
+		return err
+	}
+	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(request.Spec.Bundles, request.Folders))))
+	offered, err := wire.Call[wire.OfferReply](ctx, s.link, wire.OpOffer, wire.Offer{Experiment: s.Experiment, Bundles: all})
+	if err != nil {
+		return err
+	}
+	for _, bundle := range offered.Missing {
+		if _, wasOffered := slices.BinarySearch(all, bundle); !wasOffered {
+			return fmt.Errorf("the coordinator asks for %s, which was not offered", bundle)
+		}
+		dir, found := bundle.Find(ctx, s.link.Dirs)
+		if !found {
+			return fmt.Errorf("the copy of %s is gone; run the same command again", bundle)
+		}
+		if kind, _ := bundle.Split(); kind == wire.ToolchainBundle {
+			s.link.Log.Info("sending " + string(bundle) + " to the fleet")
+		}
+		if err := s.putObject(ctx, string(bundle), wire.ArchiveOf(dir)); err != nil {
+			return err
+		}
+	}
+	request.List = "list-" + rand.Text()
+	return s.putObject(ctx, request.List, wire.ContentsOf(list))
+}
+
+// addSides lists what workers cannot get by name: every toolchain that was not downloaded whole, and the patches.
+func (s *submitter) addSides(ctx context.Context, settings check.Settings, spec *wire.RunSpec) (err error) {
+	addToolchain := func(t toolchain.Resolved) {
+		if t.Source != "" || t.BorrowedCargo != "" {
+			spec.Bundles = append(spec.Bundles, wire.BundleOf(wire.ToolchainBundle, t.ID))
+		}
+	}
+	for _, side := range []*pin.Side{&settings.Start, &settings.End} {
+		if *side, err = s.Pinner.ReopenSide(ctx, *side); err != nil {
+			return err
+		}
+		addToolchain(side.Toolchain)
+		for _, patch := range side.Patches {
+			spec.Bundles = append(spec.Bundles, wire.BundleOf(wire.PatchBundle, patch.Digest))
+		}
+	}
+	spec.Resolver = s.Pinner.Resolver(ctx, settings.Start, settings.End)
+	if spec.Resolver != nil {
+		addToolchain(*spec.Resolver)
+	}
+	return nil
+}
+
+// putObject retries for as long as the connection is down, and otherwise ten times.
+func (s *submitter) putObject(ctx context.Context, name string, write func(io.Writer) error) error {
+	failures := 0
+	return s.link.Retry(ctx, func() error {
+		err := s.link.PutObject(ctx, name, write)
+		if err != nil && s.link.Conn.IsConnected() {
+			failures++
+		}
+		if err != nil && failures == 10 {
+			return fault.Input("%s cannot be sent (%w); check that the fleet's queue has disk space", name, err)
+		}
+		return err
+	})
+}
+
+// writeList writes the subjects, without the finished ones if the coordinator knows the experiment. It returns the folders among them.
+func (s *submitter) writeList(ctx context.Context, to io.Writer, known bool, retryOf string) (folders []wire.Bundle, err error) {
+	if s.earlier, err = latestOthers(ctx, s.Store, s.Experiment.Name); err != nil {
+		return nil, err
+	}
+	wire.Prune(wire.FoldersDir(s.link.Dirs))
+	packed := compress.Writer(to, compress.Fast)
+	for entry, err := range s.Store.Entries(ctx, s.Experiment.Name) {
+		if err != nil {
+			return nil, err
+		}
+		if known && !s.awaited[entry.Subject] {
+			continue
+		}
+		item, err := s.itemOf(ctx, entry, retryOf)
+		if err := cmp.Or(err, json.NewEncoder(packed).Encode(item)); err != nil {
+			return nil, err
+		}
+		if item.Folder != nil && item.Folder.Problem == "" {
+			folders = append(folders, wire.BundleOf(wire.FolderBundle, item.Folder.Digest))
+		}
+	}
+	return folders, packed.Close()
+}
+
+// itemOf describes a subject for the list, and copies it if it is a folder.
+func (s *submitter) itemOf(ctx context.Context, entry results.Entry, retryOf string) (item wire.Item, err error) {
+	if item.Input, err = schedule.InputOf(ctx, s.Store, entry, retryOf); err != nil {
+		return item, err
+	}
+	if !s.awaited[entry.Subject] {
+		record, err := s.Store.Record(ctx, s.Experiment.Name, entry.Subject)
+		return wire.Item{Input: item.Input, Record: &record}, err
+	}
+	job, err := item.Job()
+	if err != nil || job.Subject.Options.Skip {
+		return item, err
+	}
+	item.DependencyKey = dependencyKey(s.dependenciesOf(ctx, job))
+	if job.Subject.Kind != subject.Folder {
+		return item, nil
+	}
+	item.Folder = new(wire.Folder)
+	limits := tree.Options{MaxBytes: s.Tuning.SourceBytes, MaxFiles: s.Tuning.SourceFiles}
+	var copyErr error
+	item.Folder.Digest, err = wire.KeepTree(wire.FoldersDir(s.link.Dirs), func(dir string) error {
+		item.Folder.Base, copyErr = s.Pinner.CopyFolder(ctx, job.Subject.Path, dir, limits)
+		return copyErr
+	})
+	if copyErr != nil && !fault.IsTransient(copyErr) && ctx.Err() == nil {
+		item.Folder.Problem = redact.Secrets(copyErr.Error())
+		return item, nil
+	}
+	return item, err
+}
