@@ -6,6 +6,7 @@ set -euo pipefail
 image=cratequake-test-debian:1
 docker image inspect "$image" >/dev/null 2>&1 && exit
 "$(dirname "$0")/setup-tools.sh" mmdebstrap
+[ -e /usr/share/keyrings/debian-archive-keyring.gpg ] || install_packages debian-archive-keyring
 say "making the image $image"
 tarball=$dev_dir/debian.tar
 trap 'rm -f "$tarball"' EXIT

@@ -21,11 +21,12 @@ import (
 // packageName is Debian's pattern, less the names that end in a dash, which apt-get takes for a package to remove.
 var packageName = regexp.MustCompile(`^[a-z0-9][a-z0-9+.-]{0,99}[a-z0-9+]$`)
 
-// Pattern-Only keeps apt-get from reading an unknown name as a regular expression.
+// Pattern-Only keeps apt-get from reading an unknown name as a regular expression. For the delay, see aptConfig.
 const derivedDockerfile = `FROM %s
 USER 0
-RUN apt-get update; \
-    DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends --no-remove -o APT::Cmd::Pattern-Only=true %s \
+RUN apt-get update -o Acquire::Retries::Delay=false; \
+    DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends --no-remove \
+    -o APT::Cmd::Pattern-Only=true -o Acquire::Retries::Delay=false %s \
  && apt-get clean && rm -rf /var/lib/apt/lists/*
 `
 

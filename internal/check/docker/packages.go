@@ -53,12 +53,13 @@ func (d *backend) PackageFor(ctx context.Context, image images.Image, file strin
 }
 
 // aptConfig has apt fetch only the indexes of files, into the working folder, and run none of the system's hooks.
-// Ubuntu has one index for all components.
+// Ubuntu has one index for all components. Apt 2.6 can hang for good if it delays a retry while another source answers.
 const aptConfig = `#clear APT::Update;
 #clear APT::Architectures;
 #clear Acquire::IndexTargets;
 APT::Update::Error-Mode "any";
 Acquire::Retries "1";
+Acquire::Retries::Delay "false";
 Acquire::IndexTargets::deb {
   Contents { MetaKey "$(COMPONENT)/Contents-$(ARCHITECTURE)"; flatMetaKey "Contents-$(ARCHITECTURE)"; KeepCompressed "true"; };
   Contents-of-suite { MetaKey "Contents-$(ARCHITECTURE)"; Fallback-Of "Contents"; KeepCompressed "true"; };

@@ -23,7 +23,7 @@ import (
 // baseImage is made by scripts/setup-debian.sh.
 const baseImage = "cratequake-test-debian:1"
 
-// Packages maps a package's name to its files, by their paths from the root.
+// Packages maps a package's name to its files, by their paths from the root. All are executable.
 type Packages map[string]map[string]string
 
 // Where a distribution keeps its index of files, under the suite's folder.
@@ -53,7 +53,7 @@ func New(tb testing.TB, layout string, packages Packages) *Repository {
 		dir, archive := tb.TempDir(), filepath.Join(root, name+".deb")
 		testenv.WriteFiles(tb, dir, files)
 		testenv.WriteFiles(tb, dir, map[string]string{"DEBIAN/control": control})
-		run(tb, "chmod", "-R", "u=rwX,go=rX", dir)
+		run(tb, "chmod", "-R", "u=rwx,go=rx", dir)
 		run(tb, "dpkg-deb", "--root-owner-group", "-Zgzip", "--build", dir, archive)
 		built, err := os.ReadFile(archive)
 		if err != nil {
