@@ -21,9 +21,9 @@ linters:
           deny:
             - { pkg: github.com/docker/docker, desc: "only sandbox/docker.go knows Docker" }
         git:
-          files: ["$all", "!**/gitrepo/**", "!$test"]
+          files: ["$all", "!**/gitrepo/**", "!**/internal/files/worktree/**", "!$test"]
           deny:
-            - { pkg: github.com/go-git, desc: "only gitrepo knows go-git" }
+            - { pkg: github.com/go-git, desc: "only gitrepo and files/worktree know go-git" }
         sql:
           files: ["$all", "!**/results/*.go"]
           deny:

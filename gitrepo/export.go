@@ -14,7 +14,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/object"
 
 	"cratequake/internal/files/tree"
-	"cratequake/internal/gitrepo/worktree"
+	"cratequake/internal/files/worktree"
 )
 
 // ExportOptions bounds an export, submodules included.

@@ -14,7 +14,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
 
-	"cratequake/internal/gitrepo/worktree"
+	"cratequake/internal/files/worktree"
 )
 
 // listedRefs are the branches and tags that the server listed last, kept so that an export needs no network.

@@ -13,7 +13,7 @@ import (
 
 	"cratequake/cargo"
 	"cratequake/internal/files/tree"
-	"cratequake/internal/gitrepo/worktree"
+	"cratequake/internal/files/worktree"
 )
 
 // CopyFolder copies a folder into dst, and returns the folder's place in the copy. The folder, or the workspace that
