@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"cratequake/internal/buildlog/cargotext"
 	"cratequake/results"
 )
 
@@ -45,14 +46,7 @@ var (
 	limitHit = regexp.MustCompile(`(\w+) limit.*; raise it with (--[a-z-]+)`)
 	// particulars are the paths, ids and numbers in which two reports of one fault differ.
 	particulars = regexp.MustCompile(`(?:/[^\s/:]+){2,}|\b[0-9a-f]{12,}\b|\b\d{4,}\b`)
-	// Each form has the missing thing's name as its only group.
-	missingFromImage = regexp.MustCompile(strings.Join([]string{
-		"system library `([^`\\s]+)`", `Package '?([\w.+-]+)'?,? (?:was not found|not found|required by)`,
-		`(?:cannot find|unable to find library) -l([\w.+-]+)`, `([\w./+-]+\.h(?:pp)?)(?:: No such file|' file not found)`,
-		"(?:Could not find|linker) `([\\w.+-]+)`", "[Ii]s `([\\w.+-]+)` (?:not )?installed", `Unable to find (libclang)`,
-		`Could not find directory of (OpenSSL)`, `([\w.+-]+)(?:: command not found| command could not be found)`,
-	}, "|"))
-	noNetwork = regexp.MustCompile(`(?i)could(?: not|n't) resolve host|dns error|failure in name resolution|network is unreachable`)
+	noNetwork   = regexp.MustCompile(`(?i)could(?: not|n't) resolve host|dns error|failure in name resolution|network is unreachable`)
 )
 
 // blockerOf gives equal titles to the subjects that one step would unblock. The advice holds no text of a stranger's but a flag.
@@ -84,10 +78,10 @@ func failureBlocker(cause results.Cause) (title, advice string) {
 	if cause.Reason == results.ReasonLinker || strings.Contains(cause.Title, "build script: ") {
 		output = cause.Title + "\n" + cause.Rendered
 	}
-	missing := missingFromImage.FindStringSubmatch(output)
+	missing := cargotext.MissingFiles(output)
 	switch {
-	case missing != nil:
-		return "the image lacks " + strings.Join(missing[1:], ""), "choose an --image that has it, or install it and use --image host"
+	case len(missing) > 0:
+		return "the image lacks " + strings.TrimPrefix(missing[0], "bin/"), "choose an --image that has it, or install it and use --image host"
 	case noNetwork.MatchString(output):
 		return "a build script needs the network", "builds have none, so put what it downloads into the source or the image"
 	case cause.Code == "E0554":

@@ -15,9 +15,11 @@ func TestBlockersGroupByTheStepThatHelps(t *testing.T) {
 	}
 	unbuilt := results.Unbuilt
 	for want, group := range map[string][]results.Result{
-		"the image lacks alsa": {
+		"the image lacks alsa.pc": {
 			script("The system library `alsa` required by crate `alsa-sys` was not found."),
 			script("Package alsa was not found in the pkg-config search path."),
+		},
+		"the image lacks libalsa.so": {
 			failing(results.Cause{Reason: results.ReasonLinker, Rendered: "/usr/bin/ld: cannot find -lalsa: No such file or directory"}),
 		},
 		"the image lacks zlib.h":              {script("a.c:1:10: fatal error: zlib.h: No such file or directory")},
