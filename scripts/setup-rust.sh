@@ -40,6 +40,16 @@ from_conda() {
 	have micromamba && micromamba create -q -y -p "$dir" -c conda-forge "${packages[@]}" >"$dev_dir/micromamba.log" 2>&1
 }
 
+# Tests compile the standard library without a network, from this copy of the crates that it depends on.
+copy_std_crates() {
+	local dir=$1
+	[ ! -d "$dir-crates" ] || return 0
+	RUSTC_BOOTSTRAP=1 RUSTC=$dir/bin/rustc "$dir/bin/cargo" vendor --quiet --locked --respect-source-config \
+		--manifest-path "$dir/lib/rustlib/src/rust/library/Cargo.toml" "$dir-crates.draft" >/dev/null ||
+		die "the standard library's dependencies cannot be downloaded; check that cargo reaches the crate registry"
+	mv "$dir-crates.draft" "$dir-crates"
+}
+
 for name in "$@"; do
 	release=${name%-cross} dir=$dev_dir/rust/$name cross=no
 	[ "$name" = "$release" ] || cross=yes
@@ -49,5 +59,6 @@ for name in "$@"; do
 		from_rustup "$release" "$dir" || from_conda "$release" "$dir" ||
 			die "Rust $release is not to be had; install rustup (https://rustup.rs) or micromamba, and run this again"
 	fi
+	[ $cross = no ] || copy_std_crates "$dir"
 	"$cratequake" toolchain link "$name" "$dir"
 done

@@ -71,6 +71,15 @@ func TestARunSaysWhatItDidNotCompare(t *testing.T) {
 	w.want(0, comparing("check", whole)...)
 }
 
+func TestFailOnChanged(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	args := comparing("check", w.crate("app", "pub fn f() {\n    let unused = 1;\n}\n"), "--start", newRust+"+rustflags=-Aunused")
+	wantText(t, w.want(0, args...).stdout, "changed")
+	w.want(exitRegressed, append(args, "--fail-on", "changed")...)
+	w.want(0, append(args, "--fail-on", "uncompared")...)
+}
+
 func TestADependencyThatRegressesBesideADeadOneIsCuredAndBisected(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "1.75.0", "1.80.1")
@@ -102,4 +111,18 @@ func TestCheckPrintsAdjustmentsAndGapsInFewLines(t *testing.T) {
 	if got := resultInFull(result, "x"); got != want {
 		t.Errorf("got:\n%swant:\n%s", got, want)
 	}
+}
+
+// The subject that the fault strikes is the one that regresses, and the other is compared.
+func TestAFullDiskDoesNotHideARegressionBehindExitCode0(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.registry.PublishLibrary("words", "1.0.0", boxedWords)
+	disk := mountSmallDisk(t, filepath.Join(w.home, "cache", "registry"))
+	disk.fill(0)
+	args := comparing("run", "x", "--list", w.list(w.crate("app", fine), "words@1.0.0"))
+	w.want(exitUnfinished, args...)
+	w.wantVerdicts("x", map[string]results.Verdict{"app": results.Unchanged, "words@1.0.0": results.Inconclusive})
+	disk.makeRoom()
+	w.want(exitRegressed, args...)
 }
