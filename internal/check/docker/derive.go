@@ -7,10 +7,10 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"cratequake/images"
@@ -21,11 +21,12 @@ import (
 // packageName is Debian's pattern, less the names that end in a dash, which apt-get takes for a package to remove.
 var packageName = regexp.MustCompile(`^[a-z0-9][a-z0-9+.-]{0,99}[a-z0-9+]$`)
 
-// Pattern-Only keeps apt-get from reading an unknown name as a regular expression.
+// Pattern-Only keeps apt-get from reading an unknown name as a regular expression. For the delay, see aptConfig.
 const derivedDockerfile = `FROM %s
 USER 0
-RUN apt-get update; \
-    DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends --no-remove -o APT::Cmd::Pattern-Only=true %s \
+RUN apt-get update -o Acquire::Retries::Delay=false; \
+    DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends --no-remove \
+    -o APT::Cmd::Pattern-Only=true -o Acquire::Retries::Delay=false %s \
  && apt-get clean && rm -rf /var/lib/apt/lists/*
 `
 
@@ -47,7 +48,8 @@ func (d *backend) WithPackages(ctx context.Context, image images.Image, packages
 		return images.Image{}, ctx.Err()
 	}
 	if err != nil {
-		return images.Image{}, fault.Transient(fmt.Errorf("cannot add %s to the image %s (%w); check the network and its apt sources", names, image.Name, err))
+		const text = "cannot add %s to the image %s (%w); check the network and the image's apt sources"
+		return images.Image{}, fault.Transient(fmt.Errorf(text, names, image.Name, err))
 	}
 	image.ID, image.Contents = id, id
 	return image, nil
@@ -56,10 +58,13 @@ func (d *backend) WithPackages(ctx context.Context, image images.Image, packages
 // derive returns the id of the base with the named packages, which it builds if the engine lacks it.
 func (d *backend) derive(ctx context.Context, base images.Image, names string) (id string, err error) {
 	dockerfile := fmt.Appendf(nil, derivedDockerfile, base.ID, names)
-	tag := fmt.Sprintf("cratequake-derived:%.12x", sha256.Sum256(dockerfile))
-	lock, _ := d.deriving.LoadOrStore(tag, new(sync.Mutex))
-	lock.(*sync.Mutex).Lock()
-	defer lock.(*sync.Mutex).Unlock()
+	digest := fmt.Sprintf("%.12x", sha256.Sum256(dockerfile))
+	tag := "cratequake-derived:" + digest
+	unlock, err := lockFile(ctx, filepath.Join(d.dirs.PackageIndexes(), digest+".lock"))
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
 	id, err = d.engine.ImageID(ctx, tag)
 	if err != nil || id != "" {
 		return id, err
