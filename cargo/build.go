@@ -147,7 +147,7 @@ func (b *builder) runTests(ctx context.Context) error {
 	stopWatching := watchMachine(b.options.Dir)
 	exit, err := b.run(ctx, command, output.line, output.line)
 	short := stopWatching()
-	b.report.Build.Tests = output.finish(exit.Code == 0)
+	b.report.Build.Tests, b.report.Build.RanOwnCode = output.finish(exit.Code == 0), true
 	b.report.Build.Uncompared = append(b.report.Build.Uncompared, output.emptySuites()...)
 	if err == nil && exit.Code != 0 && exit.Limit == "" {
 		err = cmp.Or(statusFault(exit.Code), short.fault(complaints{}, b.options.Dir))

@@ -65,6 +65,11 @@ func (t targetInfo) identify(owner results.Target) results.Target {
 	return owner
 }
 
+// runsInBuild tells whether the target is a build script or a procedural macro.
+func (t targetInfo) runsInBuild() bool {
+	return slices.Contains(t.Kinds, "custom-build") || slices.Contains(t.Kinds, "proc-macro")
+}
+
 func buildScriptOf(owner results.Target) results.Target {
 	owner.Kind, owner.Name = results.BuildScript, ""
 	return owner

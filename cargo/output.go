@@ -27,6 +27,8 @@ type compileOutput struct {
 	features map[string]map[string]bool
 	// stdError is the first error in a crate of the standard library.
 	stdError string
+	// ranOwnCode and ranDependencyCode are as in results.Side.
+	ranOwnCode, ranDependencyCode bool
 
 	built       []results.Unit
 	seen        map[results.Unit]bool
@@ -101,6 +103,11 @@ func (o *compileOutput) stdout(line string) {
 	if e.Reason == artifactEvent && !e.Fresh {
 		o.compiled++
 	}
+	// Cargo reports neither the call of a macro nor the run of a script that failed, so compiling one counts.
+	if e.Reason == artifactEvent && e.Target.runsInBuild() {
+		external := o.locked.locator(dir).external()
+		o.ranOwnCode, o.ranDependencyCode = o.ranOwnCode || !external, o.ranDependencyCode || external
+	}
 	switch {
 	case e.Reason == artifactEvent || e.Reason == scriptRunEvent:
 		unit := e.unit(owner)
@@ -150,6 +157,7 @@ func (o *compileOutput) message(d diagnostic, target results.Target, paths locat
 func (o *compileOutput) finish(passed bool) results.Build {
 	o.stderr.flush()
 	build := results.Build{Built: o.built, Diagnostics: slices.Concat(o.diagnostics, o.stderr.failedFixes), Compiled: passed}
+	build.RanOwnCode, build.RanDependencyCode = o.ranOwnCode, o.ranDependencyCode
 	if build.WarningsCut = o.forWarnings.exceeded; build.WarningsCut || o.forErrors.exceeded {
 		o.log.Add("cratequake: there are more messages than can be compared; raise --max-log-size", true, true)
 	}

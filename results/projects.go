@@ -97,7 +97,10 @@ func (s Side) with(other Side) Side {
 	case other.Outcome == Fail:
 		s.Outcome = Fail
 	}
-	return Side{Outcome: s.Outcome, Seconds: s.Seconds + other.Seconds, Reused: s.Reused && other.Reused}
+	return Side{
+		Outcome: s.Outcome, Seconds: s.Seconds + other.Seconds, Reused: s.Reused && other.Reused,
+		RanOwnCode: s.RanOwnCode || other.RanOwnCode, RanDependencyCode: s.RanDependencyCode || other.RanDependencyCode,
+	}
 }
 
 // distinctMessages drops the repeats that come from a package which several projects build.

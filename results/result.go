@@ -127,6 +127,10 @@ type Side struct {
 	Seconds float64 `json:"seconds"`
 	// Reused means that an earlier build of the same inputs gave this answer.
 	Reused bool `json:"reused"`
+	// RanOwnCode and RanDependencyCode mean that the build ran a build script, a procedural macro or a test from the
+	// subject's source, or from outside it. Such code may act by chance, which the compiler does not.
+	RanOwnCode        bool `json:"ran_own_code,omitempty"`
+	RanDependencyCode bool `json:"ran_dependency_code,omitempty"`
 }
 
 // Message is one error, warning or crash of the compiler.

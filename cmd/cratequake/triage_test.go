@@ -123,6 +123,42 @@ func TestFailureThatDoesNotRepeatIsFlaky(t *testing.T) {
 	}
 }
 
+// The test tosses the coin, for code whose outcome is a compile error. Its luck lasts for four rounds.
+func TestALuckyCompileErrorIsNotConfirmed(t *testing.T) {
+	t.Parallel()
+	toss := strings.NewReplacer("fn main()", "fn heads() -> bool", "=> return,", "=> return true,",
+		`panic!("the widget server did not answer")`, "return false").Replace(asking)
+	const wrong = `pub fn f() -> u8 { "a" }`
+	for name, write := range map[string]func(*world){
+		"the subject's build script": func(w *world) {
+			w.crate("app", "#[cfg(bad)] "+wrong)
+			w.write(map[string]string{"app/build.rs": toss + `fn main() { if !heads() { println!("cargo:rustc-cfg=bad") } }`})
+		},
+		"a dependency's macro": func(w *world) {
+			w.registry.Publish(map[string]string{
+				"Cargo.toml": manifest("coin") + "[lib]\nproc-macro = true\n",
+				"src/lib.rs": toss + "use proc_macro::TokenStream;\n#[proc_macro]\npub fn toss(code: TokenStream) -> TokenStream {\n" +
+					"if heads() { TokenStream::new() } else { code } }",
+			})
+			w.crate("app", "coin::toss! { "+wrong+" }", `coin = "0.1"`, "[lib]\ntest = false\nbench = false")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t)
+			write(w)
+			wait := w.start(w.command(comparing("check", "./app", "--start", newRust, "--json")...))
+			for _, reply := range append(slices.Repeat([]string{"pass", "fail"}, 5), "pass", "pass") {
+				_, answer := w.question()
+				answer(reply)
+			}
+			if result := decodeOne[results.Result](t, wait()); result.Verdict != results.Flaky || result.Cause.Code != "E0308" {
+				t.Errorf("got %+v", result)
+			}
+		})
+	}
+}
+
 func TestOnlyTheTestsThatDifferedRunAgain(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
@@ -130,8 +166,8 @@ func TestOnlyTheTestsThatDifferedRunAgain(t *testing.T) {
 	list := w.list(w.crate("app", "#[test]\nfn broke() { assert_eq!(env!(\"OLD\"), \"true\"); }\n#[test]\nfn steady() {}\n"))
 	w.want(exitRegressed, comparing("run", "x", "--list", list, "--mode", "build-and-test")...)
 	log := w.want(0, "log", "x", "app", "--side", "end").stdout
-	if strings.Count(log, "test steady ...") != 1 || strings.Count(log, "test broke ... FAILED") != 4 {
-		t.Errorf("want the steady test once, and the other once and in three rounds:\n%s", log)
+	if strings.Count(log, "test steady ...") != 1 || strings.Count(log, "test broke ... FAILED") != 6 {
+		t.Errorf("want the steady test once, and the other once and in five rounds:\n%s", log)
 	}
 }
 

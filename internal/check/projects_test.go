@@ -81,7 +81,7 @@ func TestAnotherMachineConfirmsOnlyTheProjectsThatDiffer(t *testing.T) {
 	before := len(backend.Builds())
 	job.Lockfile = first.Lockfile
 	testenv.WriteFiles(t, job.Subject.Path, map[string]string{"flaky/locked.toml": "#newer", "regressing/locked.toml": "#newer"})
-	again, err := checkerOfProjects(t, backend).Recheck(t.Context(), job, first.Result, triage.Confirmation(false))
+	again, err := checkerOfProjects(t, backend).Recheck(t.Context(), job, first.Result, triage.Confirmation(triage.Plan{}))
 	got := verdictsOf(t, again, err)
 	if got != "regressed retry=false: unchanged flaky regressed" || !again.Result.Confirmed || len(again.Result.Uncompared) != 2 {
 		t.Errorf("got %s, %+v", got, again.Result)

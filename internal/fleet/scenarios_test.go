@@ -78,6 +78,12 @@ func buildScriptFails(checktest.Build) (cargo.Report, error) {
 	return cargo.Report{Build: results.Build{Side: results.Side{Outcome: results.Fail}, Failures: []results.Failure{failure}}}, nil
 }
 
+func failsAfterScripts(own bool) checktest.Script {
+	return func(checktest.Build) (cargo.Report, error) {
+		return checktest.AfterScripts(checktest.Fails(checktest.Library, "E0308"), own), nil
+	}
+}
+
 func oldDependencyFails(build checktest.Build) (cargo.Report, error) {
 	version := cargo.Packages(build.Locked.Lockfile)[0].Version
 	target := results.Target{Package: dependency.Name, Version: version, Kind: "lib", Name: dependency.Name, Dependency: true}
@@ -123,9 +129,19 @@ func scenarios() map[string]scenario {
 		"three samples vouch for a cause": {6, []round{
 			{script: regresses, want: counts{"regressed confirmed": 3, "regressed": 3}, builds: 12, confirming: 6},
 		}},
-		"without a message each is confirmed three times": {4, []round{
-			{script: when(isEnd, buildScriptFails, passes), want: counts{"regressed confirmed": 4}, builds: 8, confirming: 24},
+		"without a message each is confirmed five times": {4, []round{
+			{script: when(isEnd, buildScriptFails, passes), want: counts{"regressed confirmed": 4}, builds: 8, confirming: 40},
 		}},
+		"where code ran, the first of a cause is confirmed five times": {6, []round{{
+			script: when(isEnd, failsAfterScripts(false), passes), want: counts{"regressed confirmed": 3, "regressed": 3}, builds: 12, confirming: 14,
+		}}},
+		"nobody vouches for a vague error after the subject's own code": {4, []round{
+			{script: when(isEnd, failsAfterScripts(true), passes), want: counts{"regressed confirmed": 4}, builds: 8, confirming: 40},
+		}},
+		"luck that lasts four rounds confirms none": {4, []round{{
+			script: when(func(b checktest.Build) bool { return isEnd(b) && b.Nth <= 5 }, failsAfterScripts(false), passes),
+			want:   counts{"flaky": 4}, builds: 8, confirming: 40,
+		}}},
 		"after a flaky one each is confirmed": {5, []round{{
 			script: when(isEnd, when(isConfirming, when(firstTime(), passes, regresses), regresses), passes),
 			want:   counts{"regressed confirmed": 4, "flaky": 1}, builds: 10, confirming: 10,

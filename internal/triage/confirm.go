@@ -12,9 +12,9 @@ import (
 	"cratequake/results"
 )
 
-// chanceRounds is how often a failure of running code must repeat. A build script that fails half the time
-// survives one round in four, and three rounds in 64.
-const chanceRounds = 3
+// chanceRounds is how often a difference must repeat if running code may have caused it. Code that fails with the same
+// chance on both sides survives at most one round in four, whatever that chance is, and so five rounds in 1,024.
+const chanceRounds = 5
 
 // differences returns the messages and tests that made a result a regression or a fix.
 func differences(result results.Result) (errors []results.Message, tests []string) {
@@ -29,12 +29,46 @@ func differences(result results.Result) (errors []results.Message, tests []strin
 	return slices.DeleteFunc(slices.Clone(messages), func(m results.Message) bool { return m.Level == results.Warning }), tests
 }
 
-// Confirmation is the review that builds a difference again and, if asked, seeks the cure of a regression that repeats.
-func Confirmation(seekCure bool) check.Review {
+// failingSide is the side that failed in a regression or a fix.
+func failingSide(result results.Result) results.Side {
+	if result.Verdict == results.Fixed {
+		return result.Start
+	}
+	return result.End
+}
+
+// mayBeChance is false for a plain compile error: one that no build script, macro or test can have had a hand in.
+func mayBeChance(result results.Result) bool {
+	errors, tests := differences(result)
+	failed := failingSide(result)
+	switch {
+	case failed.RanDependencyCode || len(tests) > 0:
+		return true
+	case len(errors) == 0:
+		return failed.RanOwnCode || !isLimit(result.Reason)
+	}
+	// The subject's own code has no say in how a dependency compiles.
+	return failed.RanOwnCode && slices.ContainsFunc(errors, func(m results.Message) bool { return !m.External })
+}
+
+func isLimit(reason results.Reason) bool {
+	return slices.Contains([]results.Reason{results.ReasonOOM, results.ReasonTimeout, results.ReasonDisk, results.ReasonSandbox}, reason)
+}
+
+// Plan is how a difference is to be confirmed. A fleet sends it to the worker that confirms.
+type Plan struct {
+	// Vouched means that other subjects have confirmed all its causes, so that one round is enough.
+	Vouched bool
+	// Cure asks for the cure of a regression that repeats.
+	Cure bool
+}
+
+// Confirmation is the review that builds a difference again.
+func Confirmation(plan Plan) check.Review {
 	return func(ctx context.Context, trial check.Rebuilder, first results.Result) (results.Result, error) {
 		c := &confirmation{trial: trial, start: trial.Report(results.StartSide), end: trial.Report(results.EndSide)}
-		result, err := c.confirm(ctx, first)
-		if err != nil || !seekCure || result.Verdict != results.Regressed {
+		result, err := c.confirm(ctx, first, plan.Vouched)
+		if err != nil || !plan.Cure || result.Verdict != results.Regressed {
 			return result, err
 		}
 		return cure(ctx, trial, c.start, result)
@@ -48,15 +82,13 @@ type confirmation struct {
 }
 
 // confirm builds both sides again from a clean state. What does not repeat is flaky.
-func (c *confirmation) confirm(ctx context.Context, result results.Result) (results.Result, error) {
-	errors, tests := differences(result)
-	limits := []results.Reason{results.ReasonOOM, results.ReasonTimeout, results.ReasonDisk, results.ReasonSandbox}
-	rounds, overLimit := 1, slices.Contains(limits, result.Reason)
-	// A limit is no more certain, but a round of time-outs takes most of an hour.
-	if len(errors) == 0 && !overLimit {
+func (c *confirmation) confirm(ctx context.Context, result results.Result, vouched bool) (results.Result, error) {
+	_, tests := differences(result)
+	rounds, overLimit := 1, isLimit(result.Reason)
+	if !vouched && mayBeChance(result) {
 		rounds = chanceRounds
 	}
-	for range rounds {
+	for done := 0; done < rounds; done++ {
 		again, limited, err := c.round(ctx, tests)
 		switch {
 		case err != nil:
@@ -71,6 +103,11 @@ func (c *confirmation) confirm(ctx context.Context, result results.Result) (resu
 			result.Detail = fmt.Sprintf("%s at first, but %s when built again from a clean state", result.Verdict, again.Verdict)
 			result.Verdict = results.Flaky
 			return result, nil
+		}
+		// The result takes on this round's causes, and nobody has vouched for a new one.
+		isNew := func(cause results.Cause) bool { return !hasCause(result, cause.ID) }
+		if mayBeChance(again) && (!vouched || slices.ContainsFunc(again.Causes(), isNew)) {
+			rounds = chanceRounds
 		}
 		tests = keepRepeated(&result, again, tests)
 	}

@@ -1,6 +1,7 @@
 package triage
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -67,24 +68,35 @@ func TestConfirmation(t *testing.T) {
 	failed := results.Side{Outcome: results.Fail}
 	script := cargo.Report{Build: results.Build{Side: failed, Failures: []results.Failure{{Reason: results.ReasonBuildScript, Title: "no"}}}}
 	starved := cargo.Report{Build: results.Build{Side: failed, Limit: results.ReasonOOM}}
+	afterOwn, afterDependency := checktest.AfterScripts(fail, true), checktest.AfterScripts(fail, false)
+	inDependency := checktest.Fails(results.Target{Package: "dep", Version: "1.0.0", Kind: "lib", Name: "dep", Dependency: true}, "E0282")
 	for name, test := range map[string]struct {
 		start, end reports
 		// want is the verdict, whether it is confirmed, the number of clean builds and the newly failing tests.
 		want, detail string
 	}{
-		"no difference":            {reports{pass}, reports{pass}, "unchanged false 0 []", ""},
-		"an error":                 {reports{pass}, reports{fail}, "regressed true 2 []", ""},
-		"a fix":                    {reports{fail}, reports{pass}, "fixed true 2 []", ""},
-		"an error once":            {reports{pass}, reports{fail, pass}, "flaky false 2 []", "regressed at first, but unchanged"},
-		"a start that fails later": {reports{pass, fail}, reports{fail}, "flaky false 2 []", "but failing"},
-		"a build script":           {reports{pass}, reports{script}, "regressed true 6 []", ""},
-		"a build script by chance": {reports{pass}, reports{script, script, script, pass}, "flaky false 6 []", ""},
-		"a limit":                  {reports{pass}, reports{starved}, "regressed true 3 []", "memory limit"},
-		"a limit when clean":       {reports{pass}, reports{fail, starved}, "regressed false 3 []", "not confirmed"},
-		"a limit on start too":     {reports{pass, starved}, reports{starved}, "inconclusive false 4 []", "both sides"},
-		"a fault":                  {reports{pass}, reports{fail, {}}, "regressed false 2 []", "not confirmed: the engine hung up"},
-		"a test":                   {reports{testsFailing()}, reports{testsFailing("a")}, "regressed true 6 [a]", ""},
-		"a test and one by chance": {reports{testsFailing()}, reports{testsFailing("a", "b"), testsFailing("a")}, "regressed true 6 [a]", "1 of the tests"},
+		"no difference":                {reports{pass}, reports{pass}, "unchanged false 0 []", ""},
+		"an error":                     {reports{pass}, reports{fail}, "regressed true 2 []", ""},
+		"a fix":                        {reports{fail}, reports{pass}, "fixed true 2 []", ""},
+		"an error once":                {reports{pass}, reports{fail, pass}, "flaky false 2 []", "regressed at first, but unchanged"},
+		"a start that fails later":     {reports{pass, fail}, reports{fail}, "flaky false 2 []", "but failing"},
+		"a build script":               {reports{pass}, reports{script}, "regressed true 10 []", ""},
+		"a build script by chance":     {reports{pass}, reports{script, script, script, pass}, "flaky false 6 []", ""},
+		"an error after own code":      {reports{pass}, reports{afterOwn}, "regressed true 10 []", ""},
+		"an error after other code":    {reports{pass}, reports{afterDependency}, "regressed true 10 []", ""},
+		"a fix after code":             {reports{afterOwn}, reports{pass}, "fixed true 10 []", ""},
+		"four lucky rounds":            {reports{pass}, append(slices.Repeat(reports{afterOwn}, 5), pass), "flaky false 10 []", ""},
+		"a lucky start":                {append(slices.Repeat(reports{pass}, 5), afterOwn), reports{afterOwn}, "flaky false 10 []", ""},
+		"code only in a later round":   {reports{pass}, reports{fail, afterOwn}, "regressed true 10 []", ""},
+		"code only where it passes":    {reports{checktest.AfterScripts(pass, true)}, reports{fail}, "regressed true 2 []", ""},
+		"own code beside a dependency": {reports{pass}, reports{checktest.AfterScripts(inDependency, true)}, "regressed true 2 []", ""},
+		"a limit after code":           {reports{pass}, reports{checktest.AfterScripts(starved, true)}, "regressed true 15 []", ""},
+		"a limit":                      {reports{pass}, reports{starved}, "regressed true 3 []", "memory limit"},
+		"a limit when clean":           {reports{pass}, reports{fail, starved}, "regressed false 3 []", "not confirmed"},
+		"a limit on start too":         {reports{pass, starved}, reports{starved}, "inconclusive false 4 []", "both sides"},
+		"a fault":                      {reports{pass}, reports{fail, {}}, "regressed false 2 []", "not confirmed: the engine hung up"},
+		"a test":                       {reports{testsFailing()}, reports{testsFailing("a")}, "regressed true 10 [a]", ""},
+		"a test and one by chance":     {reports{testsFailing()}, reports{testsFailing("a", "b"), testsFailing("a")}, "regressed true 10 [a]", "1 of the tests"},
 	} {
 		for _, apart := range []bool{false, true} {
 			t.Run(fmt.Sprintf("%s, on another machine: %v", name, apart), func(t *testing.T) {
@@ -144,6 +156,52 @@ func TestThreeSubjectsVouchForACause(t *testing.T) {
 	subjects.Wait()
 	if got := len(backend.Builds()); got != 2*(8+samples) {
 		t.Errorf("%d builds", got)
+	}
+}
+
+// Every sequence of tosses is tried, up to its first round that does not repeat.
+func TestACoinIsConfirmedLessThanOnceInAThousand(t *testing.T) {
+	sides := map[bool]cargo.Report{true: checktest.Passes(), false: checktest.AfterScripts(checktest.Fails(checktest.Library, "E0308"), false)}
+	first := check.Judge(sides[true], sides[false])
+	const tosses = 12
+	confirmed := 0
+	for sequence := range 1 << tosses {
+		result, err := Confirmation(Plan{})(t.Context(), &coin{tosses: sequence, sides: sides}, first)
+		must(t, err)
+		if result.Confirmed {
+			confirmed++
+		}
+	}
+	if confirmed == 0 || confirmed*1000 >= 1<<tosses {
+		t.Errorf("%d of %d sequences were confirmed", confirmed, 1<<tosses)
+	}
+}
+
+// coin is a trial whose builds pass or fail by the bits of a number.
+type coin struct {
+	check.Rebuilder
+	tosses int
+	sides  map[bool]cargo.Report
+}
+
+func (c *coin) Report(string) cargo.Report { return cargo.Report{} }
+
+func (c *coin) Build(context.Context, string, check.Rebuild) (cargo.Report, error) {
+	passes := c.tosses&1 == 1
+	c.tosses >>= 1
+	return c.sides[passes], nil
+}
+
+func TestNobodyHasVouchedForACauseThatARoundBrings(t *testing.T) {
+	failing := func(code string) cargo.Report {
+		return checktest.AfterScripts(checktest.Fails(checktest.Library, code), false)
+	}
+	for code, want := range map[string]int{"E0308": 2, "E0599": 2 * chanceRounds} {
+		backend := &checktest.Backend{Script: inTurn([]cargo.Report{checktest.Passes()}, []cargo.Report{failing("E0308"), failing(code)})}
+		_, err := newChecker(t, backend).Check(t.Context(), check.Job{Subject: checktest.Crate(t, "")}, Confirmation(Plan{Vouched: true}))
+		if got := len(backend.Builds()) - 2; err != nil || got != want {
+			t.Errorf("%s: %d clean builds, want %d: %v", code, got, want, err)
+		}
 	}
 }
 

@@ -3,6 +3,7 @@ package triage
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 
 	"cratequake/internal/check"
@@ -51,12 +52,14 @@ type Case struct {
 	regressed bool
 	// causes have only their ids and reasons.
 	causes []results.Cause
-	// alone means that the difference lacks a compiler message, so that no other subject can vouch for it.
+	// alone means that no other subject can vouch for the difference.
 	alone bool
+	// chancy means that it needs chanceRounds unless one does.
+	chancy bool
 	// confirming is set once Decide has asked for a confirmation.
 	confirming bool
-	// Cure is set by Decide if a confirmed regression is also to be searched for its cure.
-	Cure bool
+	// Plan is set by Decide along with that.
+	Plan Plan
 }
 
 // CaseOf returns nil for a result that needs no review.
@@ -64,12 +67,19 @@ func CaseOf(result results.Result) *Case {
 	if result.Verdict != results.Regressed && result.Verdict != results.Fixed {
 		return nil
 	}
-	errors, tests := differences(result)
-	c := &Case{regressed: result.Verdict == results.Regressed, alone: len(errors) == 0 || len(tests) > 0}
+	c := &Case{regressed: result.Verdict == results.Regressed, alone: standsAlone(result), chancy: mayBeChance(result)}
 	for _, cause := range result.Causes() {
 		c.causes = append(c.causes, results.Cause{ID: cause.ID, Reason: cause.Reason})
 	}
 	return c
+}
+
+// standsAlone tells whether a difference shares too little with any other for that one to vouch for it: it lacks a
+// compiler message, or the subject's own code ran and the error names nothing, as "mismatched types" does.
+func standsAlone(result results.Result) bool {
+	errors, tests := differences(result)
+	isVague := func(m results.Message) bool { return !m.External && !m.IsLint() && !strings.Contains(m.Message, "`") }
+	return len(errors) == 0 || len(tests) > 0 || failingSide(result).RanOwnCode && slices.ContainsFunc(errors, isVague)
 }
 
 // Decision is what is to become of a case.
@@ -97,12 +107,18 @@ func (r *Reviewer) Decide(c *Case) Decision {
 		}
 		return Stands
 	}
+	// Waiting for a cause's first confirmation saves all rounds but one.
+	underWay := func(e *evidence) bool { return !e.doubted && e.confirmed == 0 && e.confirming > 0 }
+	if c.chancy && !c.alone && slices.ContainsFunc(causes, underWay) {
+		return Wait
+	}
 	c.confirming = true
+	c.Plan.Vouched = !c.alone && !slices.ContainsFunc(causes, func(e *evidence) bool { return e.doubted || e.confirmed == 0 })
 	for i, e := range causes {
 		e.confirming++
 		if c.regressed && c.causes[i].Reason == results.ReasonDependency && !e.cured && e.cureTries < samples {
 			e.cureTries++
-			c.Cure = true
+			c.Plan.Cure = true
 		}
 	}
 	return Confirm
@@ -118,7 +134,7 @@ func (r *Reviewer) Settle(c *Case, final results.Result) {
 			e.confirming--
 		}
 		// No cure was sought for what did not repeat, so another subject gets that try.
-		if c.Cure && !final.Confirmed && c.causes[i].Reason == results.ReasonDependency {
+		if c.Plan.Cure && !final.Confirmed && c.causes[i].Reason == results.ReasonDependency {
 			e.cureTries = max(e.cureTries-1, 0)
 		}
 		if final.Verdict == results.Flaky || !slices.Contains(repeated, e) {
@@ -145,7 +161,7 @@ func (r *Reviewer) Review(ctx context.Context, trial check.Rebuilder, result res
 		case Stands:
 			return result, nil
 		case Confirm:
-			final, err := Confirmation(c.Cure)(ctx, trial, result)
+			final, err := Confirmation(c.Plan)(ctx, trial, result)
 			r.Settle(c, final)
 			return final, err
 		}

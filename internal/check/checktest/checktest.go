@@ -227,6 +227,12 @@ func Fails(target results.Target, code string) cargo.Report {
 	}}
 }
 
+// AfterScripts marks a build as one in which a build script of the subject's own ran, or else one of a dependency.
+func AfterScripts(report cargo.Report, own bool) cargo.Report {
+	report.Build.RanOwnCode, report.Build.RanDependencyCode = own, !own
+	return report
+}
+
 // Regresses is the script by which every subject passes on the start side, and has the same error on the end side.
 func Regresses(build Build) (cargo.Report, error) {
 	if build.Side == results.StartSide {

@@ -141,7 +141,10 @@ func (c *coordinator) claim(ctx context.Context, credentials string, request wir
 	}
 	at, held := r.idOf(t), t.held
 	t.claimedBy, t.claimedAt, s.running[at] = s, time.Now(), true
-	given := &wire.Assignment{Run: r.ID, Ticket: c.ticket(credentials, at, held != nil), Cure: held != nil && held.Cure}
+	given := &wire.Assignment{Run: r.ID, Ticket: c.ticket(credentials, at, held != nil)}
+	if held != nil {
+		given.Cure, given.Vouched = held.Plan.Cure, held.Plan.Vouched
+	}
 	c.mutex.Unlock()
 	for stored, err := range c.store.Tasks(context.WithoutCancel(ctx), r.name(), t.subject) {
 		if err := cmp.Or(err, json.Unmarshal(stored.Input, &given.Item)); err != nil {

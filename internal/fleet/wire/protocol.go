@@ -144,9 +144,10 @@ type Assignment struct {
 	Item Item   `json:"order"`
 	// Ticket lets these credentials, and no others, answer.
 	Ticket string `json:"ticket"`
-	// First is set for a confirmation, and Cure if that includes the search for a cure.
-	First *results.Result `json:"first,omitempty"`
-	Cure  bool            `json:"cure,omitempty"`
+	// First is set for a confirmation. Cure and Vouched are then as in triage.Plan.
+	First   *results.Result `json:"first,omitempty"`
+	Cure    bool            `json:"cure,omitempty"`
+	Vouched bool            `json:"vouched,omitempty"`
 }
 
 // Delivery answers an Assignment. The record of a confirmation holds only the stages that it added.

@@ -70,7 +70,7 @@ func (b *MachineBuilder) Build(ctx context.Context, given *wire.Assignment) (res
 	}
 	var record results.Record
 	if given.First != nil {
-		record, err = checker.Recheck(ctx, job, *given.First, triage.Confirmation(given.Cure))
+		record, err = checker.Recheck(ctx, job, *given.First, triage.Confirmation(triage.Plan{Vouched: given.Vouched, Cure: given.Cure}))
 	} else {
 		record, err = checker.Check(ctx, job, nil)
 	}
