@@ -63,7 +63,7 @@ func (b *Bisection) establish(ctx context.Context, good, bad pin.Side) (bool, er
 		if errors, _ := differences(result); result.Verdict != results.Regressed || len(errors) > 0 {
 			return result, nil
 		}
-		return Confirmation(false)(ctx, trial, result)
+		return Confirmation(Plan{})(ctx, trial, result)
 	})
 	b.Followed = record.Result
 	if err != nil || record.Result.Verdict != results.Regressed {
