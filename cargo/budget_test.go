@@ -20,7 +20,7 @@ func messageLine(target, level string, line int) string {
 func TestAFloodOfWarningsChangesNoVerdict(t *testing.T) {
 	// Both sides give the same, in another order: many warnings, one target that builds and one that does not.
 	side := func(reversed bool) results.Build {
-		output := newCompileOutput(demo(), nil, logcap.New(1<<20))
+		output := newCompileOutput(demo(), logcap.New(1<<20))
 		output.forWarnings.size = 10 << 10
 		for i := range 100 {
 			if reversed {
@@ -87,7 +87,7 @@ func TestForgedOutputTakesBoundedMemory(t *testing.T) {
 		"a build script":      "error: failed to run custom build command for `a v1` " + long,
 		"what a test printed": "---- tNUMBER stdout ----\n" + long,
 	} {
-		compile, tests := newCompileOutput(demo(), nil, logcap.New(room)), newTestOutput(demo(), logcap.New(room), true)
+		compile, tests := newCompileOutput(demo(), logcap.New(room)), newTestOutput(demo(), logcap.New(room), true)
 		compile.forErrors.size, compile.forUnits.size, tests.forTests.size, tests.forOutput.size = room, room, room, room
 		before := liveHeap()
 		for i := range lines {

@@ -48,8 +48,12 @@ type BuildOptions struct {
 // Report is what a build gave.
 type Report struct {
 	Build results.Build `json:"build"`
-	// UnusedPatches names the side's patches that cargo compiled nothing of.
+	// UnusedPatches names the side's patches that cargo compiled nothing of, or did not give to the subject.
 	UnusedPatches []string `json:"unused_patches,omitempty"`
+	// PatchNote says why or, if all were used, which were forced.
+	PatchNote string `json:"patch_note,omitempty"`
+	// Misleading means that the unused patches may themselves fail the build, as by leaving two copies of one crate.
+	Misleading bool `json:"misleading,omitempty"`
 	// MayBuildApart means that a member did not build, and that with BuildOptions.Apart it might.
 	MayBuildApart bool `json:"may_build_apart,omitempty"`
 	// Links has the `links` key of each package whose build script failed.
@@ -81,7 +85,9 @@ type builder struct {
 func (r *Runner) Build(ctx context.Context, locked *Locked, options BuildOptions) (Report, error) {
 	side := locked.side(options.Side)
 	if side.refusal != nil {
-		return refusedBuild(options.Side, *side.refusal), nil
+		report := refusedBuild(options.Side, *side.refusal)
+		side.notePatches(&report, nil)
+		return report, nil
 	}
 	base, err := r.Sandbox(ctx, locked, options)
 	if err != nil {

@@ -59,12 +59,15 @@ type Toolchain struct {
 	// BuildStd has cargo compile the target's standard library from the sources in Dir, on a stable release too.
 	BuildStd bool
 	Patches  []Patch
+	// ForcePatches uses them also where the subject asks for another version.
+	ForcePatches bool
 
 	// unlocked lets a stable cargo take unstable settings: by an adjustment, or for the nightly side that it resolves for.
 	unlocked bool
 }
 
 // Patch replaces a crate of the default registry with a package in a folder.
+// The other packages of its workspace replace their crates too.
 type Patch struct {
 	Name string
 	// Dir is the whole tree, which may be a workspace, and Package is the package's folder within it.

@@ -24,8 +24,8 @@ type compilation struct {
 }
 
 func (b *builder) compileAll(ctx context.Context) error {
-	log, first := b.beginStage(), b.passes[0].parts[0]
-	c := &compilation{builder: b, log: log, output: newCompileOutput(b.locked, first.toolchain.Patches, log)}
+	log, first, side := b.beginStage(), b.passes[0].parts[0], b.locked.side(b.options.Side)
+	c := &compilation{builder: b, log: log, output: newCompileOutput(b.locked, log)}
 	stopWatching := watchMachine(b.options.Dir)
 	var err error
 	for _, p := range b.passes {
@@ -37,7 +37,8 @@ func (b *builder) compileAll(ctx context.Context) error {
 
 	build := c.output.finish(c.exit.Code == 0)
 	build.StoppedEarly, build.Uncompared = c.stoppedEarly, uncompared(b.passes, c.output.features)
-	b.report.Build, b.report.UnusedPatches = build, c.output.unusedPatches()
+	b.report.Build = build
+	side.notePatches(&b.report, c.output.patchFolders)
 	b.report.CompilerRuns = c.output.compiled + c.output.stderr.notCompiled
 	if err == nil && c.exit.Code != 0 && c.exit.Limit == "" {
 		b.report.Links = linksOf(build.Failures, c.output.scriptFolders, b.base.Mounts)

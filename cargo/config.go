@@ -2,7 +2,6 @@ package cargo
 
 import (
 	"maps"
-	"path"
 	"slices"
 	"strings"
 )
@@ -39,17 +38,14 @@ func (c carriedConfig) hasLocalRegistry() bool {
 }
 
 // addSources says where packages come from. A side's patch replaces the project's own for the same crate.
-func addSources(settings table, sources map[string]source, patches []Patch) {
+func addSources(settings table, sources map[string]source, patches []patchedCrate) {
 	if len(sources) > 0 {
 		settings["source"] = sources
 	}
 	for _, patch := range patches {
-		settings.ensure("patch", defaultRegistry)[patch.Name] = map[string]any{"path": patch.folder()}
+		settings.ensure("patch", defaultRegistry)[patch.name] = map[string]any{"path": patch.folder()}
 	}
 }
-
-func (p Patch) mountPoint() string { return path.Join(patchesPath, p.Name) }
-func (p Patch) folder() string     { return path.Join(p.mountPoint(), p.Package) }
 
 // addRegistries adds the project's registries, but none to which cargo could send one of the user's tokens.
 func (c carriedConfig) addRegistries(settings table, users Registries) {
@@ -94,7 +90,7 @@ func (l *Locked) buildSettings(side *lockedSide, users Registries, lintCap strin
 	if side.vendor != nil {
 		sources = side.vendor.sources
 	}
-	addSources(settings, sources, toolchain.Patches)
+	addSources(settings, sources, side.patches.crates)
 	carried.addRegistries(settings, users)
 	settings.joinFlags(rustFlags, lintCap, toolchain.RustFlags)
 	settings.joinFlags(rustdocFlags, lintCap, toolchain.RustdocFlags)

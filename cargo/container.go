@@ -21,7 +21,7 @@ import (
 func (r *Runner) Sandbox(ctx context.Context, locked *Locked, options BuildOptions) (sandbox.Command, error) {
 	side, project := locked.side(options.Side), locked.prepared
 	work, home, hosts := filepath.Join(options.Dir, "work"), filepath.Join(options.Dir, "cargo-home"), filepath.Join(options.Dir, "hosts")
-	mounts := slices.Concat(r.Image.Mounts, patchMounts(side.toolchain.Patches), []sandbox.Mount{
+	mounts := slices.Concat(r.Image.Mounts, side.patches.mounts(), []sandbox.Mount{
 		{Source: side.toolchain.Dir, Target: rustPath},
 		{Source: work, Target: workPath, Writable: true},
 		{Source: filepath.Join(work, "tmp"), Target: "/tmp", Writable: true},

@@ -47,7 +47,7 @@ func FuzzCompileOutput(f *testing.F) {
 	f.Add(`{"reason":"compiler-message","package_id":"git+https://h/%41#1.0.0","message":{"level":"error"}}`, "")
 	f.Fuzz(func(t *testing.T, stdout, stderr string) {
 		side := func(passed bool) results.Build {
-			output := newCompileOutput(demo(), nil, logcap.New(1<<20))
+			output := newCompileOutput(demo(), logcap.New(1<<20))
 			split(stdout, output.stdout)
 			split(stderr, output.stderr.line)
 			return output.finish(passed)

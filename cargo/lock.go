@@ -26,6 +26,8 @@ type LockOptions struct {
 	Resolver *Toolchain
 	// Lockfile, if set, takes the place of the project's own.
 	Lockfile []byte
+	// UpdatePatched treats Lockfile as the project's own is: the crates that a side patches move to their newest releases.
+	UpdatePatched bool
 	// Move, if set, is a change to make to the lockfile first.
 	Move *Move
 	// Adjustments are applied as far as they concern the manifests. A dropped dev-dependency stays out of the project.
@@ -75,6 +77,10 @@ type lockedSide struct {
 	// refusal is set when this side's cargo will not have the project.
 	refusal *results.Failure
 	vendor  *vendored
+	patches patchSet
+	unused  []unusedPatch
+	// forced says which patches got another version.
+	forced []string
 }
 
 func (l *Locked) side(name string) *lockedSide {
@@ -162,6 +168,9 @@ func (l *locker) lock(ctx context.Context) error {
 		return err
 	}
 	if err := l.repair(ctx); err != nil {
+		return err
+	}
+	if err := l.updatePatched(ctx); err != nil {
 		return err
 	}
 	if err := l.checkStd(); err != nil {
@@ -343,7 +352,7 @@ func (l *locker) eitherSide(test func(answer) bool) bool {
 // finish gives a side what is its own: its patches, its refusal, its vendored copy.
 func (l *locker) finish(ctx context.Context, side *lockedSide) error {
 	side.lockfile = l.Lockfile
-	if len(side.toolchain.Patches) > 0 && !side.fetched.failed {
+	if len(side.toolchain.Patches) > 0 && !side.fetched.refused() && !side.fetched.says(networkTrouble) {
 		if err := l.patch(ctx, side); err != nil {
 			return err
 		}

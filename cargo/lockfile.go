@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/BurntSushi/toml"
@@ -47,23 +48,40 @@ func Packages(lockfile []byte) []Package {
 	return decoded.Package
 }
 
+// lockEntry is a locked package with its dependencies. Each of those is a name and, if that is ambiguous, a version and a source.
+type lockEntry struct {
+	Package
+	Dependencies []string `toml:"dependencies"`
+}
+
+func lockEntries(lockfile []byte) []lockEntry {
+	var decoded struct {
+		Package []lockEntry `toml:"package"`
+	}
+	if tomlguard.Check(string(lockfile)) != nil || toml.Unmarshal(lockfile, &decoded) != nil {
+		return nil
+	}
+	return decoded.Package
+}
+
+func (e lockEntry) uses(p Package) bool {
+	spellings := []string{p.Name, p.Name + " " + p.Version, fmt.Sprintf("%s %s (%s)", p.Name, p.Version, p.Source)}
+	return slices.ContainsFunc(e.Dependencies, func(entry string) bool { return slices.Contains(spellings, entry) })
+}
+
+func (e lockEntry) dependencyNames() (names []string) {
+	for _, entry := range e.Dependencies {
+		name, _, _ := strings.Cut(entry, " ")
+		names = append(names, name)
+	}
+	return names
+}
+
 // dependencyNames maps each package's name to the names of those that any version of it depends on.
 func dependencyNames(lockfile []byte) map[string][]string {
-	var decoded struct {
-		Package []struct {
-			Name         string   `toml:"name"`
-			Dependencies []string `toml:"dependencies"`
-		} `toml:"package"`
-	}
 	names := map[string][]string{}
-	if tomlguard.Check(string(lockfile)) != nil || toml.Unmarshal(lockfile, &decoded) != nil {
-		return names
-	}
-	for _, p := range decoded.Package {
-		for _, entry := range p.Dependencies {
-			name, _, _ := strings.Cut(entry, " ")
-			names[p.Name] = append(names[p.Name], name)
-		}
+	for _, e := range lockEntries(lockfile) {
+		names[e.Name] = append(names[e.Name], e.dependencyNames()...)
 	}
 	return names
 }

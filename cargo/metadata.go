@@ -1,6 +1,7 @@
 package cargo
 
 import (
+	"cmp"
 	"encoding/json"
 	"path"
 	"slices"
@@ -29,8 +30,17 @@ type member struct {
 type dependency struct {
 	Name string `json:"name"`
 	// Kind is "dev", "build" or empty.
-	Kind string `json:"kind"`
+	Kind        string   `json:"kind"`
+	Requirement string   `json:"req"`
+	Features    []string `json:"features"`
+	Optional    bool     `json:"optional"`
+	// Target and Rename are empty unless the manifest sets them.
+	Target string `json:"target"`
+	Rename string `json:"rename"`
 }
+
+// key is the dependency's name within the manifest.
+func (d dependency) key() string { return cmp.Or(d.Rename, d.Name) }
 
 type targetInfo struct {
 	Kinds []string `json:"kind"`

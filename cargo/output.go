@@ -13,11 +13,11 @@ import (
 
 // compileOutput follows a compile command's two streams.
 type compileOutput struct {
-	locked  *Locked
-	log     *logcap.Log
-	stderr  *stderrReader
-	patches []Patch
-	patched map[string]bool
+	locked *Locked
+	log    *logcap.Log
+	stderr *stderrReader
+	// patchFolders has those of the patches that cargo reached.
+	patchFolders map[string]bool
 	// scriptFolders has the folder of each package whose build script was compiled.
 	scriptFolders map[results.Target]string
 	// documenting is what the present command's documentation counts as.
@@ -45,11 +45,11 @@ type library struct {
 	variant results.Variant
 }
 
-func newCompileOutput(locked *Locked, patches []Patch, log *logcap.Log) *compileOutput {
+func newCompileOutput(locked *Locked, log *logcap.Log) *compileOutput {
 	log.Advice = logAdvice
 	return &compileOutput{
 		forUnits: budgetFor(log), forErrors: budgetFor(log), forWarnings: budgetFor(log),
-		locked: locked, log: log, patches: patches, patched: map[string]bool{}, seen: map[results.Unit]bool{},
+		locked: locked, log: log, patchFolders: map[string]bool{}, seen: map[results.Unit]bool{},
 		stderr: newStderrReader(locked, log), documenting: results.Documentation,
 		scriptFolders: map[results.Target]string{}, failedLibraries: map[library]bool{}, features: map[string]map[string]bool{},
 	}
@@ -99,8 +99,8 @@ func (o *compileOutput) stdout(line string) {
 		return
 	}
 	owner, dir := o.locked.owner(e)
-	for _, patch := range o.patches {
-		o.patched[patch.Name] = o.patched[patch.Name] || dir == patch.folder()
+	if within(dir, patchesPath) && (o.patchFolders[dir] || o.forUnits.spend(len(dir))) {
+		o.patchFolders[dir] = true
 	}
 	if e.Reason == artifactEvent && !e.Fresh {
 		o.compiled++
@@ -190,16 +190,6 @@ func (o *compileOutput) finish(passed bool) results.Build {
 		build.Failures = []results.Failure{{Reason: results.ReasonCargo, Title: cargotext.RefusalTitle(text), Text: text}}
 	}
 	return build
-}
-
-func (o *compileOutput) unusedPatches() []string {
-	var unused []string
-	for _, patch := range o.patches {
-		if !o.patched[patch.Name] {
-			unused = append(unused, patch.Name)
-		}
-	}
-	return unused
 }
 
 // machineFault says why a failed build is no judgement of the code, if it is not.

@@ -15,7 +15,7 @@ func demo() *Locked {
 }
 
 func read(stdout, stderr string) *compileOutput {
-	output := newCompileOutput(demo(), nil, logcap.New(1<<20))
+	output := newCompileOutput(demo(), logcap.New(1<<20))
 	for line := range strings.SplitSeq(stdout, "\n") {
 		output.stdout(line)
 	}

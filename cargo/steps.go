@@ -66,7 +66,7 @@ type fetcher struct {
 	scratch, downloadsRoot string
 	limits                 sandbox.Limits
 	log                    *logcap.Log
-	patches                []Patch
+	patches                patchSet
 	// offline takes away the network and the user's tokens.
 	offline bool
 }
@@ -125,7 +125,7 @@ func (f fetcher) run(ctx context.Context, steps []step) error {
 func (f fetcher) layOut(work string) error {
 	carried := f.project.carried
 	settings := carried.forFetching()
-	addSources(settings, carried.sources, f.patches)
+	addSources(settings, carried.sources, f.patches.crates)
 	carried.addRegistries(settings, f.runner.Registries)
 	own, err := settings.encode()
 	if err != nil {
@@ -173,7 +173,7 @@ exec "$GUARDED_RUSTC" "$@"
 
 func (f fetcher) command(work string, steps []step) (sandbox.Command, error) {
 	runner := f.runner
-	mounts := slices.Concat(runner.Image.Mounts, samePathMounts(runner.Registries.FetchPaths), patchMounts(f.patches), []sandbox.Mount{
+	mounts := slices.Concat(runner.Image.Mounts, samePathMounts(runner.Registries.FetchPaths), f.patches.mounts(), []sandbox.Mount{
 		{Source: work, Target: workPath, Writable: true},
 		{Source: filepath.Join(work, "tmp"), Target: "/tmp", Writable: true},
 		{Source: f.project.tree, Target: sourcePath, Writable: true},
@@ -249,14 +249,6 @@ func (t Toolchain) resolveEnv() []string {
 		env = append(env, "CARGO_RESOLVER_INCOMPATIBLE_RUST_VERSIONS=fallback")
 	}
 	return env
-}
-
-func patchMounts(patches []Patch) []sandbox.Mount {
-	mounts := make([]sandbox.Mount, len(patches))
-	for i, patch := range patches {
-		mounts[i] = sandbox.Mount{Source: patch.Dir, Target: patch.mountPoint()}
-	}
-	return mounts
 }
 
 func (f fetcher) collect(out string, steps []step) (err error) {

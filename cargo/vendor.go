@@ -31,7 +31,7 @@ func (l *locker) vendor(ctx context.Context, side *lockedSide) (err error) {
 	defer func() { err = errors.Join(err, l.writeLockfile(l.Lockfile)) }()
 	// Vendoring follows links in git dependencies, so it must not see the user's tokens.
 	offline := l.fetcher
-	offline.offline, offline.patches = true, side.toolchain.Patches
+	offline.offline, offline.patches = true, side.patches
 	var copied answer
 	args := []string{"vendor", "--frozen", "--respect-source-config", "--versioned-dirs", workPath + vendorPath}
 	if err := offline.run(ctx, []step{{cargo: l.resolver, rustc: l.resolver, args: args, answer: &copied}}); err != nil {

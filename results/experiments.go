@@ -29,6 +29,8 @@ type Experiment struct {
 	RegressionsOnly bool   `json:"regressions_only,omitempty"`
 	// AsIs means that no subject was adjusted.
 	AsIs bool `json:"as_is,omitempty"`
+	// ForcePatch means that patches were used also where a subject asked for another version.
+	ForcePatch bool `json:"force_patch,omitempty"`
 	// Imported marks a run that crater made.
 	Imported bool `json:"imported,omitempty"`
 	// Temporary marks the record of a `check`, of which only the newest are kept.

@@ -96,6 +96,7 @@ func addBuildFlags(flags *pflag.FlagSet) *buildFlags {
 	flags.StringVar(&f.mode, "mode", string(cargo.Check), "check, build, test, clippy, doc or fix")
 	flags.StringVar(&r.CapLints, "cap-lints", "forbid", "highest lint level: allow, warn, deny, or forbid, which caps nothing")
 	flags.BoolVar(&r.AsIs, "as-is", false, "make no adjustments where the start side fails")
+	flags.BoolVar(&r.ForcePatch, "force-patch", false, "use a +patch also where a subject asks for another version of the crate")
 	flags.StringVar(&r.Image, "image", "", "slim, host, crater or an image reference (default slim, or host where that cannot be built)")
 	f.memory = sizeFlag(flags, "memory", "1536m", "memory limit of a build")
 	flags.DurationVar(&r.Limits.Timeout, "timeout", 15*time.Minute, "time limit of a build")

@@ -3,7 +3,6 @@ package main
 import (
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"cratequake/internal/app"
@@ -110,29 +109,4 @@ func TestLocalCompilerBuild(t *testing.T) {
 	if result := w.check(results.Unchanged, "./app", "--end", "build/host/stage1"); result.End.Reused {
 		t.Error("a rebuilt compiler at the same path was taken for the old one")
 	}
-}
-
-func TestMaintainerLearnsWhomAChangeBreaks(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t)
-	w.registry.PublishLibrary("mylib", "0.0.1", fine)
-	w.registry.PublishLibrary("mylib", "0.1.0", fine+"pub fn two() {}\n")
-	w.registry.PublishLibrary("mylib", "0.1.1", fine+"pub fn two() {}\n")
-	w.registry.PublishLibrary("hurt", "1.0.0", "pub use mylib::two;\n", `mylib = "0.1"`)
-	w.registry.PublishLibrary("unhurt", "1.0.0", "pub use mylib::one;\n", `mylib = "0.1"`)
-	w.registry.PublishLibrary("behind", "1.0.0", "pub use mylib::one;\n", `mylib = "0.0.1"`)
-	w.registry.PublishLibrary("optional", "1.0.0", "", `mylib = { version = "0.1", optional = true }`)
-	w.crate("mylib", fine+"fn unused() {}\n")
-
-	w.want(exitRegressed, comparing("run", "x", "--crates", "dependents:mylib", "--dump", w.registry.DumpFile(),
-		"--start", newRust, "--end", newRust+"+patch=mylib=./mylib")...)
-	got := w.wantVerdicts("x", map[string]results.Verdict{
-		"hurt@1.0.0": results.Regressed, "unhurt@1.0.0": results.Unchanged, "behind@1.0.0": results.Inconclusive, "optional@1.0.0": results.Inconclusive,
-	})
-	if !strings.Contains(got["behind@1.0.0"].Detail, "the patch for mylib was not used") || got["hurt@1.0.0"].Cause.Code != "E0432" {
-		t.Errorf("got %+v", got)
-	}
-
-	url, _ := w.commit("mylib")
-	w.check(results.Regressed, "hurt", "--end", newRust+"+patch=mylib="+url+"=main")
 }

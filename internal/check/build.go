@@ -1,9 +1,9 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -82,12 +82,13 @@ func Judge(start, end cargo.Report) results.Result {
 	for _, report := range []cargo.Report{end, start} {
 		// A side that failed may have failed because of its patch, before compiling it.
 		differs := result.Verdict == results.Regressed || result.Verdict == results.Fixed
-		if len(report.UnusedPatches) > 0 && (report.Build.Compiled || !differs) {
-			ignored := results.Unbuilt(results.Inconclusive, results.ReasonCargo, fmt.Sprintf(
-				"the patch for %s was not used: the subject does not build that crate, or asks for a version or feature that the patch lacks",
-				strings.Join(report.UnusedPatches, ", ")))
+		if len(report.UnusedPatches) > 0 && (report.Build.Compiled || !differs || report.Misleading) {
+			ignored := results.Unbuilt(results.Inconclusive, results.ReasonCargo, report.PatchNote)
 			ignored.Start, ignored.End = result.Start, result.End
 			return ignored
+		}
+		if len(report.UnusedPatches) == 0 {
+			result.Detail = cmp.Or(result.Detail, report.PatchNote)
 		}
 	}
 	return result

@@ -94,6 +94,10 @@ func TestAnUnusedPatchIsNoPass(t *testing.T) {
 	if got := check.Judge(checktest.Passes(), failing).Verdict; got != results.Regressed {
 		t.Errorf("a side that failed before compiling its patch gave %s", got)
 	}
+	failing.Misleading, failing.PatchNote = true, "two copies"
+	if got := check.Judge(checktest.Passes(), failing); got.Verdict != results.Inconclusive || got.Detail != "two copies" {
+		t.Errorf("a side that its unused patch may have failed gave %s (%s)", got.Verdict, got.Detail)
+	}
 }
 
 func TestOneSubjectsSettingsReachNoOther(t *testing.T) {

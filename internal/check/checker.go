@@ -25,6 +25,8 @@ type Settings struct {
 	// Limits.CPUs of zero is a fair share.
 	Limits          sandbox.Limits `json:"limits"`
 	RegressionsOnly bool           `json:"regressions_only,omitempty"`
+	// ForcePatch uses a patch also where a subject asks for another version.
+	ForcePatch bool `json:"force_patch,omitempty"`
 	// AsIs makes no adjustments.
 	AsIs bool `json:"as_is,omitempty"`
 }

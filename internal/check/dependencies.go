@@ -8,7 +8,6 @@ import (
 	"github.com/Masterminds/semver/v3"
 
 	"cratequake/cargo"
-	"cratequake/internal/check/pin"
 	"cratequake/internal/registry"
 	"cratequake/results"
 )
@@ -48,7 +47,8 @@ func (t *Trial) lock(ctx context.Context, stage string, project *cargo.Project, 
 	c, started := t.checker, time.Now()
 	options := cargo.LockOptions{
 		Start: t.toolchain(results.StartSide), End: t.toolchain(results.EndSide), Resolver: c.resolver(), Mode: c.setup.Settings.Mode,
-		Lockfile: lockfile, Move: move, OlderReleases: c.olderReleases, Checksums: c.registry.Checksums,
+		Lockfile: lockfile, UpdatePatched: t.updatingPatched, Move: move,
+		OlderReleases: c.olderReleases, Checksums: c.registry.Checksums,
 		Scratch: t.dir, Limits: t.limits, Presume: t.presuming, Workspace: t.workspace, Adjustments: t.recipe.Adjustments,
 	}
 	var locked *cargo.Locked
@@ -69,12 +69,21 @@ func (t *Trial) lock(ctx context.Context, stage string, project *cargo.Project, 
 // NewerReleases lists, in ascending order, the later releases to which `cargo update` could move a locked package.
 // A package that a side patches, or that is not from the default registry, is not movable.
 func (t *Trial) NewerReleases(ctx context.Context, locked cargo.Package) (versions []string, movable bool, err error) {
-	patches := slices.Concat(t.side(results.StartSide).Patches, t.side(results.EndSide).Patches)
-	if !locked.FromDefaultRegistry() || slices.ContainsFunc(patches, func(p pin.PatchCopy) bool { return p.Name == locked.Name }) {
+	inFolder := func(p cargo.Package) bool { return p.Name == locked.Name && p.Source == "" }
+	isSibling := len(t.patched()) > 0 && t.locked != nil && slices.ContainsFunc(cargo.Packages(t.locked.LockfileOf(results.EndSide)), inFolder)
+	if !locked.FromDefaultRegistry() || slices.Contains(t.patched(), locked.Name) || isSibling {
 		return nil, false, nil
 	}
 	_, versions, err = t.checker.compatibleReleases(ctx, locked)
 	return versions, true, err
+}
+
+// patched names the crates that either side has a patch for.
+func (t *Trial) patched() (names []string) {
+	for _, patch := range slices.Concat(t.side(results.StartSide).Patches, t.side(results.EndSide).Patches) {
+		names = append(names, patch.Name)
+	}
+	return names
 }
 
 func (c *Checker) olderReleases(ctx context.Context, locked cargo.Package) ([]string, error) {

@@ -28,6 +28,8 @@ type lockfileKey struct {
 	// The older side decides which versions are chosen, and in which format.
 	OldestRust, OldestCargo string
 	Adjustments             []results.Adjustment
+	// Patched crates are at their newest releases, whatever the subject has locked.
+	Patched []string
 }
 
 type resolved struct {
@@ -45,12 +47,12 @@ func (t *Trial) settleLockfile(ctx context.Context) error {
 		return nil
 	}
 	cache := buildcache.Cache[lockfileKey, resolved]{Dir: t.checker.Dirs.Lockfiles()}
-	key := lockfileKey{Source: t.sourceKey(), Adjustments: t.recipe.Adjustments}
+	key := lockfileKey{Source: t.sourceKey(), Adjustments: t.recipe.Adjustments, Patched: t.patched()}
 	key.OldestRust, key.OldestCargo = cargo.Oldest(t.toolchain(results.StartSide), t.toolchain(results.EndSide))
 	if t.checker.reuses() {
 		if known, found := cache.Get(key); found && time.Since(known.At) < lockfileLife {
 			t.lockfile, t.workspace = known.Lockfile, known.Workspace
-			return nil
+			return t.updatePatched(ctx)
 		}
 	}
 	locked, err := t.fetchDependencies(ctx)
@@ -61,6 +63,17 @@ func (t *Trial) settleLockfile(ctx context.Context) error {
 		_ = cache.Put(key, resolved{t.lockfile, locked.Workspace(), time.Now()})
 	}
 	return nil
+}
+
+// updatePatched follows a release of a patched crate that came after the lockfile was chosen.
+func (t *Trial) updatePatched(ctx context.Context) error {
+	if len(t.patched()) == 0 {
+		return nil
+	}
+	t.updatingPatched = true
+	_, err := t.fetchDependencies(ctx)
+	t.updatingPatched = false
+	return err
 }
 
 type buildKey struct {

@@ -37,9 +37,11 @@ type Trial struct {
 	// presuming lets the fetch leave out what a build will show to be needless. workspace is from an earlier run.
 	presuming bool
 	workspace []byte
-	limits    sandbox.Limits
-	stages    []results.Stage
-	reports   map[string]cargo.Report
+	// updatingPatched is set while a lockfile from an earlier run is brought up to date.
+	updatingPatched bool
+	limits          sandbox.Limits
+	stages          []results.Stage
+	reports         map[string]cargo.Report
 	// searchKey names the search for adjustments. advice is what it leaves to the user, and unfinished means that a fault cut it short.
 	searchKey  searchKey
 	advice     string
@@ -170,6 +172,8 @@ func (t *Trial) side(name string) pin.Side {
 func (t *Trial) toolchain(side string) cargo.Toolchain {
 	converted := t.checker.ForCargo(t.side(side))
 	converted.Target = cmp.Or(t.recipe.Options.Target, converted.Target)
+	// A side without patches keeps its key in the build cache.
+	converted.ForcePatches = t.checker.setup.Settings.ForcePatch && len(converted.Patches) > 0
 	converted.BuildStd = t.equipped[side].buildStd
 	return converted
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -135,7 +136,7 @@ func (r *Run) create(ctx context.Context, host Host, options Options) (err error
 		Name: options.Name, Created: time.Now().UTC().Truncate(time.Second), Start: settings.Start.Describe(), End: settings.End.Describe(),
 		Mode: string(settings.Mode), CapLints: settings.CapLints, Image: image.Name, ImageID: image.ID,
 		PullRequest: options.Request.PullRequest, RegressionsOnly: settings.RegressionsOnly, AsIs: settings.AsIs,
-		Temporary: options.Temporary, Plan: encoded,
+		ForcePatch: settings.ForcePatch, Temporary: options.Temporary, Plan: encoded,
 	}
 	if err := host.Store.Create(ctx, r.Experiment, options.Shard.Filter(spool.Entries())); err != nil || !options.Temporary {
 		return err
@@ -175,6 +176,9 @@ func pinSides(ctx context.Context, pinner *pin.Pinner, request Request, targets 
 	start, end, err := request.Toolchains(ctx, pinner.Notice)
 	if err != nil {
 		return check.Settings{}, err
+	}
+	if request.ForcePatch && !strings.Contains(start+end, "+patch=") {
+		return check.Settings{}, fault.Input("--force-patch needs a patch; add one, as in --end stable+patch=mylib=./")
 	}
 	settings := request.Settings()
 	for _, side := range []struct {

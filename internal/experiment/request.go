@@ -30,11 +30,14 @@ type Request struct {
 	Limits          sandbox.Limits `json:"limits"`
 	RegressionsOnly bool           `json:"regressions_only,omitempty"`
 	AsIs            bool           `json:"as_is,omitempty"`
+	ForcePatch      bool           `json:"force_patch,omitempty"`
 }
 
 // Settings are the request's, with sides yet to be pinned.
 func (r Request) Settings() check.Settings {
-	return check.Settings{Mode: r.Mode, CapLints: r.CapLints, Limits: r.Limits, RegressionsOnly: r.RegressionsOnly, AsIs: r.AsIs}
+	return check.Settings{
+		Mode: r.Mode, CapLints: r.CapLints, Limits: r.Limits, RegressionsOnly: r.RegressionsOnly, AsIs: r.AsIs, ForcePatch: r.ForcePatch,
+	}
 }
 
 // masked is the request as it may be stored.
@@ -66,7 +69,7 @@ func (r Request) settings() []setting {
 		{"disk", units.CustomSize("%.6g%s", float64(r.Limits.Disk), 1024, sizeUnits)},
 		{"timeout", r.Limits.Timeout.Round(time.Millisecond).String()}, {"cpus", cpus},
 		{"max-processes", strconv.FormatInt(r.Limits.Processes, 10)}, {"regressions-only", strconv.FormatBool(r.RegressionsOnly)},
-		{"as-is", strconv.FormatBool(r.AsIs)},
+		{"as-is", strconv.FormatBool(r.AsIs)}, {"force-patch", strconv.FormatBool(r.ForcePatch)},
 	}
 }
 

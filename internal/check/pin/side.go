@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"cratequake/cargo"
@@ -104,12 +105,12 @@ func (p *Pinner) pinPatch(ctx context.Context, patch toolchain.PatchSpec) (pinne
 
 func (p *Pinner) copyPatch(ctx context.Context, patch toolchain.PatchSpec, to string) error {
 	if patch.Path != "" {
-		// A patch stands in for a published crate, so it gets no .git and nothing beyond its workspace.
+		// A patch stands in for a published crate, so it gets no .git, and beyond its workspace only its path dependencies.
 		folder, err := filepath.EvalSymlinks(patch.Path)
 		if err != nil {
 			return err
 		}
-		return tree.CopyFolder(ctx, cargo.WorkspaceOf(folder), to, tree.Options{Exclude: p.ownFolders()})
+		return p.copyWithPathDependencies(ctx, cargo.WorkspaceOf(folder), to)
 	}
 	mirrors := gitrepo.Mirrors{Dir: p.Dirs.Mirrors()}
 	commit, err := mirrors.Pin(ctx, patch.URL, patch.Branch)
@@ -117,6 +118,22 @@ func (p *Pinner) copyPatch(ctx context.Context, patch toolchain.PatchSpec, to st
 		return err
 	}
 	return mirrors.Export(ctx, patch.URL, commit, to, gitrepo.ExportOptions{})
+}
+
+func (p *Pinner) copyWithPathDependencies(ctx context.Context, root, to string) error {
+	needed, _ := cargo.Surroundings(root)
+	top := root
+	for _, name := range needed {
+		for top != "/" && !within(name, top) {
+			top = filepath.Dir(top)
+		}
+	}
+	needed = append(needed, root)
+	isNeeded := func(name string, _ bool) bool {
+		name = filepath.Join(top, name)
+		return slices.ContainsFunc(needed, func(needed string) bool { return within(name, needed) || within(needed, name) })
+	}
+	return tree.CopyFolder(ctx, top, to, tree.Options{Exclude: p.ownFolders(), Select: isNeeded})
 }
 
 // ReopenSide finds again what PinSide pinned.
