@@ -13,11 +13,11 @@ import (
 
 // compileOutput follows a compile command's two streams.
 type compileOutput struct {
-	locked  *Locked
-	log     *logcap.Log
-	stderr  *stderrReader
-	patches []Patch
-	patched map[string]bool
+	locked *Locked
+	log    *logcap.Log
+	stderr *stderrReader
+	// patchFolders has those of the patches that cargo reached.
+	patchFolders map[string]bool
 	// scriptFolders has the folder of each package whose build script was compiled.
 	scriptFolders map[results.Target]string
 	// documenting is what the present command's documentation counts as.
@@ -32,6 +32,8 @@ type compileOutput struct {
 	lacksOptional bool
 	// stdError is the first error in a crate of the standard library.
 	stdError string
+	// ranOwnCode and ranDependencyCode are as in results.Side.
+	ranOwnCode, ranDependencyCode bool
 
 	built       []results.Unit
 	isBuilt     map[results.Unit]bool
@@ -46,13 +48,12 @@ type library struct {
 	variant results.Variant
 }
 
-func newCompileOutput(locked *Locked, patches []Patch, log *logcap.Log) *compileOutput {
+func newCompileOutput(locked *Locked, log *logcap.Log) *compileOutput {
 	log.Advice = logAdvice
 	return &compileOutput{
 		forUnits: budgetFor(log), forErrors: budgetFor(log), forWarnings: budgetFor(log),
-		locked: locked, log: log, patches: patches, patched: map[string]bool{}, isBuilt: map[results.Unit]bool{},
-		firstSeen: map[messageKey]string{},
-		stderr:    newStderrReader(locked, log), documenting: results.Documentation,
+		locked: locked, log: log, patchFolders: map[string]bool{}, isBuilt: map[results.Unit]bool{}, firstSeen: map[messageKey]string{},
+		stderr: newStderrReader(locked, log), documenting: results.Documentation,
 		scriptFolders: map[results.Target]string{}, failedLibraries: map[library]bool{}, features: map[string]map[string]bool{},
 	}
 }
@@ -90,11 +91,16 @@ func (o *compileOutput) stdout(line string) {
 		return
 	}
 	owner, dir := o.locked.owner(e)
-	for _, patch := range o.patches {
-		o.patched[patch.Name] = o.patched[patch.Name] || dir == patch.folder()
+	if within(dir, patchesPath) && (o.patchFolders[dir] || o.forUnits.spend(len(dir))) {
+		o.patchFolders[dir] = true
 	}
 	if e.Reason == artifactEvent && !e.Fresh {
 		o.compiled++
+	}
+	// Cargo reports neither the call of a macro nor the run of a script that failed, so compiling one counts.
+	if e.Reason == artifactEvent && e.Target.runsInBuild() {
+		external := o.locked.locator(dir).external()
+		o.ranOwnCode, o.ranDependencyCode = o.ranOwnCode || !external, o.ranDependencyCode || external
 	}
 	switch {
 	case e.Reason == artifactEvent || e.Reason == scriptRunEvent:
@@ -166,6 +172,7 @@ func (o *compileOutput) finish(passed bool) results.Build {
 	o.stderr.flush()
 	build := results.Build{Built: o.built, Diagnostics: slices.Concat(o.diagnostics, o.stderr.failedFixes), Compiled: passed}
 	build.Costs = o.stderr.costs.list
+	build.RanOwnCode, build.RanDependencyCode = o.ranOwnCode, o.ranDependencyCode
 	if build.WarningsCut = o.forWarnings.exceeded; build.WarningsCut || o.forErrors.exceeded {
 		o.log.Add("cratequake: there are more messages than can be compared; raise --max-log-size", true, true)
 	}
@@ -193,16 +200,6 @@ func (o *compileOutput) finish(passed bool) results.Build {
 		build.Failures = []results.Failure{{Reason: results.ReasonCargo, Title: cargotext.RefusalTitle(text), Text: text}}
 	}
 	return build
-}
-
-func (o *compileOutput) unusedPatches() []string {
-	var unused []string
-	for _, patch := range o.patches {
-		if !o.patched[patch.Name] {
-			unused = append(unused, patch.Name)
-		}
-	}
-	return unused
 }
 
 // machineFault says why a failed build is no judgement of the code, if it is not.

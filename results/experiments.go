@@ -31,6 +31,8 @@ type Experiment struct {
 	Thorough bool `json:"thorough,omitempty"`
 	// AsIs means that no subject was adjusted.
 	AsIs bool `json:"as_is,omitempty"`
+	// ForcePatch means that patches were used also where a subject asked for another version.
+	ForcePatch bool `json:"force_patch,omitempty"`
 	// Imported marks a run that crater made.
 	Imported bool `json:"imported,omitempty"`
 	// Temporary marks the record of a `check`, of which only the newest are kept.

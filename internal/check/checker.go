@@ -29,6 +29,8 @@ type Settings struct {
 	RegressionsOnly bool           `json:"regressions_only,omitempty"`
 	// Thorough builds all that an owner ships.
 	Thorough bool `json:"thorough,omitempty"`
+	// ForcePatch uses a patch also where a subject asks for another version.
+	ForcePatch bool `json:"force_patch,omitempty"`
 	// AsIs makes no adjustments.
 	AsIs bool `json:"as_is,omitempty"`
 }
