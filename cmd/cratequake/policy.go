@@ -19,7 +19,7 @@ type policyFlags struct {
 func addPolicyFlags(flags *pflag.FlagSet) *policyFlags {
 	f := new(policyFlags)
 	flags.StringVar(&f.accept, "accept", "", "a file of accepted causes, which do not count towards the exit code")
-	flags.StringSliceVar(&f.failOn, "fail-on", nil, "what gives exit code 1 beside a regression: changed, uncompared or both")
+	flags.StringSliceVar(&f.failOn, "fail-on", nil, "what gives exit code 1 beside a regression: any of changed, uncompared and slower")
 	return f
 }
 
@@ -30,9 +30,11 @@ func (f *policyFlags) parse() (policy app.Policy, err error) {
 			policy.FailOnChanged = true
 		case "uncompared":
 			policy.FailOnUncompared = true
+		case "slower":
+			policy.FailOnSlower = true
 		case "regressed":
 		default:
-			return policy, fault.Input("--fail-on cannot be %q; use changed, uncompared or both, separated by a comma", word)
+			return policy, fault.Input("--fail-on cannot be %q; use any of changed, uncompared and slower, separated by commas", word)
 		}
 	}
 	policy.Accepted, err = readAccepted(f.accept)

@@ -33,6 +33,9 @@ func (a *cli) conclude(outcome app.Outcome) error {
 	if n := outcome.Gaps(); n > 0 {
 		a.printf("Failed by --fail-on uncompared: %s.\n", count(n, "subject"))
 	}
+	if outcome.Slower > 0 {
+		a.printf("Failed by --fail-on slower: %s.\n", count(outcome.Slower, "subject"))
+	}
 	if outcome.Faulted > 0 && outcome.Finished() {
 		a.notice(count(outcome.Faulted, "subject") + " met a fault of the machine or the network; once that is mended, run the same command again")
 	}

@@ -15,6 +15,8 @@ type Policy struct {
 	// FailOnChanged adds changed messages that are not all accepted. FailOnUncompared adds each subject that was not compared in full,
 	// unless it was skipped or met a fault of the machine.
 	FailOnChanged, FailOnUncompared bool
+	// FailOnSlower adds slowdowns that are not accepted.
+	FailOnSlower bool
 }
 
 // Outcome is how an experiment stands when work on it ends.
@@ -26,6 +28,8 @@ type Outcome struct {
 	// The latter are counted only if changes fail the outcome.
 	Accepted, AcceptedChanges int
 	Policy                    Policy
+	// Slower counts the subjects whose slowdowns fail the outcome.
+	Slower int
 	// Faulted counts the subjects that met a fault of the machine or the network, and that resuming checks again.
 	Faulted int
 	// Stopped is the fault that ended the work early, if any.
@@ -65,7 +69,7 @@ func (o Outcome) Gaps() int {
 // Status judges the outcome.
 func (o Outcome) Status() Status {
 	switch {
-	case o.Tally.Verdicts[results.Regressed] > o.Accepted, o.Changes() > 0, o.Gaps() > 0:
+	case o.Tally.Verdicts[results.Regressed] > o.Accepted, o.Changes() > 0, o.Gaps() > 0, o.Slower > 0:
 		return Failed
 	// A subject that met a fault may be the one that regresses.
 	case !o.Finished(), o.Faulted > 0:
@@ -100,5 +104,21 @@ func conclude(ctx context.Context, store *results.Store, about results.Experimen
 			outcome.AcceptedChanges++
 		}
 	}
-	return outcome, nil
+	if policy.FailOnSlower {
+		outcome.Slower, err = slowerSubjects(ctx, store, about.Name, policy.Accepted)
+	}
+	return outcome, err
+}
+
+func slowerSubjects(ctx context.Context, store *results.Store, experiment string, accepted triage.Accepted) (int, error) {
+	groups, err := store.Causes(ctx, experiment)
+	subjects := map[string]bool{}
+	for _, group := range groups {
+		if group.Verdict == results.Slower && accepted[group.ID] == "" {
+			for _, name := range group.Subjects {
+				subjects[name] = true
+			}
+		}
+	}
+	return len(subjects), err
 }
