@@ -2,6 +2,7 @@ package cargo
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"cratequake/internal/buildlog/cargotext"
@@ -25,9 +26,11 @@ var (
 	unresolvable    = regexp.MustCompile(`failed to select a version|no matching (package|version)|cyclic package dependency`)
 	// unreadableCrate finds the registry crate whose manifest a cargo could not read.
 	unreadableCrate = regexp.MustCompile("failed to parse manifest at `[^`]*/(?:registry/src/[^/`]+|vendor)/([^/`]+)/Cargo\\.toml`")
-	quotedLine      = regexp.MustCompile(`(?m)^ *\d+ \|.*$`)
-	errorLine       = regexp.MustCompile(`(?m)^error(:|\[)`)
-	downloadsPrefix = regexp.MustCompile(`/mounts/\d+/`)
+	// loadedDependency finds any other dependency that cargo was reading.
+	loadedDependency = regexp.MustCompile("failed to load (?:manifest|source) for dependency `([^`]+)`")
+	quotedLine       = regexp.MustCompile(`(?m)^ *\d+ \|.*$`)
+	errorLine        = regexp.MustCompile(`(?m)^error(:|\[)`)
+	downloadsPrefix  = regexp.MustCompile(`/mounts/\d+/`)
 )
 
 // complaint is cargo's error, without the progress lines and warnings before it.
@@ -80,11 +83,35 @@ func (a answer) culprit(lockfile []byte) (Package, bool) {
 	return Package{}, false
 }
 
+// unpublishedCulprit is the dependency from a folder or from git whose manifest cargo could not read.
+func (a answer) unpublishedCulprit(lockfile []byte, members []member) (Package, bool) {
+	chain := loadedDependency.FindAllStringSubmatch(a.complaint(), -1)
+	if len(chain) == 0 || !a.says(badManifest) {
+		return Package{}, false
+	}
+	// Cargo names each dependency on the way to the faulty one.
+	name := chain[len(chain)-1][1]
+	if slices.ContainsFunc(members, func(m member) bool { return m.Name == name }) {
+		return Package{}, false
+	}
+	for _, locked := range Packages(lockfile) {
+		if locked.Name == name && !strings.HasPrefix(locked.Source, "registry+") {
+			return locked, true
+		}
+	}
+	return Package{}, false
+}
+
 // failure makes a side's refusal its build's failure.
-func (a answer) failure(lockfile []byte) *results.Failure {
+func (a answer) failure(lockfile []byte, members []member) *results.Failure {
 	text := a.readable()
 	failure := &results.Failure{Reason: results.ReasonCargo, Title: cargotext.RefusalTitle(text), Text: text}
-	if culprit, found := a.culprit(lockfile); found {
+	culprit, found := a.culprit(lockfile)
+	if !found {
+		culprit, found = a.unpublishedCulprit(lockfile, members)
+		failure.Unpublished = found
+	}
+	if found {
 		failure.Target = results.Target{Package: culprit.Name, Version: culprit.Version, Dependency: true}
 	}
 	return failure

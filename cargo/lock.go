@@ -350,7 +350,7 @@ func (l *locker) finish(ctx context.Context, side *lockedSide) error {
 	}
 	switch {
 	case side.fetched.refused():
-		side.refusal = side.fetched.failure(side.lockfile)
+		side.refusal = side.fetched.failure(side.lockfile, l.metadata.Members)
 	case side.fetched.says(networkTrouble):
 		return side.fetched.rejection()
 	case l.vendors(side.toolchain):

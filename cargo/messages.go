@@ -50,6 +50,9 @@ type span struct {
 	Applicability string  `json:"suggestion_applicability"`
 	Expansion     *struct {
 		Span span `json:"span"`
+		// Name reads like "count!" or "#[derive(Clone)]".
+		Name       string `json:"macro_decl_name"`
+		Definition *span  `json:"def_site_span"`
 	} `json:"expansion"`
 }
 

@@ -18,6 +18,8 @@ type compileOutput struct {
 	stderr  *stderrReader
 	patches []Patch
 	patched map[string]bool
+	// libraries has the package in each folder whose library was compiled.
+	libraries map[string]results.Target
 	// scriptFolders has the folder of each package whose build script was compiled.
 	scriptFolders map[results.Target]string
 	// documenting is what the present command's documentation counts as.
@@ -48,7 +50,7 @@ func newCompileOutput(locked *Locked, patches []Patch, log *logcap.Log) *compile
 	return &compileOutput{
 		forUnits: budgetFor(log), forErrors: budgetFor(log), forWarnings: budgetFor(log),
 		locked: locked, log: log, patches: patches, patched: map[string]bool{}, seen: map[results.Unit]bool{},
-		stderr: newStderrReader(locked, log), documenting: results.Documentation,
+		stderr: newStderrReader(locked, log), documenting: results.Documentation, libraries: map[string]results.Target{},
 		scriptFolders: map[results.Target]string{}, failedLibraries: map[library]bool{}, features: map[string]map[string]bool{},
 	}
 }
@@ -115,6 +117,9 @@ func (o *compileOutput) stdout(line string) {
 		}
 		if !o.seen[unit] && o.forUnits.spend(len(e.PackageID)+len(e.Target.Name)) {
 			o.seen[unit], o.built = true, append(o.built, unit)
+			if unit.Kind == kindLib {
+				o.libraries[dir] = owner
+			}
 			if e.Reason == artifactEvent && unit.Kind == results.BuildScript {
 				o.scriptFolders[results.Target{Package: owner.Package, Version: owner.Version}] = dir
 			}
@@ -141,7 +146,7 @@ func (o *compileOutput) message(d diagnostic, target results.Target, paths locat
 	}
 	message, room := paths.message(d, target), &o.forWarnings
 	if isError {
-		room = &o.forErrors
+		room, message.Macro = &o.forErrors, o.foreignMacro(d, paths)
 	}
 	if room.halfSpent() {
 		message.Rendered, message.Suggestions = "", nil

@@ -88,12 +88,12 @@ func (l loss) faults() []fault {
 }
 
 func (l loss) causes(verdict Verdict) []Cause {
-	causes := faultCauses(l.faults(), verdict, l.good.warningsByPlace())
+	causes := faultCauses(l.faults(), verdict, forewarningsOf(l.good, l.bad))
 	if len(l.tests) > 0 {
 		causes = append(causes, testCause(l.tests, verdict))
 	}
 	if len(causes) == 0 {
-		causes = faultCauses(l.bad.faults(), verdict, nil)
+		causes = faultCauses(l.bad.faults(), verdict, forewarnings{})
 	}
 	if len(causes) == 0 {
 		const title = "cargo failed without an error message"
@@ -104,7 +104,7 @@ func (l loss) causes(verdict Verdict) []Cause {
 
 // ownCauses explains a failure that is no difference between the sides.
 func (s *survey) ownCauses() []Cause {
-	causes := faultCauses(s.faults(), Failing, nil)
+	causes := faultCauses(s.faults(), Failing, forewarnings{})
 	failed := slices.DeleteFunc(slices.Clone(s.Tests), func(t TestRun) bool { return t.Passed })
 	if len(failed) > 0 {
 		causes = append(causes, testCause(failed, Failing))
@@ -113,7 +113,7 @@ func (s *survey) ownCauses() []Cause {
 	return causes[:min(len(causes), 1)]
 }
 
-func faultCauses(faults []fault, verdict Verdict, warnings warningIndex) []Cause {
+func faultCauses(faults []fault, verdict Verdict, warnings forewarnings) []Cause {
 	crashed := map[Target]bool{}
 	for _, f := range faults {
 		crashed[f.target] = crashed[f.target] || (f.message != nil && f.message.Level == ICE)
@@ -135,18 +135,28 @@ func faultCauses(faults []fault, verdict Verdict, warnings warningIndex) []Cause
 			causes = append(causes, failureCause(*f.failure, verdict))
 		default:
 			blamed[dependency] = f.target.Dependency
-			message := *f.message
-			message.WasWarning = warnings.foretold(message)
-			causes = append(causes, messageCause(message, f.target.Dependency, verdict))
+			causes = append(causes, errorCause(*f.message, f.target.Dependency, verdict, warnings))
 		}
 	}
 	return causes
 }
 
+func errorCause(m Message, dependency bool, verdict Verdict, warnings forewarnings) Cause {
+	m.WasWarning = warnings.byPlace.foretold(m)
+	about, lint := warnings.about(m)
+	cause := messageCause(m, dependency, verdict)
+	// A macro is not to blame for a call that was passed to it.
+	if m.Macro != nil && !slices.Contains(snippetOf(m.Rendered).calls, about.name) {
+		cause = cause.inMacro(m, verdict)
+	}
+	cause.WarnedBy = lint
+	return cause.withItem(about, m, verdict)
+}
+
 func changeCauses(added, removed []Message) []Cause {
 	var causes []Cause
 	for _, m := range added {
-		causes = append(causes, messageCause(m, false, Changed))
+		causes = append(causes, messageCause(m, false, Changed).withItem(itemOf(m.Code, m.Message, m.Rendered), m, Changed))
 	}
 	for _, m := range removed {
 		cause := messageCause(m, false, Changed)
@@ -154,7 +164,7 @@ func changeCauses(added, removed []Message) []Cause {
 		cause.Suggestions = nil
 		causes = append(causes, cause)
 	}
-	return distinct(causes)
+	return foldItems(distinct(causes))
 }
 
 var reasonOrder = []Reason{
@@ -168,14 +178,45 @@ func compareReasons(a, b Reason) int {
 
 func rank(causes []Cause) []Cause {
 	slices.SortStableFunc(causes, func(a, b Cause) int { return compareReasons(a.Reason, b.Reason) })
-	return distinct(causes)
+	return foldItems(distinct(causes))
 }
 
+// distinct keeps the first of each cause, with the former ids of all.
 func distinct(causes []Cause) []Cause {
-	seen := map[string]bool{}
-	return slices.DeleteFunc(causes, func(c Cause) bool {
-		repeated := seen[c.ID]
-		seen[c.ID] = true
-		return repeated
-	})
+	var kept []Cause
+	places := map[string]int{}
+	for _, c := range causes {
+		if i, repeated := places[c.ID]; repeated {
+			kept[i].addFormerIDs(c)
+			continue
+		}
+		places[c.ID], kept = len(kept), append(kept, c)
+	}
+	return kept
+}
+
+func (c *Cause) addFormerIDs(other Cause) {
+	c.FormerIDs = slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.FormerIDs, other.FormerIDs))))
+}
+
+// foldItems undoes the split by item where a subject lacks many names in the same way. One fault, such as an import
+// that no longer resolves, is then behind them all.
+func foldItems(causes []Cause) []Cause {
+	const mostItems = 5
+	splitFrom := func(c Cause) string {
+		if c.Item == "" || c.ItemInStd || c.Reason == ReasonDependency || len(c.FormerIDs) != 1 {
+			return ""
+		}
+		return c.FormerIDs[0]
+	}
+	items := map[string]int{}
+	for _, c := range causes {
+		items[splitFrom(c)]++
+	}
+	for i, c := range causes {
+		if former := splitFrom(c); former != "" && items[former] > mostItems {
+			causes[i].ID, causes[i].FormerIDs, causes[i].Title = former, nil, maskNames(c.Title)
+		}
+	}
+	return distinct(causes)
 }

@@ -27,9 +27,20 @@ type Cause struct {
 	// Advice says what the search for a remedy found.
 	Advice      string       `json:"advice,omitempty"`
 	Suggestions []Suggestion `json:"suggestions,omitempty"`
+	// Item is the method, type, macro, feature or library that the error is about. ItemInStd means that it is the standard library's.
+	Item      string `json:"item,omitempty"`
+	ItemInStd bool   `json:"item_in_std,omitempty"`
+	// WarnedBy is the lint that announced the error on the other side.
+	WarnedBy string `json:"warned_by,omitempty"`
+	// FormerIDs are the ids that earlier releases gave to the same errors. Together they accept the cause.
+	FormerIDs []string `json:"former_ids,omitempty"`
+	// Bisection and Reduction are known once those commands have followed the cause.
+	Bisection *Bisection `json:"bisection,omitempty"`
+	Reduction *Reduction `json:"reduction,omitempty"`
 }
 
 // causeID must give the same id in every release, because users keep ids in their files of accepted causes.
+// Where a cause is split or blamed on another package, it keeps its old id in FormerIDs.
 func causeID(verdict Verdict, reason Reason, parts ...string) string {
 	sum := sha256.Sum256([]byte(strings.Join(append([]string{string(verdict), string(reason)}, parts...), "\x00")))
 	return hex.EncodeToString(sum[:6])
@@ -100,9 +111,12 @@ func messageCause(m Message, dependency bool, verdict Verdict) Cause {
 		}
 		cause.Reason = ReasonDependency
 		cause.Title = fmt.Sprintf("%s %s: %s", m.Package, m.Version, withCode(m.Code, firstLine(m.Message)))
+		if m.isLinkers() {
+			cause.Title = fmt.Sprintf("%s %s: %s", m.Package, m.Version, linkerComplaint(m))
+		}
 		cause.ID = causeID(verdict, cause.Reason, m.Package, m.Version, m.Code, masked)
 		return cause
-	case strings.HasPrefix(m.Message, "linking with") || strings.HasPrefix(m.Message, "linker `"):
+	case m.isLinkers():
 		cause.Reason, masked = ReasonLinker, linkerComplaint(m)
 	case m.IsLint():
 		cause.Reason = ReasonLint
@@ -110,6 +124,37 @@ func messageCause(m Message, dependency bool, verdict Verdict) Cause {
 	cause.Title, cause.Suggestions = withCode(m.Code, masked), m.Suggestions
 	cause.ID = causeID(verdict, cause.Reason, m.Code, masked)
 	return cause
+}
+
+// renamed gives a cause an id that tells more apart than its present one.
+func (c Cause) renamed(id string) Cause {
+	c.ID, c.FormerIDs = id, []string{c.ID}
+	return c
+}
+
+// withItem names what the error is about. In the subject's own code, each item is a cause of its own.
+func (c Cause) withItem(about item, m Message, verdict Verdict) Cause {
+	c.Item, c.ItemInStd = about.name, about.inStd
+	switch {
+	case about.name == "":
+		return c
+	case c.Reason == ReasonDependency:
+		c.Title = about.appendTo(c.Title)
+		return c
+	}
+	c.Title = withCode(c.Code, about.title(m.Message))
+	return c.renamed(causeID(verdict, c.Reason, c.Code, "item", about.name))
+}
+
+// inMacro blames the dependency whose macro wrote the faulty code, since only that one can mend it.
+func (c Cause) inMacro(m Message, verdict Verdict) Cause {
+	c.Reason, c.Package, c.Version, c.Suggestions = ReasonDependency, m.Macro.Package, m.Macro.Version, nil
+	c.Title = fmt.Sprintf("%s %s: %s, in its macro `%s`", c.Package, c.Version, withCode(m.Code, firstLine(m.Message)), m.Macro.Name)
+	return c.renamed(causeID(verdict, c.Reason, c.Package, c.Version, "macro", cmp.Or(m.Code, maskNames(m.Message))))
+}
+
+func (m Message) isLinkers() bool {
+	return strings.HasPrefix(m.Message, "linking with") || strings.HasPrefix(m.Message, "linker `")
 }
 
 var linkerError = regexp.MustCompile(`(?:undefined (?:reference|symbol)|cannot find|unable to find|multiple definition|duplicate symbol|(?:ld|lld|mold)(?:\.\w+)?: (?:fatal )?error).*`)
@@ -151,6 +196,9 @@ func failureCause(f Failure, verdict Verdict) Cause {
 	if f.Target.Dependency {
 		cause.Reason = ReasonDependency
 		cause.Title = fmt.Sprintf("%s %s: %s", cause.Package, cause.Version, cause.Title)
+		if f.Unpublished {
+			cause.FormerIDs = []string{cause.ID}
+		}
 		cause.ID = causeID(verdict, cause.Reason, cause.Package, cause.Version, key)
 	}
 	return cause

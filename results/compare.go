@@ -27,7 +27,7 @@ func Compare(startBuild, endBuild Build) Result {
 	result.Tests = testChanges(start, end, broke, mended)
 	result.Uncompared = uncompared(start, end, slices.Concat(broke.units, mended.units))
 	// This has no mirror image: a subject that builds on neither side is not fixed because one more dependency builds.
-	dependencies := faultCauses(lostDependencies(start, end), Regressed, start.warningsByPlace())
+	dependencies := faultCauses(lostDependencies(start, end), Regressed, forewarningsOf(start, end))
 
 	switch {
 	case broke.any():

@@ -157,10 +157,21 @@ func (s *survey) warningsByPlace() warningIndex {
 	return index
 }
 
-// foretold tells whether a warning announced the error. An unrelated warning on the same line does not count.
+// foretold tells whether a warning announced the error.
 func (w warningIndex) foretold(m Message) bool {
-	return m.Level == Error && m.File != "" && slices.ContainsFunc(w[m.place()], func(warning Message) bool {
-		return (warning.Code == m.Code && m.Code != "") || warning.Message == m.Message ||
-			strings.Contains(warning.Rendered, "hard error")
-	})
+	_, found := w.foretelling(m)
+	return found
+}
+
+// foretelling finds the warning that announced an error. An unrelated warning on the same line does not count.
+func (w warningIndex) foretelling(m Message) (Message, bool) {
+	if m.Level != Error || m.File == "" {
+		return Message{}, false
+	}
+	for _, warning := range w[m.place()] {
+		if (warning.Code == m.Code && m.Code != "") || warning.Message == m.Message || strings.Contains(warning.Rendered, "hard error") {
+			return warning, true
+		}
+	}
+	return Message{}, false
 }

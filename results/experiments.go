@@ -44,6 +44,8 @@ type Toolchain struct {
 	Pinned string `json:"pinned,omitempty"`
 	// Version is what `rustc -V` prints.
 	Version string `json:"version,omitempty"`
+	// Verbose is what `rustc -vV` prints.
+	Verbose string `json:"verbose,omitempty"`
 }
 
 // Entry is a subject's place in an experiment.

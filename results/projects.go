@@ -123,7 +123,10 @@ func (r *Result) mergeCauses(deciding Result) {
 			known := slices.IndexFunc(causes, func(c Cause) bool { return c.ID == cause.ID })
 			if known < 0 {
 				causes = append(causes, cause)
-			} else if causes[known].Remedy == "" && cause.Advice != "" {
+				continue
+			}
+			causes[known].addFormerIDs(cause)
+			if causes[known].Remedy == "" && cause.Advice != "" {
 				causes[known].Remedy, causes[known].Advice = cause.Remedy, cause.Advice
 			}
 		}

@@ -97,6 +97,10 @@ type Result struct {
 	Projects []Project `json:"projects,omitempty"`
 	// Adjustments were made to both sides alike.
 	Adjustments []Adjustment `json:"adjustments,omitempty"`
+	// Downloads is the registry's count for a crate, where that is known.
+	Downloads int64 `json:"downloads,omitempty"`
+	// NewerRelease is a later release of a regressed crate that builds on the end side.
+	NewerRelease string `json:"newer_release,omitempty"`
 	// Confirmed means that this subject's difference repeated from a clean state.
 	Confirmed bool `json:"confirmed,omitempty"`
 	// Worker names the fleet's worker that built the subject, and ConfirmingWorker the one that built it again.
@@ -148,6 +152,15 @@ type Message struct {
 	Suggestions []Suggestion `json:"suggestions,omitempty"`
 	// Previous is the start side's form of a reworded message.
 	Previous *Message `json:"previous,omitempty"`
+	// Macro is set on an error in code that a dependency's macro wrote.
+	Macro *Macro `json:"macro,omitempty"`
+}
+
+// Macro is a macro with the package that defines it.
+type Macro struct {
+	Name    string `json:"name"`
+	Package string `json:"package"`
+	Version string `json:"version"`
 }
 
 // Suggestion is one edit of a fix that rustc marks as machine-applicable.

@@ -2,6 +2,7 @@
 package toolchain
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,10 +34,11 @@ type Resolved struct {
 	// Needs is what it was resolved for.
 	Needs Needs `json:"needs,omitzero"`
 
-	Version      string `json:"version"`       // the first line of rustc -vV
-	Release      string `json:"release"`       // 1.80.1, 1.97.0-nightly
-	Host         string `json:"host"`          // a target triple
-	CargoRelease string `json:"cargo_release"` // as Release, for cargo
+	Version      string `json:"version"`           // the first line of rustc -vV
+	Verbose      string `json:"verbose,omitempty"` // all its lines
+	Release      string `json:"release"`           // 1.80.1, 1.97.0-nightly
+	Host         string `json:"host"`              // a target triple
+	CargoRelease string `json:"cargo_release"`     // as Release, for cargo
 	// BorrowedCargo names the toolchain that lent its cargo to a compiler without one.
 	BorrowedCargo string `json:"borrowed_cargo,omitempty"`
 
@@ -134,7 +136,8 @@ func (m *Manager) resolve(ctx context.Context, spec Spec, needs Needs, find func
 	needs.Rustfmt = needs.Rustfmt && exists(filepath.Join(m.snapshotDir(pin.ID), "bin/rustfmt"))
 	return Resolved{
 		Name: spec.Text, Pinned: from.pinned, ID: pin.ID, Dir: m.snapshotDir(pin.ID), Source: from.folder, Needs: needs,
-		Version: pin.Rustc.Line, Release: pin.Rustc.Release, Host: pin.Rustc.Host, CargoRelease: pin.Cargo.Release,
+		Version: pin.Rustc.Line, Verbose: cmp.Or(pin.Rustc.Verbose, from.rustc.Verbose),
+		Release: pin.Rustc.Release, Host: pin.Rustc.Host, CargoRelease: pin.Cargo.Release,
 		BorrowedCargo: from.lender.name,
 		RustFlags:     spec.RustFlags, RustdocFlags: spec.RustdocFlags, CargoFlags: spec.CargoFlags,
 		Target: spec.Target, Patches: spec.Patches,

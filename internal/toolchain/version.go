@@ -20,6 +20,8 @@ type version struct {
 	Line    string `json:"line"`
 	Release string `json:"release"`
 	Host    string `json:"host"`
+	// Verbose is all of it.
+	Verbose string `json:"verbose,omitempty"`
 }
 
 // Long enough to load LLVM from a cold disk on a busy machine.
@@ -50,7 +52,7 @@ func askVersion(ctx context.Context, program string) (version, error) {
 		return version{}, err
 	}
 	lines := strings.Split(string(out), "\n")
-	found := version{Line: redact.Line(lines[0])}
+	found := version{Line: redact.Line(lines[0]), Verbose: redact.Terminal(strings.TrimSpace(string(out)))}
 	for _, line := range lines {
 		switch key, value, _ := strings.Cut(redact.Line(line), ": "); key {
 		case "release":

@@ -47,7 +47,8 @@ type PatchCopy struct {
 
 // Describe names the side for reports.
 func (s Side) Describe() results.Toolchain {
-	return results.Toolchain{Name: s.Toolchain.Name, Pinned: s.Toolchain.Pinned + s.Suffixes, Version: s.Toolchain.Version}
+	t := s.Toolchain
+	return results.Toolchain{Name: t.Name, Pinned: t.Pinned + s.Suffixes, Version: t.Version, Verbose: t.Verbose}
 }
 
 // NeedsOf lists the components that a mode uses.
