@@ -24,9 +24,11 @@ type Bisection struct {
 // Reduction is a small crate that shows a cause.
 type Reduction struct {
 	Files []File `json:"files"`
+	// Folder leads from the root of the files to the crate.
+	Folder string `json:"folder"`
 }
 
-// File is a text file, with its path from a crate's root.
+// File is a text file, with its path in a tree.
 type File struct {
 	Path string `json:"path"`
 	Text string `json:"text"`
@@ -93,10 +95,14 @@ func (b *Bisection) spans(e Experiment) bool {
 }
 
 // Annotate adds to one cause of a stored result the Bisection and the Reduction that found has.
+// An earlier bisection stays only if it is a narrower form of the same answer.
 func (s *Store) Annotate(ctx context.Context, experiment, subject string, found Cause) error {
 	annotate := func(c *Cause) {
 		if c != nil && c.ID == found.ID {
-			c.Bisection, c.Reduction = cmp.Or(found.Bisection, c.Bisection), cmp.Or(found.Reduction, c.Reduction)
+			if found.Bisection.excludes(c.Bisection) {
+				c.Bisection = nil
+			}
+			c.Bisection, c.Reduction = found.Bisection.narrower(c.Bisection), cmp.Or(found.Reduction, c.Reduction)
 		}
 	}
 	return s.write(ctx, func(w *writer) {

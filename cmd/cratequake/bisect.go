@@ -1,21 +1,30 @@
 package main
 
 import (
+	"errors"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
+	"cratequake/internal/app"
 	"cratequake/internal/check"
+	"cratequake/internal/experiment"
 	"cratequake/internal/fault"
+	"cratequake/internal/text/redact"
 	"cratequake/internal/toolchain"
 	"cratequake/internal/triage"
 	"cratequake/internal/triage/bisect"
+	"cratequake/results"
 )
 
 func (a *cli) bisectCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "bisect SUBJECT", Short: "Find the first toolchain that breaks a subject", Args: takes("SUBJECT"),
-		Example: "  cratequake bisect ./app --start 1.75.0 --end stable\n  cratequake bisect ./app --among 1.78.0,1.79.0,1.80.1,1.81.0",
+		Use: "bisect SUBJECT | NAME [ID]", Args: takesSubjectOrCause,
+		Short: "Find the first toolchain that breaks a subject, or that of one or all of an experiment's causes",
+		Example: "  cratequake bisect ./app --start 1.75.0 --end stable\n  cratequake bisect ./app --among 1.78.0,1.79.0,1.80.1,1.81.0\n" +
+			"  cratequake bisect beta-run\n  cratequake bisect beta-run fa64beb9baec",
 	}
 	among := command.Flags().StringSlice("among", nil, "search these toolchains, oldest first, instead of all from --start to --end")
 	flags, options := addBuildFlags(command.Flags()), addSubjectOptions(command.Flags())
@@ -26,6 +35,17 @@ func (a *cli) bisectCommand() *cobra.Command {
 		}
 		if err := checkAmong(*among); err != nil {
 			return err
+		}
+		stored, err := a.namesExperiment(command.Flags(), args)
+		if err != nil {
+			return err
+		}
+		if stored {
+			options := app.BisectOptions{ID: strings.Join(args[1:], ""), Among: *among, Tuning: tuning}
+			if command.Flags().Changed("image") {
+				options.Image = request.Image
+			}
+			return a.bisectExperiment(command.Flags(), args[0], options)
 		}
 		typed, err := typedSubject(args[0], *options)
 		if err != nil {
@@ -50,6 +70,52 @@ func (a *cli) bisectCommand() *cobra.Command {
 		return answer(a, found, "%s", bisectionText(found))
 	})
 	return command
+}
+
+func takesSubjectOrCause(command *cobra.Command, args []string) error {
+	if len(args) < 2 {
+		return takes("SUBJECT")(command, args)
+	}
+	return takes("NAME", "ID")(command, args)
+}
+
+// namesExperiment settles what a lone name means. An experiment is often named after a crate, and has its own toolchains.
+func (a *cli) namesExperiment(flags *pflag.FlagSet, args []string) (bool, error) {
+	if len(args) == 2 || slices.ContainsFunc([]string{"start", "end", "pr"}, flags.Changed) || experiment.CheckName(args[0]) != nil {
+		return len(args) == 2, nil
+	}
+	store, err := a.app.Store(a.ctx)
+	if err != nil {
+		return false, err
+	}
+	_, err = store.Experiment(a.ctx, args[0])
+	if errors.Is(err, results.ErrNotFound) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// refuseSettings keeps a flag that an experiment has fixed from being ignored in silence.
+func refuseSettings(flags *pflag.FlagSet, name string, allowed ...string) (err error) {
+	fixed, tuning := pflag.NewFlagSet("", pflag.ContinueOnError), pflag.NewFlagSet("", pflag.ContinueOnError)
+	addBuildFlags(fixed)
+	addSubjectOptions(fixed)
+	addTuningFlags(tuning)
+	flags.Visit(func(flag *pflag.Flag) {
+		if fixed.Lookup(flag.Name) != nil && tuning.Lookup(flag.Name) == nil && !slices.Contains(allowed, flag.Name) {
+			err = fault.Input("--%s comes from the experiment %q; drop it, or name a subject with --start and --end", flag.Name, name)
+		}
+	})
+	return err
+}
+
+func (a *cli) bisectExperiment(flags *pflag.FlagSet, name string, options app.BisectOptions) error {
+	if err := refuseSettings(flags, name, "image"); err != nil {
+		return err
+	}
+	return a.app.Bisect(a.ctx, name, options, func(found app.Bisected) error {
+		return answer(a, found, "%s  %s\n%s\n", found.Cause, redact.Line(found.Title), indent("in "+found.Subject+"\n"+bisectionText(found.Answer)))
+	})
 }
 
 func checkAmong(names []string) error {

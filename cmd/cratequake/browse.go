@@ -1,15 +1,17 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"cratequake/internal/app"
 	"cratequake/internal/experiment"
 	"cratequake/internal/fault"
-	"cratequake/internal/report/digest"
 	"cratequake/internal/text/shell"
 	"cratequake/results"
 )
@@ -76,77 +78,29 @@ func (a *cli) resultsCommand() *cobra.Command {
 	return command
 }
 
-func (a *cli) causesCommand() *cobra.Command {
-	command := &cobra.Command{Use: "causes NAME", Short: "Group an experiment's differences by root cause, and the rest by what blocks them", Args: takes("NAME")}
-	since := command.Flags().String("since", "", "show only the causes that this other experiment does not have")
-	accept := command.Flags().String("accept", "", "a file of accepted causes, which are marked as such")
-	undecided := command.Flags().Bool("undecided", false, "show only the subjects that were not compared, by what would unblock them")
-	command.RunE = a.action(func(args []string) error {
-		if *undecided && *since != "" {
-			return fault.Input("--since compares causes, and --undecided shows none; drop one")
-		}
-		if *undecided {
-			return a.printBlockers(args[0], "every subject with a result was compared, flaky or skipped")
-		}
-		accepted, err := readAccepted(*accept)
-		if err != nil {
-			return err
-		}
-		groups, err := a.app.Causes(a.ctx, args[0], *since)
-		if err != nil {
-			return err
-		}
-		type marked struct {
-			results.Group
-			Accepted string `json:"accepted,omitempty"`
-		}
-		for _, group := range groups {
-			if err := answer(a, marked{group, accepted[group.ID]}, "%s%s\n", groupText(group), groupDetails(group, accepted[group.ID])); err != nil {
-				return err
-			}
-		}
-		ifNone := ""
-		if len(groups) == 0 {
-			ifNone = "there are no causes to show"
-		}
-		// Programs take each line of JSON for a difference, so they get the undecided only by asking.
-		if !a.json && *since == "" {
-			return a.printBlockers(args[0], ifNone)
-		}
-		if ifNone != "" {
-			a.notice(ifNone)
-		}
-		return nil
-	})
-	return command
-}
-
-func (a *cli) printBlockers(name, ifNone string) error {
-	blockers, err := a.app.Blockers(a.ctx, name)
-	if err == nil && len(blockers) == 0 && ifNone != "" {
-		a.notice(ifNone)
-	}
-	for _, blocker := range blockers {
-		err = errors.Join(err, answer(a, blocker, "%s\n", blockerText(blocker)))
-	}
-	return err
-}
-
-func groupDetails(group results.Group, acceptedBecause string) string {
-	text := "  in " + digest.Some(group.Subjects, mostSubjects)
-	if acceptedBecause != "" {
-		text += "\n  accepted: " + acceptedBecause
-	}
-	return text + "\n"
-}
-
 func (a *cli) logCommand() *cobra.Command {
-	command := &cobra.Command{Use: "log NAME SUBJECT", Short: "Print a subject's log", Args: takes("NAME", "SUBJECT")}
+	command := &cobra.Command{
+		Use: "log NAME [SUBJECT]", Short: "Print a subject's log, or search all logs",
+		Example: "  cratequake log beta serde --side end\n  cratequake log beta --grep 'E0282|undefined reference'",
+		Args: func(command *cobra.Command, args []string) error {
+			if command.Flags().Changed("grep") && len(args) < 2 {
+				return takes("NAME")(command, args)
+			}
+			return takes("NAME", "SUBJECT")(command, args)
+		},
+	}
+	grep := command.Flags().String("grep", "", "print the lines that match this regular expression, in all logs or in the subject's")
 	side := command.Flags().String("side", "", "start or end (default both)")
 	lockfile := command.Flags().Bool("lockfile", false, "print the Cargo.lock that both sides built instead")
 	command.RunE = a.action(func(args []string) error {
 		if err := checkSide(*side); err != nil {
 			return err
+		}
+		if command.Flags().Changed("grep") && *lockfile {
+			return fault.Input("--grep searches logs, and --lockfile prints none; drop one")
+		}
+		if command.Flags().Changed("grep") {
+			return a.grep(args[0], strings.Join(args[1:], ""), *side, *grep)
 		}
 		store, err := a.app.Store(a.ctx)
 		if err != nil {
@@ -175,6 +129,22 @@ func (a *cli) logCommand() *cobra.Command {
 		return answer(a, logged{Subject: entry.Subject, Side: *side, Log: log}, "%s", log)
 	})
 	return command
+}
+
+func (a *cli) grep(name, subject, side, pattern string) error {
+	compiled, err := regexp.Compile(pattern)
+	if err != nil {
+		return fault.Input("--grep takes a regular expression (%w); put a backslash before a character that stands for itself", err)
+	}
+	matched := false
+	err = a.app.Grep(a.ctx, name, subject, side, compiled, func(m app.Match) error {
+		matched = true
+		return answer(a, m, "%s:%s:%d: %s\n", m.Subject, cmp.Or(m.Side, "both"), m.Line, m.Text)
+	})
+	if err == nil && !matched {
+		a.notice("no line matches")
+	}
+	return err
 }
 
 func (a *cli) deleteCommand() *cobra.Command {

@@ -92,7 +92,7 @@ func (a *cli) rootCommand() *cobra.Command {
 	}{
 		{"Compare:", []*cobra.Command{a.checkCommand(), a.runCommand(), a.mergeCommand(), a.importCommand()}},
 		{"Read results:", []*cobra.Command{a.listCommand(), a.resultsCommand(), a.causesCommand(), a.logCommand(), a.reportCommand(), a.publishCommand()}},
-		{"Investigate:", []*cobra.Command{a.bisectCommand(), a.reduceCommand(), a.explainCommand(), a.shellCommand()}},
+		{"Investigate:", []*cobra.Command{a.bisectCommand(), a.reduceCommand(), a.draftCommand(), a.explainCommand(), a.shellCommand()}},
 		{"Run on many machines:", []*cobra.Command{a.serveCommand(), a.workerCommand(), a.fleetCommand()}},
 		{"Look after this machine:", []*cobra.Command{a.toolchainCommand(), a.doctorCommand(), a.gcCommand(), a.deleteCommand(), a.versionCommand()}},
 	} {

@@ -5,25 +5,25 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"cratequake/internal/app"
 	"cratequake/internal/check"
 	"cratequake/internal/check/pin"
 	"cratequake/internal/experiment"
 	"cratequake/internal/fault"
-	"cratequake/internal/subject"
 	"cratequake/internal/triage"
 	"cratequake/internal/triage/reduce"
 )
 
 func (a *cli) reduceCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "reduce SUBJECT --out DIR", Short: "Shrink a regressed subject to a small crate with the same error", Args: takes("SUBJECT"),
-		Example: "  cratequake reduce rustc-serialize@0.3.24 --start 1.75.0 --end 1.76.0 --out small",
+		Use: "reduce SUBJECT | NAME ID", Args: takesSubjectOrCause,
+		Short: "Shrink a regressed subject, or one that shows an experiment's cause, to a small crate with the same error",
+		Example: "  cratequake reduce rustc-serialize@0.3.24 --start 1.75.0 --end 1.76.0 --out small\n" +
+			"  cratequake reduce beta-run 9c41d2e07b55 --out small",
 	}
 	out := command.Flags().String("out", "", "a new or empty folder for the small crate and the draft bug report")
 	budget := command.Flags().Duration("budget", 10*time.Minute, "stop after this long, with the best result so far")
@@ -33,11 +33,22 @@ func (a *cli) reduceCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if err := checkReduceFlags(*out, *budget); err != nil {
+			return err
+		}
+		if len(args) == 2 {
+			if err := refuseSettings(command.Flags(), args[0]); err != nil {
+				return err
+			}
+			options := app.ReduceOptions{ID: args[1], Out: *out, Budget: *budget, Tuning: tuning, Progress: a.reductionProgress()}
+			reduction, err := a.app.Reduce(a.ctx, args[0], options)
+			return errors.Join(err, a.printReduction(reduction, *out))
+		}
 		typed, err := typedSubject(args[0], *options)
 		if err != nil {
 			return err
 		}
-		if err := checkReduceFlags(*out, *budget, typed); err != nil {
+		if err := triage.CheckOutside(*out, typed); err != nil {
 			return err
 		}
 		machine, err := a.app.Machine(a.ctx)
@@ -48,22 +59,13 @@ func (a *cli) reduceCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		lines := 0
-		reduction, err := triage.Reduce(a.ctx, checker, check.Job{Subject: typed}, *out, *budget, func(stats reduce.Stats) {
-			if stats.LinesAfter != lines {
-				lines = stats.LinesAfter
-				a.screen.remark(fmt.Sprintf("%s after %s", count(lines, "line"), count(stats.Attempts, "attempt")))
-			}
-		})
-		if reduction.Report == "" {
-			return err
-		}
+		reduction, err := triage.Reduce(a.ctx, checker, check.Job{Subject: typed}, nil, *out, *budget, a.reductionProgress())
 		return errors.Join(err, a.printReduction(reduction, *out))
 	})
 	return command
 }
 
-func checkReduceFlags(out string, budget time.Duration, typed subject.Subject) error {
+func checkReduceFlags(out string, budget time.Duration) error {
 	if out == "" {
 		return fault.Input("say where the small crate goes with --out DIR")
 	}
@@ -73,14 +75,23 @@ func checkReduceFlags(out string, budget time.Duration, typed subject.Subject) e
 	if entries, err := os.ReadDir(out); len(entries) > 0 || (err != nil && !errors.Is(err, fs.ErrNotExist)) {
 		return fault.Input("%s is not an empty folder, and reducing deletes files; give --out a new one", out)
 	}
-	absolute, err := filepath.Abs(out)
-	if err == nil && typed.Path != "" && strings.HasPrefix(absolute, typed.Path+"/") {
-		return fault.Input("%s lies inside the subject, which is never written to; give --out a folder elsewhere", out)
+	return nil
+}
+
+func (a *cli) reductionProgress() func(reduce.Stats) {
+	lines := 0
+	return func(stats reduce.Stats) {
+		if stats.LinesAfter != lines {
+			lines = stats.LinesAfter
+			a.screen.remark(fmt.Sprintf("%s after %s", count(lines, "line"), count(stats.Attempts, "attempt")))
+		}
 	}
-	return err
 }
 
 func (a *cli) printReduction(reduction triage.Reduction, out string) error {
+	if reduction.Report == "" {
+		return nil
+	}
 	type reduced struct {
 		Out         string `json:"out"`
 		Report      string `json:"report"`

@@ -59,17 +59,20 @@ func (a *cli) summary(outcome app.Outcome) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	groups, err := store.Causes(a.ctx, about.Name)
+	changes, err := store.Changes(a.ctx, about.Name, results.Regressed, results.Flaky)
 	if err != nil {
 		return "", err
 	}
 	text += unanswered
-	groups = slices.DeleteFunc(groups, func(g results.Group) bool { return g.Verdict != results.Regressed })
-	const mostCauses = 10
-	for _, group := range groups[:min(len(groups), mostCauses)] {
-		text += "\n" + groupText(group)
+	changes = slices.DeleteFunc(changes, func(c results.Change) bool { return c.Verdict != results.Regressed })
+	const mostChanges = 10
+	for _, change := range changes[:min(len(changes), mostChanges)] {
+		text += "\n" + changeText(change)
 	}
-	return text + fmt.Sprintf("\nMore: cratequake causes %s; cratequake report %[1]s --out DIR\n", shell.Line(about.Name)), nil
+	if len(changes) > mostChanges {
+		text += "\nAnd " + count(len(changes)-mostChanges, "more change") + ".\n"
+	}
+	return text + fmt.Sprintf("\nMore: cratequake causes %s --by change; cratequake report %[1]s --out DIR\n", shell.Line(about.Name)), nil
 }
 
 // unansweredText gives the first few details, since those name the limit or the fault and what to do.

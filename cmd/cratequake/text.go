@@ -58,6 +58,9 @@ func gist(result results.Result) string {
 	if result.Cause != nil && result.Verdict != results.Unchanged && (text == "" || result.Verdict == results.Regressed) {
 		text = result.Cause.Title
 	}
+	if result.NewerRelease != "" {
+		return redact.Short(text, longest) + " (" + result.NewerRelease + " builds)"
+	}
 	return redact.Short(text, longest)
 }
 
@@ -107,6 +110,9 @@ func resultInFull(result results.Result, experiment string) string {
 			text.WriteString("\n" + strings.TrimRight(cause.Rendered, "\n") + "\n")
 		}
 		fmt.Fprintf(&text, "\ncause %s: %s\n%s", cause.ID, redact.Line(cause.Title), causeAdvice(cause))
+	}
+	if result.NewerRelease != "" && result.Reason == results.ReasonDependency {
+		text.WriteString("a newer release of the subject builds: " + result.NewerRelease + "\n")
 	}
 	if result.Verdict != results.Skipped {
 		fmt.Fprintf(&text, "log: cratequake log %s %s\n", experiment, shell.Line(result.Subject))
@@ -189,16 +195,4 @@ func causeAdvice(cause results.Cause) string {
 		text += fmt.Sprintf("  rustc suggests, at %s:%d:%d: %s: `%s`\n", s.File, s.Line, s.Column, redact.Line(s.Help), redact.Line(s.Replacement))
 	}
 	return text
-}
-
-// groupText names a cause in two lines or so.
-func groupText(group results.Group) string {
-	state := ""
-	if group.Confirmed {
-		state = ", confirmed"
-	}
-	if group.Flaky > 0 && group.Verdict != results.Flaky {
-		state += fmt.Sprintf(", %d more flaky", group.Flaky)
-	}
-	return fmt.Sprintf("%s  %d %s%s: %s\n%s", group.ID, group.Count, group.Verdict, state, redact.Line(group.Title), causeAdvice(group.Cause))
 }

@@ -89,11 +89,19 @@ func conclude(ctx context.Context, store *results.Store, about results.Experimen
 	if policy.FailOnChanged {
 		failing = append(failing, results.Changed)
 	}
+	accepted := policy.Accepted
+	if len(accepted) > 0 {
+		changes, err := store.Changes(ctx, about.Name)
+		if err != nil {
+			return Outcome{}, errors.Join(stopped, err)
+		}
+		accepted = accepted.WithChanges(changes)
+	}
 	for result, err := range store.Results(ctx, about.Name, failing...) {
 		switch {
 		case err != nil:
 			return Outcome{}, errors.Join(stopped, err)
-		case !policy.Accepted.Covers(result):
+		case !accepted.Covers(result):
 		case result.Verdict == results.Regressed:
 			outcome.Accepted++
 		default:

@@ -4,7 +4,6 @@ import (
 	"context"
 	"iter"
 	"os"
-	"slices"
 
 	"cratequake/internal/experiment"
 	"cratequake/internal/fault"
@@ -22,27 +21,6 @@ func (a *App) Results(ctx context.Context, name string, verdicts ...results.Verd
 		return func(yield func(results.Result, error) bool) { yield(results.Result{}, err) }
 	}
 	return store.Results(ctx, name, verdicts...)
-}
-
-// Causes groups an experiment's differences. If since names another experiment, the causes that it has are left out.
-func (a *App) Causes(ctx context.Context, name, since string) ([]results.Group, error) {
-	store, _, err := a.Experiment(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	groups, err := store.Causes(ctx, name)
-	if err != nil || since == "" {
-		return groups, err
-	}
-	earlier, err := a.Causes(ctx, since, "")
-	known := map[string]results.Verdict{}
-	for _, group := range earlier {
-		known[group.ID] = group.Verdict
-	}
-	// What was only flaky before is news when it holds.
-	return slices.DeleteFunc(groups, func(group results.Group) bool {
-		return known[group.ID] != "" && (known[group.ID] != results.Flaky || group.Verdict == results.Flaky)
-	}), err
 }
 
 // Blockers groups an experiment's undecided subjects by what would unblock them.

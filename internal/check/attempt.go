@@ -24,6 +24,8 @@ type Job struct {
 	// Adjustments are those of an earlier result, with whose Lockfile they belong. FixedAdjustments seeks no others.
 	Adjustments      []results.Adjustment
 	FixedAdjustments bool
+	// SeekNewer asks whether a later release of a regressed crate builds.
+	SeekNewer bool
 	// Pinned, if set, hears of the revision as soon as it is known.
 	Pinned func(revision string) error
 	// Copy, if set, stands in for a folder of another machine.
@@ -153,6 +155,7 @@ func (t *Trial) check(ctx context.Context, review Review) (results.Record, error
 	}
 	if err == nil || errors.Is(err, ErrReviewUnfinished) {
 		t.remember(result.Verdict)
+		result.NewerRelease = t.newerRelease(ctx, result)
 	}
 	return t.reviewed(result, err)
 }
@@ -168,7 +171,8 @@ func (t *Trial) reviewed(result results.Result, err error) (results.Record, erro
 }
 
 func (t *Trial) recordOf(result results.Result, retry bool) results.Record {
-	result.Subject, result.Revision = t.job.Subject.String(), t.revision
+	result = adviseNewerRelease(result, t.job.Subject.Name)
+	result.Subject, result.Revision, result.Downloads = t.job.Subject.String(), t.revision, t.job.Subject.Downloads
 	if len(result.Projects) == 0 {
 		result.Adjustments = t.recipe.Adjustments
 	}

@@ -24,7 +24,9 @@ func OutcomeOf(build results.Build, move cargo.Move, code string) ReleaseOutcome
 	moved := func(t results.Target) bool { return t.Package == move.Package.Name && t.Version == move.To }
 	sameScript := func(f results.Failure) bool { return moved(f.Target) && f.Reason == results.ReasonBuildScript }
 	sameError := func(d results.Diagnostic) bool {
-		return moved(d.Target) && d.Message.Level != results.Warning && d.Message.Code == code
+		macro := d.Message.Macro
+		inMoved := moved(d.Target) || macro != nil && moved(results.Target{Package: macro.Package, Version: macro.Version})
+		return inMoved && d.Message.Level != results.Warning && d.Message.Code == code
 	}
 	switch {
 	case slices.ContainsFunc(build.Failures, sameScript) || slices.ContainsFunc(build.Diagnostics, sameError):

@@ -7,6 +7,7 @@ import (
 	"io"
 	"iter"
 	"os"
+	"strings"
 
 	"cratequake/internal/fault"
 	"cratequake/internal/registry"
@@ -90,6 +91,15 @@ func (s Subjects) Read(ctx context.Context, crates func() (*registry.Client, err
 					return
 				}
 			}
+		}
+	}
+	if s.SelectOptions.Dump != "" && (s.List != "" || strings.HasPrefix(strings.TrimSpace(s.Selection), string(registry.List))) {
+		client, err := crates()
+		if err == nil {
+			subjects, err = client.CountDownloads(ctx, subjects, s.SelectOptions)
+		}
+		if err != nil {
+			return nil, err
 		}
 	}
 	return NewSpool(func(yield func(Listed, error) bool) {

@@ -161,9 +161,36 @@ func (c *Client) selectAll(ctx context.Context, selection Selection, options Sel
 	}
 	subjects := make([]subject.Subject, len(crates))
 	for i, crate := range crates {
-		subjects[i] = subject.Subject{Kind: subject.Crate, Name: crate.Name, Version: crate.Version}
+		subjects[i] = subject.Subject{Kind: subject.Crate, Name: crate.Name, Version: crate.Version, Downloads: int64(crate.Downloads)}
 	}
 	return subjects, nil
+}
+
+// CountDownloads gives the crates of a list their counts from a dump.
+func (c *Client) CountDownloads(
+	ctx context.Context, list iter.Seq2[subject.Subject, error], options SelectOptions,
+) (iter.Seq2[subject.Subject, error], error) {
+	if options.Notice == nil {
+		options.Notice = func(string) {}
+	}
+	digest, err := c.loadDigest(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	counts := make(map[string]int64, len(digest.Crates))
+	for _, crate := range digest.Crates {
+		counts[subject.FoldCrateName(crate.Name)] = int64(crate.Downloads)
+	}
+	return func(yield func(subject.Subject, error) bool) {
+		for listed, err := range list {
+			if listed.Kind == subject.Crate {
+				listed.Downloads = counts[subject.FoldCrateName(listed.Name)]
+			}
+			if !yield(listed, err) {
+				return
+			}
+		}
+	}, nil
 }
 
 func (d *digest) dependents(name string) ([]dumpCrate, error) {

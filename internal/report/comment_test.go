@@ -100,7 +100,7 @@ func TestCommentIsCutBetweenCauses(t *testing.T) {
 		}
 		outside := prose(t, text)
 		shown := strings.Count(outside, "\n- regressed") + strings.Count(outside, "regressed.**")
-		mustContain(t, text, "500 subjects regressed", fmt.Sprintf("**%d more causes did not fit here.** `cratequake causes trial`", causes-shown))
+		mustContain(t, text, "500 subjects regressed", fmt.Sprintf("**%d more changes did not fit here.** `cratequake causes trial --by change`", causes-shown))
 	}
 	if _, err := report.Comment(t.Context(), r.store, "trial", report.CommentOptions{Reserve: 65500}); err == nil {
 		t.Error("a comment with no room for the answer was made")

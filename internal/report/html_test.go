@@ -60,7 +60,7 @@ func clickToALog(b tab, address string) {
 		"try#abc", "+patch=x=https://example.com/x.git=a/b", "rustc 1.79.0", remedy, "dead_code")
 	b.click("time 0.3.34")
 	b.expect("Affected subjects", timeError[:len(timeError)-1], "Confirmed from a clean state", remedy,
-		"cratequake check 'octo/app#"+commit+"'", "## Regression from")
+		"cratequake check 'octo/app#"+commit+"'", "Regression from 1.79.0 to try#abc")
 	b.click("Copy as Markdown")
 	b.expect("Copied")
 	b.click("clock")

@@ -25,6 +25,8 @@ type Subject struct {
 	// Path is a Folder's absolute path.
 	Path    string  `json:"path,omitempty"`
 	Options Options `json:"options,omitzero"`
+	// Downloads is the registry's count for a Crate, where that is known. It is no part of the subject's identity.
+	Downloads int64 `json:"downloads,omitempty"`
 }
 
 // Options are what a list may say about one subject. Zero values leave the experiment's settings in force.

@@ -3,6 +3,7 @@ package triage
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"os"
 	"regexp"
 	"slices"
@@ -13,7 +14,7 @@ import (
 	"cratequake/results"
 )
 
-// Accepted maps the ids of causes that do not count towards the exit code to the reasons why.
+// Accepted maps the ids of causes and changes that do not count towards the exit code to the reasons why.
 type Accepted map[string]string
 
 var (
@@ -50,8 +51,55 @@ func ReadAccepted(path string) (Accepted, error) {
 	return accepted, nil
 }
 
+// ListedID finds the id under which a list has a cause: its own or, if the list has all of them, its first former one.
+func ListedID(cause results.Cause, listed func(id string) bool) string {
+	switch {
+	case listed(cause.ID):
+		return cause.ID
+	case len(cause.FormerIDs) > 0 && !slices.ContainsFunc(cause.FormerIDs, func(id string) bool { return !listed(id) }):
+		return cause.FormerIDs[0]
+	}
+	return ""
+}
+
+// Reason says why a cause is accepted, or nothing.
+func (a Accepted) Reason(cause results.Cause) string {
+	return a[ListedID(cause, func(id string) bool { return a[id] != "" })]
+}
+
+// ChangeReason says why a change is accepted: by its own id, or because all its causes are.
+func (a Accepted) ChangeReason(change results.Change) string {
+	if reason := a[change.LongID]; reason != "" {
+		return reason
+	}
+	if slices.ContainsFunc(change.Parts, func(part results.Group) bool { return a.Reason(part.Cause) == "" }) {
+		return ""
+	}
+	return a.Reason(change.Parts[0].Cause)
+}
+
+// WithChanges also accepts what the accepted ones among the changes hold. That is a cause in some subjects, and maybe not in all.
+func (a Accepted) WithChanges(changes []results.Change) Accepted {
+	wider := maps.Clone(a)
+	for _, change := range changes {
+		if a[change.LongID] == "" {
+			continue
+		}
+		for _, part := range change.Parts {
+			for _, subject := range part.Subjects {
+				wider[inSubject(part.ID, subject)] = a[change.LongID]
+			}
+		}
+	}
+	return wider
+}
+
+func inSubject(id, subject string) string { return id + " " + subject }
+
 // Covers tells whether every cause of a result is accepted. One accepted cause must not hide another.
 func (a Accepted) Covers(result results.Result) bool {
 	causes := result.Causes()
-	return len(causes) > 0 && !slices.ContainsFunc(causes, func(c results.Cause) bool { return a[c.ID] == "" })
+	return len(causes) > 0 && !slices.ContainsFunc(causes, func(c results.Cause) bool {
+		return a.Reason(c) == "" && a[inSubject(c.ID, result.Subject)] == ""
+	})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 
 	"cratequake/images"
@@ -24,6 +25,8 @@ type Bisection struct {
 	Image    images.Image
 	Tuning   check.Tuning
 	Job      check.Job
+	// Cause, if set, is followed in place of the subject's first.
+	Cause *results.Cause
 
 	// Followed is the regression between the outermost toolchains, once a search has begun.
 	Followed results.Result
@@ -74,6 +77,11 @@ func (b *Bisection) establish(ctx context.Context, good, bad pin.Side) (bool, er
 		b.Followed = project.Result
 		b.Machine.Notice("following the project " + project.Manifest)
 	}
+	var found bool
+	b.Followed, found = leadWith(b.Followed, b.Cause)
+	if !found {
+		return false, lacksCause(b.Cause)
+	}
 	announce(b.Followed, b.Machine.Notice)
 	b.Machine.Notice("following " + b.Followed.Cause.Title)
 	return true, nil
@@ -115,6 +123,10 @@ func (b *Bisection) probe(ctx context.Context, name string) (bisect.Outcome, err
 // builtFollowed tells whether the regression is a dependency's, and that dependency was built. A subject that start cannot
 // build shows a good toolchain only so.
 func (b *Bisection) builtFollowed(built []results.Unit) bool {
+	// A macro's fault does not show where the macro is built.
+	if focus, _ := focusOf(b.Followed); focus.Macro != nil {
+		return false
+	}
 	cause := b.Followed.Cause
 	return slices.ContainsFunc(built, func(u results.Unit) bool {
 		return u.Dependency && u.Kind == "lib" && u.Package == cause.Package && u.Version == cause.Version
@@ -131,6 +143,27 @@ func (b *Bisection) Between(ctx context.Context, start, end string) (bisect.Answ
 	if err != nil {
 		return bisect.Answer{}, err
 	}
+	return b.between(ctx, good, bad)
+}
+
+// BetweenSides is Between for the sides that the settings have pinned already.
+func (b *Bisection) BetweenSides(ctx context.Context) (bisect.Answer, error) {
+	var sides []pin.Side
+	for _, side := range []pin.Side{b.Settings.Start, b.Settings.End} {
+		side, err := b.Machine.ReopenSide(ctx, side)
+		if err != nil {
+			return bisect.Answer{}, err
+		}
+		// The answer is stored, and a name such as beta moves on.
+		if !filepath.IsAbs(side.Toolchain.Pinned) {
+			side.Toolchain.Name = side.Describe().Pinned
+		}
+		sides = append(sides, side)
+	}
+	return b.between(ctx, sides[0], sides[1])
+}
+
+func (b *Bisection) between(ctx context.Context, good, bad pin.Side) (bisect.Answer, error) {
 	if found, err := b.establish(ctx, good, bad); err != nil {
 		return bisect.Answer{}, err
 	} else if !found {

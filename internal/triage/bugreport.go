@@ -31,6 +31,7 @@ func writeBugReport(reduction Reduction, out, subject string, settings check.Set
 	}
 	fmt.Fprintf(&text, "### What happens\n\nIn %s mode, with `--cap-lints=%s`, this works on `%s`. On `%s` it gives:\n\n%s",
 		settings.Mode, settings.CapLints, start.Version, end.Version, fenced("text", cause.Rendered))
+	fmt.Fprintf(&text, "\n### Versions\n\n%s\n%s", fenced("text", start.Verbose), fenced("text", end.Verbose))
 	for _, adjustment := range reduction.Result.Adjustments {
 		fmt.Fprintf(&text, "\nOn both toolchains, cratequake %s.\n", adjustment.Detail)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 
 	"cratequake/cargo"
@@ -64,6 +65,19 @@ type cureSearch struct {
 type attempt struct {
 	lockfile []byte
 	result   results.Result
+	// pin says which requirement kept cargo from choosing the release, if one did.
+	pin string
+}
+
+// unmetRequirement finds, in cargo's refusal of a move, the requirement and the package that has it.
+var unmetRequirement = regexp.MustCompile("(?s)failed to select a version for the requirement `((\\S+) = [^`]+)`.*?required by package `(\\S+) v([^\\s`]+)")
+
+func pinIn(refusal, crate string) string {
+	match := unmetRequirement.FindStringSubmatch(refusal)
+	if match == nil || match[2] != crate {
+		return ""
+	}
+	return redact.Short(fmt.Sprintf("%s %s requires `%s`", match[3], match[4], match[1]), 300)
 }
 
 func (s *cureSearch) update(ctx context.Context, cause results.Cause) (command, advice string, err error) {
@@ -88,9 +102,13 @@ func (s *cureSearch) update(ctx context.Context, cause results.Cause) (command, 
 		attempts[i], outcome, err = s.try(ctx, cause, cargo.Move{Package: locked, To: newer[i]})
 		return outcome, err
 	})
+	blocked := slices.IndexFunc(attempts, func(a attempt) bool { return a.pin != "" })
 	switch {
 	case err != nil:
 		return "", "", err
+	case outcome != check.Builds && blocked >= 0:
+		return "", fmt.Sprintf("a pin blocks the update to %s %s: %s; loosen that requirement, or update the package that has it",
+			locked.Name, newer[blocked], attempts[blocked].pin), nil
 	case index == len(newer):
 		return "", fmt.Sprintf("no compatible release helps: the newest, %s %s, fails too", locked.Name, newer[len(newer)-1]), nil
 	case outcome != check.Builds:
@@ -108,7 +126,7 @@ func (s *cureSearch) update(ctx context.Context, cause results.Cause) (command, 
 func (s *cureSearch) try(ctx context.Context, cause results.Cause, move cargo.Move) (attempt, check.ReleaseOutcome, error) {
 	locked, err := s.trial.Move(ctx, "remedy", s.lockfile, move)
 	if errors.As(err, new(*cargo.Rejection)) && !fault.IsTransient(err) {
-		return attempt{}, check.FailsOtherwise, nil
+		return attempt{pin: pinIn(err.Error(), cause.Package)}, check.FailsOtherwise, nil
 	} else if err != nil {
 		return attempt{}, check.FailsOtherwise, err
 	}
@@ -118,5 +136,5 @@ func (s *cureSearch) try(ctx context.Context, cause results.Cause, move cargo.Mo
 	if outcome == check.Builds && !result.Verdict.Compared() && result.Verdict != results.Failing {
 		outcome = check.FailsOtherwise
 	}
-	return attempt{locked.Lockfile, result}, outcome, err
+	return attempt{lockfile: locked.Lockfile, result: result}, outcome, err
 }

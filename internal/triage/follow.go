@@ -1,6 +1,7 @@
 package triage
 
 import (
+	"fmt"
 	"slices"
 
 	"cratequake/results"
@@ -19,6 +20,31 @@ func sameFault(followed, other results.Result) bool {
 	return found && slices.ContainsFunc(other.Added, func(m results.Message) bool {
 		return m.Level == focus.Level && m.Code == focus.Code && m.Package == focus.Package && m.File == focus.File && m.Line == focus.Line
 	})
+}
+
+// leadWith puts the wanted cause first, and tells whether the result has it. Nil stands for whichever is first.
+// Ids can differ between two pairs of toolchains, as when only one start side warns, so a former id counts too.
+func leadWith(result results.Result, wanted *results.Cause) (results.Result, bool) {
+	if wanted == nil {
+		return result, true
+	}
+	causes := result.Causes()
+	at := slices.IndexFunc(causes, func(c results.Cause) bool { return c.ID == wanted.ID })
+	if at < 0 {
+		at = slices.IndexFunc(causes, func(c results.Cause) bool {
+			return slices.Contains(c.FormerIDs, wanted.ID) || slices.Contains(wanted.FormerIDs, c.ID)
+		})
+	}
+	if at < 0 {
+		return result, false
+	}
+	result.Cause, result.Reason = new(causes[at]), causes[at].Reason
+	result.OtherCauses = slices.Delete(causes, at, at+1)
+	return result, true
+}
+
+func lacksCause(wanted *results.Cause) error {
+	return fmt.Errorf("the subject regresses, but no longer with %q; if its source has changed, run the experiment again", wanted.Title)
 }
 
 func hasCause(result results.Result, id string) bool {

@@ -84,7 +84,7 @@ func TestReductionKeepsTheSameCause(t *testing.T) {
 			}
 		}}
 		out := filepath.Join(t.TempDir(), "out")
-		reduction, err := Reduce(t.Context(), newChecker(t, backend), check.Job{Subject: checktest.Crate(t, code)}, out, time.Hour, nil)
+		reduction, err := Reduce(t.Context(), newChecker(t, backend), check.Job{Subject: checktest.Crate(t, code)}, nil, out, time.Hour, nil)
 		must(t, err)
 		draft, err := os.ReadFile(reduction.Report)
 		must(t, err)
@@ -98,7 +98,7 @@ func TestReductionKeepsTheSameCause(t *testing.T) {
 
 func TestOnlyARegressionIsReduced(t *testing.T) {
 	backend := &checktest.Backend{Script: func(build checktest.Build) (cargo.Report, error) { return byLetter('e', build) }}
-	_, err := Reduce(t.Context(), newChecker(t, backend), check.Job{Subject: checktest.Crate(t, "")}, t.TempDir(), time.Hour, nil)
+	_, err := Reduce(t.Context(), newChecker(t, backend), check.Job{Subject: checktest.Crate(t, "")}, nil, t.TempDir(), time.Hour, nil)
 	if err == nil || !strings.Contains(err.Error(), "no regression to reduce (failing") {
 		t.Errorf("got %v", err)
 	}

@@ -9,12 +9,14 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"cratequake/cargo"
 	"cratequake/internal/check"
 	"cratequake/internal/fault"
 	"cratequake/internal/files/tree"
+	"cratequake/internal/subject"
 	"cratequake/internal/triage/reduce"
 	"cratequake/results"
 )
@@ -26,12 +28,15 @@ type Reduction struct {
 	Result results.Result
 	// Report is the path of the draft bug report.
 	Report string
+	// Crate holds the files, if they are few enough for an issue.
+	Crate *results.Reduction
 }
 
 // Reduce shrinks a regressed subject into the folder out. However it ends, out holds the best state found,
-// with a draft bug report.
+// with a draft bug report. It keeps the given cause or, with nil, the subject's first.
 func Reduce(
-	ctx context.Context, checker *check.Checker, job check.Job, out string, budget time.Duration, progress func(reduce.Stats),
+	ctx context.Context, checker *check.Checker, job check.Job, cause *results.Cause,
+	out string, budget time.Duration, progress func(reduce.Stats),
 ) (Reduction, error) {
 	deadline := time.Now().Add(budget)
 	trial := checker.NewTrial(job)
@@ -42,7 +47,7 @@ func Reduce(
 		if err != nil {
 			return Reduction{}, err
 		}
-		return Reduce(ctx, checker, job, out, time.Until(deadline), progress)
+		return Reduce(ctx, checker, job, cause, out, time.Until(deadline), progress)
 	}
 	if err != nil {
 		return Reduction{}, err
@@ -55,6 +60,10 @@ func Reduce(
 	settings := checker.Settings()
 	if result.Verdict != results.Regressed {
 		return Reduction{}, fmt.Errorf("there is no regression to reduce (%s); choose --start and --end so that the subject regresses", describe(result))
+	}
+	result, found := leadWith(result, cause)
+	if !found {
+		return Reduction{}, lacksCause(cause)
 	}
 	if result.Reason == results.ReasonDependency {
 		checker.Notice(fmt.Sprintf("the error is in a dependency; to shrink its code, reduce %s@%s", result.Cause.Package, result.Cause.Version))
@@ -76,7 +85,18 @@ func Reduce(
 	stats, err := reduce.Shrink(ctx, out, judge.interesting, options)
 	judge.latest.Adjustments = result.Adjustments
 	reduction := Reduction{Stats: stats, Result: judge.latest, Report: filepath.Join(out, "BUG_REPORT.md")}
-	return reduction, errors.Join(err, writeBugReport(reduction, out, job.Subject.String(), settings))
+	crate, readErr := ReadSmallCrate(out, trial.Base())
+	reduction.Crate = crate
+	return reduction, errors.Join(err, readErr, writeBugReport(reduction, out, job.Subject.String(), settings))
+}
+
+// CheckOutside refuses a folder for Reduce that lies inside the subject.
+func CheckOutside(out string, reduced subject.Subject) error {
+	absolute, err := filepath.Abs(out)
+	if err == nil && reduced.Path != "" && strings.HasPrefix(absolute, reduced.Path+"/") {
+		return fault.Input("%s lies inside the subject, which is never written to; give --out a folder elsewhere", out)
+	}
+	return err
 }
 
 // narrowToProject compares all projects of a subject, and returns the job for the one that decides its verdict.

@@ -97,7 +97,7 @@ func InputOf(ctx context.Context, store *results.Store, entry results.Entry, ret
 
 // Job is the input as a checker takes it.
 func (i Input) Job() (check.Job, error) {
-	job := check.Job{Revision: i.Revision, Lockfile: i.Lockfile}
+	job := check.Job{Revision: i.Revision, Lockfile: i.Lockfile, SeekNewer: true}
 	err := json.Unmarshal(i.Spec, &job.Subject)
 	return job, err
 }

@@ -38,11 +38,12 @@ func cleanList(texts []string) {
 func cleanExperiment(e *results.Experiment) {
 	cleanLines(&e.Name, &e.Mode, &e.CapLints, &e.Image, &e.ImageID, &e.PullRequest,
 		&e.Start.Name, &e.Start.Pinned, &e.Start.Version, &e.End.Name, &e.End.Pinned, &e.End.Version)
+	e.Start.Verbose, e.End.Verbose = cleanText(e.Start.Verbose), cleanText(e.End.Verbose)
 	e.Plan = nil
 }
 
 func cleanResult(r *results.Result) {
-	cleanLines(&r.Subject, &r.Revision)
+	cleanLines(&r.Subject, &r.Revision, &r.NewerRelease)
 	r.Detail = cleanText(r.Detail)
 	for _, messages := range [][]results.Message{r.Added, r.Removed, r.Reworded} {
 		for i := range messages {
@@ -78,15 +79,28 @@ func cleanMessage(m *results.Message) {
 	cleanLines(&m.Code, &m.Package, &m.Version, &m.File)
 	m.Message, m.Rendered = cleanText(m.Message), cleanText(m.Rendered)
 	cleanSuggestions(m.Suggestions)
+	if m.Macro != nil {
+		cleanLines(&m.Macro.Name, &m.Macro.Package, &m.Macro.Version)
+	}
 	if m.Previous != nil {
 		cleanMessage(m.Previous)
 	}
 }
 
 func cleanCause(c *results.Cause) {
-	cleanLines(&c.ID, &c.Title, &c.Package, &c.Version, &c.Code, &c.Advice)
+	cleanLines(&c.ID, &c.Title, &c.Package, &c.Version, &c.Code, &c.Advice, &c.Item, &c.WarnedBy)
 	c.Rendered, c.Remedy = cleanText(c.Rendered), cleanText(c.Remedy)
 	cleanSuggestions(c.Suggestions)
+	if b := c.Bisection; b != nil {
+		cleanLines(&b.LastGood, &b.FirstBad, &b.Commits, &b.Commit)
+		cleanList(b.Undecided)
+	}
+}
+
+// cleanGroup leaves the Reduction as it is. Only ReproduceFrom may show that.
+func cleanGroup(g *results.Group) {
+	cleanCause(&g.Cause)
+	cleanList(g.Subjects)
 }
 
 func cleanSuggestions(suggestions []results.Suggestion) {

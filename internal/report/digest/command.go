@@ -2,10 +2,16 @@ package digest
 
 import (
 	"cmp"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
 	"strings"
 
+	"cratequake/internal/subject"
 	"cratequake/internal/text/redact"
 	"cratequake/internal/text/shell"
+	"cratequake/results"
 )
 
 // Reproduce is the command that builds a source again on the same compilers.
@@ -16,6 +22,10 @@ func (r *Run) Reproduce(source Source) string {
 	}
 	if r.CapLints != "" && r.CapLints != "forbid" {
 		words = append(words, "--cap-lints", r.CapLints)
+	}
+	// The default image and the host's are whatever a machine can get.
+	if r.Image != "" && r.Image != "slim" && r.Image != "host" {
+		words = append(words, "--image", r.Image)
 	}
 	if r.AsIs {
 		words = append(words, "--as-is")
@@ -29,6 +39,38 @@ func (r *Run) Reproduce(source Source) string {
 		return Command(words...) + "  # adjusted: " + strings.Join(details, "; ")
 	}
 	return Command(words...)
+}
+
+// ReproduceFrom is a script that writes a small crate into a new folder, and builds it in the place of source.
+func (r *Run) ReproduceFrom(crate results.Reduction, source Source) string {
+	var script strings.Builder
+	script.WriteString("(\nset -e\nfolder=$(mktemp -d)\ncd \"$folder\"\n")
+	made := map[string]bool{".": true}
+	for _, file := range crate.Files {
+		name, text := cleanLine(file.Path), cleanText(strings.ReplaceAll(file.Text, "\r\n", "\n"))
+		if dir := path.Dir(name); !made[dir] {
+			made[dir] = true
+			script.WriteString(shell.Line("mkdir", "-p", "./"+dir) + "\n")
+		}
+		end := "EOF"
+		for strings.Contains(text, end) {
+			end += "_"
+		}
+		fmt.Fprintf(&script, "cat > %s <<'%s'\n%s\n%[2]s\n", shell.Line("./"+name), end, strings.TrimSuffix(text, "\n"))
+	}
+	folder := strings.TrimSuffix("./"+cleanLine(crate.Folder), ".")
+	source.Pinned = subject.Subject{Kind: subject.Folder, Path: folder, Options: source.options}.String()
+	return script.String() + r.Reproduce(source) + "\n)"
+}
+
+// localPatch matches a suffix that patches a crate with a folder.
+var localPatch = regexp.MustCompile(`\+patch=[\w-]+=(?:file:|[^:+]*(?:$|\+))`)
+
+// HasLocalToolchain tells whether a side needs a folder that only the machine of the run has.
+func (r *Run) HasLocalToolchain() bool {
+	return slices.ContainsFunc([]string{r.Start.Pinned, r.End.Pinned}, func(name string) bool {
+		return path.IsAbs(name) || localPatch.MatchString(name)
+	})
 }
 
 // Command is a cratequake command line for a POSIX shell.

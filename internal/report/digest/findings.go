@@ -11,8 +11,8 @@ import (
 
 // Findings are the differences between the toolchains, and the gaps in the comparison.
 type Findings struct {
-	// Causes are by impact: regressions first, and within a verdict those with most subjects.
-	Causes []Cause
+	// Changes and Causes are by impact: regressions first, and within a verdict those with most downloads, then most subjects.
+	Changes, Causes []Cause
 	// Lints are by the number of warnings that came and went.
 	Lints    []Lint
 	Blockers []Blocker
@@ -29,36 +29,6 @@ type Noted struct {
 // mostNoted bounds the subjects that Findings names for one kind of gap.
 const mostNoted = 10
 
-// Cause is a root cause with one subject that shows it.
-type Cause struct {
-	results.Group
-	Example Example
-}
-
-// Example is the subject whose message stands for a cause.
-type Example struct {
-	Subject   string `json:"subject"`
-	Reproduce string `json:"reproduce"`
-	Place     Place  `json:"place,omitzero"`
-
-	representative bool
-}
-
-// Status says whether the cause held when it was tried again.
-func (c Cause) Status() string {
-	switch {
-	case c.Verdict == results.Flaky:
-		return "It did not repeat from a clean state."
-	case c.Confirmed && c.Flaky > 0:
-		return "Confirmed from a clean state in " + Count(c.Confirmations, "subject") + "; it did not repeat in " + Number(c.Flaky) + "."
-	case c.Confirmed:
-		return "Confirmed from a clean state in " + Count(c.Confirmations, "subject") + "."
-	case c.Flaky > 0:
-		return "Not confirmed; it did not repeat in " + Count(c.Flaky, "other subject") + "."
-	}
-	return "Not confirmed by a second build."
-}
-
 // Lint counts the warnings of one lint that came and went.
 type Lint struct {
 	Name     string `json:"name"`
@@ -69,30 +39,25 @@ type Lint struct {
 
 // Findings reads the causes, the lints and the gaps.
 func (r *Run) Findings(ctx context.Context) (Findings, error) {
-	causes, err := r.causes(ctx)
+	causes, changes, err := r.causes(ctx)
 	if err != nil {
 		return Findings{}, err
 	}
-	byID := make(map[string]*Cause, len(causes))
-	for i := range causes {
-		byID[causes[i].ID] = &causes[i]
-	}
+	examples := r.examplesFor(causes, changes)
 	lints := map[string]Lint{}
 	for result, err := range r.Results(ctx, results.Regressed, results.Fixed, results.Changed, results.Flaky) {
 		if err != nil {
 			return Findings{}, err
 		}
-		for _, own := range result.Causes() {
-			if cause := byID[own.ID]; cause != nil && cause.Verdict == result.Verdict {
-				r.offerExample(cause, result, own)
-			}
-		}
+		examples.offer(result)
 		for _, lint := range result.Lints() {
 			sum := lints[lint.Name]
 			lints[lint.Name] = Lint{lint.Name, sum.Added + lint.Added, sum.Removed + lint.Removed, sum.Subjects + 1}
 		}
 	}
-	findings := Findings{Causes: causes}
+	adoptExamples(causes)
+	adoptExamples(changes)
+	findings := Findings{Changes: changes, Causes: causes}
 	for _, lint := range lints {
 		findings.Lints = append(findings.Lints, lint)
 	}
@@ -160,35 +125,6 @@ func Some(names []string, most int) string {
 		return strings.Join(names, ", ")
 	}
 	return strings.Join(names[:most], ", ") + " and " + Number(len(names)-most) + " more"
-}
-
-func (r *Run) causes(ctx context.Context) ([]Cause, error) {
-	groups, err := r.store.Causes(ctx, r.key)
-	causes := make([]Cause, len(groups))
-	for i, group := range groups {
-		cleanCause(&group.Cause)
-		cleanList(group.Subjects)
-		causes[i].Group = group
-	}
-	order := results.Verdicts()
-	slices.SortStableFunc(causes, func(a, b Cause) int { return slices.Index(order, a.Verdict) - slices.Index(order, b.Verdict) })
-	return causes, err
-}
-
-// offerExample prefers the subject that the group's message came from, so that the link and the command lead to that message.
-func (r *Run) offerExample(cause *Cause, result Result, own results.Cause) {
-	representative := own.Rendered == cause.Rendered && own.Remedy == cause.Remedy
-	if cause.Example.Subject != "" && (cause.Example.representative || !representative) {
-		return
-	}
-	source := SourceOf(result)
-	cause.Example = Example{Subject: result.Subject, Reproduce: r.Reproduce(source), representative: representative}
-	for _, m := range slices.Concat(result.Added, result.Removed) {
-		if m.Rendered == cause.Rendered {
-			cause.Example.Place = source.Place(m)
-			return
-		}
-	}
 }
 
 // Lints counts a subject's warnings that came and went. Those of a subject that was not compared prove nothing.

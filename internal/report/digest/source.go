@@ -23,12 +23,16 @@ type Source struct {
 	URL string
 	// Folder is the path of a subject that is one.
 	Folder string
+	// Local means that only the machine of the run has the subject.
+	Local    bool
+	Revision string
 	// Manifest is the Cargo.toml that was built, relative to the subject's root.
 	Manifest string
 	// Adjustments are those with which it was built.
 	Adjustments []results.Adjustment
 
-	files browser
+	options subject.Options
+	files   browser
 }
 
 // browser is a web view of a tree of files.
@@ -46,6 +50,7 @@ func SourceOf(result Result) Source {
 	if err != nil {
 		return source
 	}
+	source.Local, source.Revision, source.options = s.Kind == subject.Folder || strings.HasPrefix(s.URL, "file:"), result.Revision, s.Options
 	switch s.Kind {
 	case subject.Folder:
 		source.Folder = s.Path

@@ -1,6 +1,7 @@
 package markdown
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
 	"strings"
@@ -24,12 +25,12 @@ type summary struct {
 	reportURL string
 }
 
-// Summary is the report in at most limit bytes, and so characters. It leaves out whole causes, from the end, and says so.
+// Summary is the report in at most limit bytes, and so characters. It leaves out whole changes, from the end, and says so.
 func Summary(run *digest.Run, findings digest.Findings, reportURL string, limit int) (string, error) {
 	reportURL, _, _ = strings.Cut(reportURL, "#")
 	s := summary{run, reportURL}
 	text := s.head()
-	room := limit - len(text) - len(s.omitted(len(findings.Causes)))
+	room := limit - len(text) - len(s.omitted(len(findings.Changes)))
 	if room < 0 {
 		return "", fault.Input("the summary needs %d characters and has room for %d; add less to the comment", limit-room, limit)
 	}
@@ -42,8 +43,8 @@ func Summary(run *digest.Run, findings digest.Findings, reportURL string, limit 
 	if len(gaps) > room/4 {
 		gaps = ""
 	}
-	causes, shown := s.causes(findings.Causes, room-len(lints)-len(gaps))
-	return strings.TrimRight(text+causes+s.omitted(len(findings.Causes)-shown)+gaps+lints, "\n") + "\n", nil
+	causes, shown := s.causes(findings.Changes, room-len(lints)-len(gaps))
+	return strings.TrimRight(text+causes+s.omitted(len(findings.Changes)-shown)+gaps+lints, "\n") + "\n", nil
 }
 
 // page is the address of a view of the HTML report, if there is one.
@@ -108,9 +109,9 @@ func (s summary) causes(causes []digest.Cause, room int) (string, int) {
 		}
 		text.WriteString(section)
 	}
-	heading := "### Causes\n\n"
+	heading := "### Changes\n\n"
 	if shown > 0 {
-		heading = "### Other causes\n\n"
+		heading = "### Other changes\n\n"
 	}
 	for ; shown < len(causes); shown++ {
 		line := heading + s.causeInBrief(causes[shown])
@@ -140,9 +141,12 @@ func (s summary) causeInFull(rank int, cause digest.Cause) string {
 	if cause.Rendered != "" {
 		text.WriteString(block("text", digest.Clip(cause.Rendered, messageBytes)))
 	}
-	text.WriteString(cure(cause))
-	text.WriteString("Affects " + subjectList(cause, func(name string) string { return s.page("subject/", name) }) + ".\n\n")
-	if cause.Example.Reproduce != "" {
+	if cause.Bisection != nil {
+		text.WriteString(bisection(cause.Bisection))
+	}
+	text.WriteString(cmp.Or(partList(cause, func(id string) string { return s.page("cause/", id) }), cure(cause)))
+	text.WriteString("Affects " + subjectList(cause, func(name string) string { return link(code(name), s.page("subject/", name)) }) + ".\n\n")
+	if command := cause.Example.Reproduce; command != "" && len(command) <= messageBytes {
 		text.WriteString("To reproduce:\n\n" + block("sh", cause.Example.Reproduce))
 	}
 	return text.String()
@@ -160,10 +164,10 @@ func cure(cause digest.Cause) string {
 	return ""
 }
 
-func subjectList(cause digest.Cause, address func(subject string) string) string {
+func subjectList(cause digest.Cause, show func(subject string) string) string {
 	var names []string
 	for _, name := range cause.Subjects[:min(len(cause.Subjects), subjectsShown)] {
-		names = append(names, link(code(name), address(name)))
+		names = append(names, show(name))
 	}
 	list := strings.Join(names, ", ")
 	if more := cause.Count - len(names); more > 0 {
@@ -184,11 +188,11 @@ func (s summary) omitted(causes int) string {
 	if causes == 0 {
 		return ""
 	}
-	where := code(digest.Command("causes", s.run.Name))
+	where := code(digest.Command("causes", s.run.Name, "--by", "change"))
 	if s.reportURL != "" {
 		where = link("The full report", s.page("causes", ""))
 	}
-	return fmt.Sprintf("**%s did not fit here.** %s lists them all.\n\n", digest.Count(causes, "more cause"), where)
+	return fmt.Sprintf("**%s did not fit here.** %s lists them all.\n\n", digest.Count(causes, "more change"), where)
 }
 
 func (s summary) lints(lints []digest.Lint) string {

@@ -6,15 +6,21 @@ import (
 	"cratequake/results"
 )
 
-// causeCard is a cause as the summary or its own page shows it.
+// causeCard is a change or a cause as the summary or its own page shows it.
 type causeCard struct {
 	results.Group
-	Status    string         `json:"status"`
-	Example   digest.Example `json:"example"`
-	BugReport string         `json:"bug_report,omitempty"`
+	Status  string         `json:"status"`
+	Example digest.Example `json:"example"`
+	// BugTitle and BugReport are the draft of an issue.
+	BugTitle  string `json:"bug_title,omitempty"`
+	BugReport string `json:"bug_report,omitempty"`
+	// Parts are the causes of a change that is not just one cause. Changes are those that a cause is part of.
+	Parts    []causeRow `json:"parts,omitempty"`
+	Changes  []causeRow `json:"changes,omitempty"`
+	Evidence []string   `json:"evidence,omitempty"`
 }
 
-// causeRow is a line of the list of all causes.
+// causeRow is a line of a list of changes or causes.
 type causeRow struct {
 	ID        string          `json:"id"`
 	Title     string          `json:"title"`
@@ -23,12 +29,37 @@ type causeRow struct {
 	Count     int             `json:"count"`
 	Confirmed bool            `json:"confirmed,omitempty"`
 	Cured     bool            `json:"cured,omitempty"`
+	Downloads int64           `json:"downloads,omitempty"`
 	Page      int             `json:"page"`
+}
+
+func rowOf(g results.Group) causeRow {
+	return causeRow{
+		ID: g.ID, Title: digest.Clip(g.Title, 500), Verdict: g.Verdict, Reason: g.Reason, Count: g.Count, Confirmed: g.Confirmed,
+		Cured: g.Remedy != "", Downloads: g.Downloads,
+	}
+}
+
+// causeLists are the two groupings. A change that is all of one cause is in both, with one page.
+type causeLists struct {
+	Changes []causeRow `json:"changes"`
+	Causes  []causeRow `json:"causes"`
+}
+
+func partRows(change digest.Cause, most int) []causeRow {
+	var rows []causeRow
+	for _, part := range change.Parts[:min(len(change.Parts), most)] {
+		if part.ID != change.ID {
+			rows = append(rows, rowOf(part))
+		}
+	}
+	return rows
 }
 
 // briefCard has a bounded size, whatever a stranger's compiler message holds.
 func briefCard(cause digest.Cause) causeCard {
 	card := causeCard{Group: cause.Group, Status: cause.Status(), Example: digest.Example{Subject: cause.Example.Subject}}
+	card.Parts, card.Item, card.FormerIDs, card.Reduction = partRows(cause, 4), "", nil, nil
 	card.Subjects = card.Subjects[:min(len(card.Subjects), 4)]
 	card.Rendered, card.Advice = digest.Clip(card.Rendered, 1500), digest.Clip(card.Advice, 500)
 	card.Title, card.Package, card.Version, card.Code = digest.Clip(card.Title, 500), "", "", ""
@@ -38,20 +69,45 @@ func briefCard(cause digest.Cause) causeCard {
 	return card
 }
 
-func writeCauses(out *folder, run *digest.Run, causes []digest.Cause, files *directory) (err error) {
-	pages, rows := newPager[causeCard](out, "causes"), make([]causeRow, 0, len(causes))
-	for _, cause := range causes {
-		card := causeCard{cause.Group, cause.Status(), cause.Example, markdown.BugReport(run, cause)}
-		card.Rendered = digest.Clip(card.Rendered, messageBytes)
-		page, err := pages.add(card)
-		if err != nil {
-			return err
+func writeCauses(out *folder, run *digest.Run, findings digest.Findings, files *directory) (err error) {
+	pages, pageOf, changesOf := newPager[causeCard](out, "causes"), map[string]int{}, map[string][]causeRow{}
+	write := func(causes []digest.Cause) ([]causeRow, error) {
+		rows := make([]causeRow, len(causes))
+		for i, cause := range causes {
+			if _, written := pageOf[cause.ID]; !written {
+				pageOf[cause.ID], err = pages.add(fullCard(run, cause, changesOf[cause.ID]))
+			}
+			if err != nil {
+				return nil, err
+			}
+			rows[i] = rowOf(cause.Group)
+			rows[i].Page = pageOf[cause.ID]
+			for _, part := range cause.Parts {
+				changesOf[part.ID] = append(changesOf[part.ID], rows[i])
+			}
 		}
-		rows = append(rows, causeRow{cause.ID, cause.Title, cause.Verdict, cause.Reason, cause.Count, cause.Confirmed, cause.Remedy != "", page})
+		return rows, nil
+	}
+	var lists causeLists
+	if lists.Changes, err = write(findings.Changes); err != nil {
+		return err
+	}
+	if lists.Causes, err = write(findings.Causes); err != nil {
+		return err
 	}
 	if files.Causes, err = pages.finish(); err != nil {
 		return err
 	}
-	files.CauseList, err = out.writeValue("causelist", rows)
+	files.CauseList, err = out.writeValue("causelist", lists)
 	return err
+}
+
+func fullCard(run *digest.Run, cause digest.Cause, changes []causeRow) causeCard {
+	issue := markdown.Draft(run, cause)
+	card := causeCard{
+		Group: cause.Group, Status: cause.Status(), Example: cause.Example, BugTitle: issue.Title, BugReport: issue.Body,
+		Parts: partRows(cause, len(cause.Parts)), Changes: changes, Evidence: cause.Evidence,
+	}
+	card.Rendered, card.Reduction = digest.Clip(card.Rendered, messageBytes), nil
+	return card
 }

@@ -29,10 +29,11 @@ type summary struct {
 	Total      int                `json:"total"`
 	Compared   int                `json:"compared"`
 	Shares     []digest.Share     `json:"shares"`
-	Causes     []causeCard        `json:"causes"`
-	CauseCount int                `json:"cause_count"`
-	Lints      []digest.Lint      `json:"lints,omitempty"`
-	LintCount  int                `json:"lint_count"`
+	// Causes are the leading changes, of CauseCount.
+	Causes     []causeCard   `json:"causes"`
+	CauseCount int           `json:"cause_count"`
+	Lints      []digest.Lint `json:"lints,omitempty"`
+	LintCount  int           `json:"lint_count"`
 	// Blockers name only their first subjects.
 	Blockers      []digest.Blocker `json:"blockers,omitempty"`
 	BlockerCount  int              `json:"blocker_count,omitempty"`
@@ -75,7 +76,7 @@ func Write(ctx context.Context, run *digest.Run, dir string) error {
 	if err := writeSubjects(ctx, out, run, findings.Causes, logs, &files); err != nil {
 		return err
 	}
-	if err := writeCauses(out, run, findings.Causes, &files); err != nil {
+	if err := writeCauses(out, run, findings, &files); err != nil {
 		return err
 	}
 	if files.Lints, err = out.writeValue("lints", append([]digest.Lint{}, findings.Lints...)); err != nil {
@@ -94,7 +95,7 @@ func Write(ctx context.Context, run *digest.Run, dir string) error {
 func summarise(run *digest.Run, findings digest.Findings, logs logIndex) summary {
 	top := summary{
 		Experiment: run.Experiment, Answer: run.Answer(), Total: run.Tally.Total, Compared: run.Tally.Compared, Shares: run.Shares(),
-		Causes: []causeCard{}, CauseCount: len(findings.Causes),
+		Causes: []causeCard{}, CauseCount: len(findings.Changes),
 		Lints: findings.Lints[:min(len(findings.Lints), leadingLints)], LintCount: len(findings.Lints),
 		BlockerCount: len(findings.Blockers), Partial: findings.Partial, PartialCount: run.Coverage.Partial,
 		Adjusted: findings.Adjusted, AdjustedCount: run.Coverage.Adjusted, Logs: len(logs),
@@ -104,7 +105,7 @@ func summarise(run *digest.Run, findings digest.Findings, logs logIndex) summary
 		top.Blockers = append(top.Blockers, blocker)
 	}
 	top.Experiment.Created = run.Created.UTC().Truncate(time.Second)
-	for _, cause := range findings.Causes[:min(len(findings.Causes), leadingCauses)] {
+	for _, cause := range findings.Changes[:min(len(findings.Changes), leadingCauses)] {
 		top.Causes = append(top.Causes, briefCard(cause))
 	}
 	return top

@@ -27,23 +27,24 @@ type subjectRow struct {
 }
 
 type subjectPage struct {
-	Subject    string                  `json:"subject"`
-	Revision   string                  `json:"revision,omitempty"`
-	URL        string                  `json:"url,omitempty"`
-	Verdict    results.Verdict         `json:"verdict"`
-	Reason     results.Reason          `json:"reason,omitempty"`
-	Detail     string                  `json:"detail,omitempty"`
-	Confirmed  bool                    `json:"confirmed,omitempty"`
-	Start      results.Side            `json:"start"`
-	End        results.Side            `json:"end"`
-	Added      messageList             `json:"added,omitzero"`
-	Removed    messageList             `json:"removed,omitzero"`
-	Reworded   messageList             `json:"reworded,omitzero"`
-	Targets    []results.TargetOutcome `json:"targets,omitempty"`
-	Tests      *results.TestChanges    `json:"tests,omitempty"`
-	Uncompared []results.Uncompared    `json:"uncompared,omitempty"`
-	Causes     []subjectCause          `json:"causes,omitempty"`
-	Reproduce  string                  `json:"reproduce"`
+	Subject      string                  `json:"subject"`
+	Revision     string                  `json:"revision,omitempty"`
+	URL          string                  `json:"url,omitempty"`
+	Verdict      results.Verdict         `json:"verdict"`
+	Reason       results.Reason          `json:"reason,omitempty"`
+	Detail       string                  `json:"detail,omitempty"`
+	Confirmed    bool                    `json:"confirmed,omitempty"`
+	Start        results.Side            `json:"start"`
+	End          results.Side            `json:"end"`
+	Added        messageList             `json:"added,omitzero"`
+	Removed      messageList             `json:"removed,omitzero"`
+	Reworded     messageList             `json:"reworded,omitzero"`
+	Targets      []results.TargetOutcome `json:"targets,omitempty"`
+	Tests        *results.TestChanges    `json:"tests,omitempty"`
+	Uncompared   []results.Uncompared    `json:"uncompared,omitempty"`
+	Causes       []subjectCause          `json:"causes,omitempty"`
+	Reproduce    string                  `json:"reproduce"`
+	NewerRelease string                  `json:"newer_release,omitempty"`
 	// Adjustments says what each one did.
 	Adjustments []string `json:"adjustments,omitempty"`
 	// LogPage holds the log. Where the report leaves that out, LogCommand prints it.
@@ -138,7 +139,7 @@ func (w *subjectWriter) page(r digest.Result) subjectPage {
 		Subject: r.Subject, Revision: r.Revision, URL: source.URL, Verdict: r.Verdict, Reason: r.Reason,
 		Detail: digest.Clip(r.Detail, messageBytes), Confirmed: r.Confirmed, Start: r.Start, End: r.End,
 		Added: listMessages(r.Added, source), Removed: listMessages(r.Removed, source), Reworded: listMessages(r.Reworded, source),
-		Targets: r.Targets, Tests: r.Tests, Uncompared: r.Uncompared, Reproduce: w.run.Reproduce(source),
+		Targets: r.Targets, Tests: r.Tests, Uncompared: r.Uncompared, Reproduce: w.run.Reproduce(source), NewerRelease: r.NewerRelease,
 	}
 	for _, adjustment := range r.Adjustments {
 		page.Adjustments = append(page.Adjustments, adjustment.Detail)

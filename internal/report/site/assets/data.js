@@ -62,15 +62,16 @@ const loadSummary = () => load(document.documentElement.dataset.summary ?? "");
 /** @returns {Promise<Directory>} */
 const loadDirectory = async () => load((await loadSummary()).directory);
 
-/** @returns {Promise<CauseRow[]>} */
-const loadCauseList = async () => load((await loadDirectory()).cause_list);
+/** @returns {Promise<CauseLists>} */
+const loadCauseLists = async () => load((await loadDirectory()).cause_list);
 
 /** @returns {Promise<Lint[]>} */
 const loadLints = async () => load((await loadDirectory()).lints);
 
 /** @param {string} id */
 async function loadCause(id) {
-  const row = (await loadCauseList()).find((cause) => cause.id === id);
+  const { changes, causes } = await loadCauseLists();
+  const row = [...changes, ...causes].find((cause) => cause.id === id);
   /** @type {CauseCard[]} */
   const page = row ? await load((await loadDirectory()).causes[row.page]) : [];
   return page.find((cause) => cause.id === id);

@@ -24,9 +24,13 @@
  * @typedef {{help: string, file: string, line: number, column: number, replacement: string}} Suggestion
  * @typedef {{id: string, title: string, verdict: string, reason: string, count: number, subjects: string[],
  *   confirmed: boolean, status: string, rendered?: string, was_warning?: boolean, remedy: string, advice?: string,
- *   suggestions?: Suggestion[], example: {subject: string, reproduce: string, place?: Place}, bug_report?: string}} CauseCard
+ *   suggestions?: Suggestion[], example: {subject: string, reproduce: string, place?: Place, local?: boolean},
+ *   bug_title?: string, bug_report?: string, downloads?: number, bisection?: Bisection,
+ *   parts?: CauseRow[], changes?: CauseRow[], evidence?: string[]}} CauseCard
  * @typedef {{id: string, title: string, verdict: string, reason: string, count: number, confirmed?: boolean,
- *   cured?: boolean, page: number}} CauseRow
+ *   cured?: boolean, downloads?: number, page: number}} CauseRow
+ * @typedef {{changes: CauseRow[], causes: CauseRow[]}} CauseLists
+ * @typedef {{last_good: string, first_bad: string, undecided?: string[], commits?: string, commit?: string}} Bisection
  */
 
 /**
@@ -40,7 +44,7 @@
  *   targets?: {package: string, target: string, start: string, end: string}[],
  *   tests?: {newly_failing: string[]?, newly_passing: string[]?, compared: number},
  *   uncompared?: {kind: string, name: string, why: string}[], adjustments?: string[],
- *   causes?: SubjectCause[], reproduce: string, log_command?: string, log_page?: number}} SubjectPage
+ *   causes?: SubjectCause[], reproduce: string, newer_release?: string, log_command?: string, log_page?: number}} SubjectPage
  * @typedef {{side: string, name: string, offset: number, seconds: number, timed: boolean, complete: boolean,
  *   failed: boolean, message: string, output: string}} Stage
  */

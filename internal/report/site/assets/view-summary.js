@@ -80,7 +80,7 @@ function leadingCauses(summary) {
   const regressions = summary.causes.filter((cause) => cause.verdict === "regressed");
   const inFull = regressions.slice(0, 5);
   const rest = summary.causes.slice(inFull.length).map((cause) => ({ ...cause, cured: Boolean(cause.remedy), page: 0 }));
-  return section("Causes, by impact", link(address("causes"), summary.cause_count > 1 ? `All ${number(summary.cause_count)} causes` : "List of causes"),
+  return section("Changes, by impact", link(address("causes"), summary.cause_count > 1 ? `All ${number(summary.cause_count)} changes` : "List of changes"),
     inFull.map(causeCard), rest.length && causeTable(rest));
 }
 
@@ -94,7 +94,9 @@ function causeCard(cause) {
       el("h3", "", link(href, ...withCode(cause.title))),
       el("p", "tags", causeTags(cause), el("span", "subjects", cause.subjects.map(subjectLink), others > 0 && link(href, `and ${number(others)} more`))),
       cause.rendered && rustcBlock(cause.rendered),
-      briefCure(cause)));
+      briefCure(cause),
+      cause.parts && cause.parts.length > 1 && el("p", "quiet", "Its causes: ",
+        cause.parts.map((part, i) => el("span", "", i > 0 && "; ", link(address("cause", part.id), ...withCode(part.title)))))));
 }
 
 /** @param {CauseCard} cause */
@@ -103,7 +105,7 @@ function briefCure(cause) {
   const text = cause.advice || (suggestion && `The compiler suggests: ${suggestion}`);
   const cure = cause.remedy ? commandBox(cause.remedy) : text && el("p", "", withCode(text));
   const futile = cause.advice && !cause.remedy;
-  return cure && el("div", "cure", futile ? el("span", "label quiet", "No cure") : el("span", "label", "Cure"), cure);
+  return cure && el("div", "cure", futile ? el("span", "label quiet", "Advice") : el("span", "label", "Cure"), cure);
 }
 
 /** @param {Summary} summary */
