@@ -1,7 +1,6 @@
 package results
 
 import (
-	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -140,7 +139,10 @@ func (e *evidence) readWording(c Cause, text string, about item) {
 		e.add(sameItem, about.name)
 		return
 	case about.name != "":
-		e.add(sameWording, e.message)
+		// Such a name counts only with the type or module that it was sought in.
+		if owner := outerName(lastQuoted.FindString(text)); owner != about.name {
+			e.add(sameWording, about.name, c.Code, owner)
+		}
 		return
 	case lint != "" && !broadLints.MatchString(lint):
 		e.add(sameLint, lint)
@@ -149,7 +151,10 @@ func (e *evidence) readWording(c Cause, text string, about item) {
 		e.add(sameWording, e.wording)
 	} else if types := tellingTypes(c.Code, text, c.Rendered); types != "" {
 		e.add(sameWording, e.wording, types)
-		e.wording = withCode(c.Code, maskAllButTypes(text))
+		e.wording += types
+		if c.Code == "E0512" {
+			e.message = item{name: types}.appendTo(e.message)
+		}
 	}
 	if c.Code == "E0308" {
 		e.wording += expectation.FindString(c.Rendered)
@@ -159,6 +164,7 @@ func (e *evidence) readWording(c Cause, text string, about item) {
 var (
 	expectation = regexp.MustCompile(" expected `[^`]+`, found `[^`]+`")
 	quotedType  = regexp.MustCompile("`[^`]+`")
+	lastQuoted  = regexp.MustCompile("`[^`]+`[^`]*$")
 	// outerType finds Box in `&mut std::boxed::Box<T>`, and dyn in `(dyn Send + Sync)`.
 	outerType    = regexp.MustCompile("^`[(&]*(?:mut )?(?:\\w+::)*(\\w+)")
 	transmutedIn = regexp.MustCompile("(?m)= note: (?:source|target) type: (`[^`]+`)")
@@ -167,9 +173,16 @@ var (
 		ManuallyDrop Infallible TryFromIntError ParseIntError PanicInfo PanicHookInfo Arguments Formatter ThreadId VaList c_void`)
 )
 
-func tellingType(quoted string) string {
-	if match := outerType.FindStringSubmatch(quoted); match != nil && slices.Contains(tellingInStd, match[1]) {
+func outerName(quoted string) string {
+	if match := outerType.FindStringSubmatch(quoted); match != nil {
 		return match[1]
+	}
+	return ""
+}
+
+func tellingType(quoted string) string {
+	if name := outerName(quoted); slices.Contains(tellingInStd, name) {
+		return name
 	}
 	return ""
 }
@@ -188,12 +201,6 @@ func tellingTypes(code, text, rendered string) string {
 	}
 	slices.Sort(types)
 	return strings.TrimSpace(strings.Join(slices.Compact(types), " "))
-}
-
-func maskAllButTypes(text string) string {
-	return firstLine(quotedType.ReplaceAllStringFunc(text, func(quoted string) string {
-		return "`" + cmp.Or(tellingType(quoted), "_") + "`"
-	}))
 }
 
 // addBisection adds what the first bad toolchain proves. One release holds thousands of merges, so it counts only
