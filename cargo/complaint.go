@@ -26,7 +26,8 @@ var (
 	unresolvable    = regexp.MustCompile(`failed to select a version|no matching (package|version)|cyclic package dependency`)
 	// unreadableCrate finds the registry crate whose manifest a cargo could not read.
 	unreadableCrate = regexp.MustCompile("failed to parse manifest at `[^`]*/(?:registry/src/[^/`]+|vendor)/([^/`]+)/Cargo\\.toml`")
-	// loadedDependency finds any other dependency that cargo was reading.
+	// faultyManifest finds the folder of any manifest that cargo could not read, and loadedDependency what it was reading.
+	faultyManifest   = regexp.MustCompile("(?:--> |failed to parse manifest at `)(?:[^`\\n]*/)?([^/`\\n]+)/Cargo\\.toml")
 	loadedDependency = regexp.MustCompile("failed to load (?:manifest|source) for dependency `([^`]+)`")
 	quotedLine       = regexp.MustCompile(`(?m)^ *\d+ \|.*$`)
 	errorLine        = regexp.MustCompile(`(?m)^error(:|\[)`)
@@ -83,19 +84,26 @@ func (a answer) culprit(lockfile []byte) (Package, bool) {
 	return Package{}, false
 }
 
-// unpublishedCulprit is the dependency from a folder or from git whose manifest cargo could not read.
-func (a answer) unpublishedCulprit(lockfile []byte, members []member) (Package, bool) {
-	chain := loadedDependency.FindAllStringSubmatch(a.complaint(), -1)
-	if len(chain) == 0 || !a.says(badManifest) {
+// inferCulprit finds any other dependency whose manifest cargo could not read.
+func (a answer) inferCulprit(lockfile []byte, members []member) (Package, bool) {
+	if !a.says(badManifest) {
 		return Package{}, false
 	}
-	// Cargo names each dependency on the way to the faulty one.
-	name := chain[len(chain)-1][1]
-	if slices.ContainsFunc(members, func(m member) bool { return m.Name == name }) {
-		return Package{}, false
+	var folder, loaded string
+	if match := faultyManifest.FindStringSubmatch(a.complaint()); match != nil {
+		folder = match[1]
+	}
+	// Cargo names each dependency on its way to the faulty one. But it reads all vendored manifests for the first that it needs.
+	vendored := strings.Contains(a.complaint(), "failed to update replaced source")
+	if chain := loadedDependency.FindAllStringSubmatch(a.complaint(), -1); len(chain) > 0 {
+		loaded = chain[len(chain)-1][1]
 	}
 	for _, locked := range Packages(lockfile) {
-		if locked.Name == name && !strings.HasPrefix(locked.Source, "registry+") {
+		isFaulty := locked.Name == loaded
+		if vendored || strings.HasPrefix(locked.Source, "registry+") {
+			isFaulty = folder == locked.Name+"-"+locked.Version || vendored && folder == locked.Name
+		}
+		if isFaulty && !slices.ContainsFunc(members, func(m member) bool { return m.Name == locked.Name }) {
 			return locked, true
 		}
 	}
@@ -108,8 +116,8 @@ func (a answer) failure(lockfile []byte, members []member) *results.Failure {
 	failure := &results.Failure{Reason: results.ReasonCargo, Title: cargotext.RefusalTitle(text), Text: text}
 	culprit, found := a.culprit(lockfile)
 	if !found {
-		culprit, found = a.unpublishedCulprit(lockfile, members)
-		failure.Unpublished = found
+		culprit, found = a.inferCulprit(lockfile, members)
+		failure.Inferred = found
 	}
 	if found {
 		failure.Target = results.Target{Package: culprit.Name, Version: culprit.Version, Dependency: true}

@@ -88,8 +88,8 @@ type Failure struct {
 	// Title is the first real error, and Text the output around it.
 	Title string `json:"title"`
 	Text  string `json:"text"`
-	// Unpublished means that cargo refused the manifest of a dependency from a folder or from git.
-	Unpublished bool `json:"unpublished,omitempty"`
+	// Inferred means that cargo's refusal points to Target only indirectly. Earlier releases blamed no package for it.
+	Inferred bool `json:"inferred,omitempty"`
 }
 
 // TestRun is the outcome of one test or, with no Name, whether its suite ran to the end.

@@ -185,6 +185,9 @@ func crashCause(m Message, verdict Verdict) Cause {
 	}
 }
 
+// manifestError finds what a newer cargo says before its chain of causes, which then only tells what it was doing.
+var manifestError = regexp.MustCompile(`^error: (.*)\n *--> .*Cargo\.toml:`)
+
 func failureCause(f Failure, verdict Verdict) Cause {
 	cause := Cause{Reason: f.Reason, Package: f.Target.Package, Version: f.Target.Version, Rendered: f.Text}
 	text := firstLine(maskPlaces(f.Title))
@@ -195,10 +198,13 @@ func failureCause(f Failure, verdict Verdict) Cause {
 	}
 	if f.Target.Dependency {
 		cause.Reason = ReasonDependency
-		cause.Title = fmt.Sprintf("%s %s: %s", cause.Package, cause.Version, cause.Title)
-		if f.Unpublished {
+		if f.Inferred {
 			cause.FormerIDs = []string{cause.ID}
 		}
+		if match := manifestError.FindStringSubmatch(f.Text); match != nil && f.Reason == ReasonCargo {
+			cause.Title = "cargo: " + firstLine(match[1])
+		}
+		cause.Title = fmt.Sprintf("%s %s: %s", cause.Package, cause.Version, cause.Title)
 		cause.ID = causeID(verdict, cause.Reason, cause.Package, cause.Version, key)
 	}
 	return cause

@@ -56,8 +56,6 @@ type node struct {
 	cause   Cause
 	verdict Verdict
 	members []member
-	// likeness is the same for nodes that differ at most in their bisections.
-	likeness string
 	// varied means that the members' messages differ.
 	varied bool
 
@@ -83,12 +81,11 @@ func (g *grouping) add(result Result) {
 	}
 	for _, cause := range result.Causes() {
 		found := evidenceOf(result.Subject, cause)
-		likeness := fmt.Sprint(verdict, cause.ID, found.clues)
-		identity := fmt.Sprint(likeness, cause.Bisection)
+		identity := fmt.Sprint(verdict, cause.ID, found.clues, cause.Bisection)
 		n := g.byIdentity[identity]
 		if n == nil {
 			found.addBisection(cause.Bisection, g.experiment)
-			n = &node{evidence: found, cause: cause, verdict: verdict, likeness: likeness, setItem: found.item.name, bisection: cause.Bisection}
+			n = &node{evidence: found, cause: cause, verdict: verdict, setItem: found.item.name, bisection: cause.Bisection}
 			g.byIdentity[identity], g.nodes = n, append(g.nodes, n)
 		}
 		n.cause, n.varied = moreUseful(n.cause, cause), n.varied || n.message != found.message
@@ -120,11 +117,11 @@ func (n *node) join(other *node, why clueKind) bool {
 	return true
 }
 
-// joinBy joins the nodes for which keysOf gives a common key.
-func (g *grouping) joinBy(why clueKind, keysOf func(*node) []string) {
+// joinBy joins the nodes that share a clue of one kind.
+func (g *grouping) joinBy(why clueKind) {
 	holders := map[string][]*node{}
 	for _, n := range g.nodes {
-		for _, key := range keysOf(n) {
+		for _, key := range n.keys(why) {
 			key = string(n.verdict) + key
 			if !slices.ContainsFunc(holders[key], func(holder *node) bool { return holder.join(n, why) }) {
 				holders[key] = append(holders[key], n)
@@ -145,9 +142,10 @@ func (n *node) keys(kind clueKind) []string {
 
 func (g *grouping) joinAll() {
 	// A subject that was not bisected goes with its like that was, before any other clue can claim it.
-	g.joinBy(sameCause, func(n *node) []string { return append(n.keys(sameCause), n.likeness) })
+	g.joinBy(sameCause)
+	g.joinBy(sameCode)
 	for kind := range nearItem {
-		g.joinBy(kind, func(n *node) []string { return n.keys(kind) })
+		g.joinBy(kind)
 	}
 	inStd := map[string]*node{}
 	for _, n := range g.nodes {

@@ -153,6 +153,18 @@ func TestTheDraftOfAFolderCarriesItsSource(t *testing.T) {
 	}
 }
 
+func TestARegistryCratesManifestIsItsOwnFault(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.registry.Publish(map[string]string{"Cargo.toml": "[package]\nname = \"older\"\nversion = \"0.1.0\"\nautolib = \"yes\"\n", "src/lib.rs": ""})
+	w.registry.PublishLibrary("older", "0.1.1", "")
+	w.write(map[string]string{"app/Cargo.lock": pinning(w, "app", "older", "0.1.0")})
+	cause := w.check(results.Regressed, w.crate("app", "", `older = "0.1"`)).Cause
+	if cause.Package != "older" || cause.Remedy != "cargo update -p older --precise 0.1.1" {
+		t.Errorf("got %+v", cause)
+	}
+}
+
 func TestAMacroIsCuredByUpdatingItsCrate(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
@@ -162,8 +174,8 @@ func TestAMacroIsCuredByUpdatingItsCrate(t *testing.T) {
 	}
 	w.write(map[string]string{"app/Cargo.lock": pinning(w, "app", "tally", "0.1.0")})
 	cause := w.check(results.Regressed, w.crate("app", "pub fn n() -> usize { tally::count!(\"abc\".chars()) }\n", `tally = "0.1"`)).Cause
-	own := w.check(results.Regressed, w.crate("own", boxedWords)).Cause
-	if cause.Remedy != "cargo update -p tally --precise 0.1.2" || !slices.Equal(cause.FormerIDs, []string{own.ID}) {
+	// The first release blamed the caller, under this id.
+	if cause.Remedy != "cargo update -p tally --precise 0.1.2" || !slices.Equal(cause.FormerIDs, []string{"1434329e70f4"}) {
 		t.Errorf("got %+v", cause)
 	}
 }
