@@ -19,8 +19,7 @@ type Issue struct {
 // Draft is the issue about one change or cause.
 func Draft(run *digest.Run, cause digest.Cause) Issue {
 	var text strings.Builder
-	fmt.Fprintf(&text, "%s %s in %s mode: it %s. %s", digest.Count(cause.Count, "subject"), cause.Verdict, code(run.Mode),
-		verdictSentence(cause.Verdict), cause.Status())
+	fmt.Fprintf(&text, "In %s mode, code that %s. %s", code(run.Mode), verdictSentence(cause.Verdict), cause.Status())
 	if cause.WasWarning {
 		text.WriteString(" It was a warning before.")
 	}
@@ -49,11 +48,11 @@ func Draft(run *digest.Run, cause digest.Cause) Issue {
 func verdictSentence(verdict results.Verdict) string {
 	switch verdict {
 	case results.Regressed:
-		return "works with the first version below, and not with the second"
+		return "works with the first version below fails with the second"
 	case results.Fixed:
-		return "works with the second version below, and not with the first"
+		return "fails with the first version below works with the second"
 	}
-	return "gives other messages with the second version below than with the first"
+	return "builds with the first version below gives another result with the second"
 }
 
 func draftTitle(run *digest.Run, cause digest.Cause) string {
