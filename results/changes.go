@@ -109,11 +109,18 @@ func (n *node) join(other *node, why clueKind) bool {
 	a, b := n.root(), other.root()
 	// One merge can stabilize several methods, and the macros of one attribute go away together.
 	itemsDiffer := a.setItem != "" && b.setItem != "" && a.setItem != b.setItem && why != sameMerge && why != sameDerive
-	if a == b || itemsDiffer || a.bisection.excludes(b.bisection) {
-		return a == b
+	if a != b && (itemsDiffer || a.bisection.excludes(b.bisection)) {
+		return false
 	}
-	b.parent, a.setItem, a.bisection = a, cmp.Or(a.setItem, b.setItem), a.bisection.narrower(b.bisection)
-	a.joinedBy = slices.Compact(slices.Sorted(slices.Values(slices.Concat(a.joinedBy, b.joinedBy, []clueKind{why}))))
+	if a != b {
+		b.parent, a.setItem, a.bisection = a, cmp.Or(a.setItem, b.setItem), a.bisection.narrower(b.bisection)
+		a.joinedBy = append(a.joinedBy, b.joinedBy...)
+	}
+	if n.cause.ID != other.cause.ID {
+		a.joinedBy = append(a.joinedBy, why)
+	}
+	slices.Sort(a.joinedBy)
+	a.joinedBy = slices.Compact(a.joinedBy)
 	return true
 }
 
@@ -156,7 +163,8 @@ func (g *grouping) joinAll() {
 	// Cargo silences a dependency's warnings, so its error may show no more than the call.
 	for _, n := range g.nodes {
 		called := slices.DeleteFunc(slices.Clone(n.calls), func(name string) bool { return inStd[string(n.verdict)+name] == nil })
-		if called = slices.Compact(called); len(called) == 1 && slices.Contains(typeErrors, n.cause.Code) {
+		called = slices.Compact(called)
+		if len(called) == 1 && n.item.name == "" && slices.Contains(typeErrors, n.cause.Code) {
 			inStd[string(n.verdict)+called[0]].join(n, nearItem)
 		}
 	}
@@ -220,10 +228,9 @@ func changeOf(root *node, set []*node) Change {
 	for _, part := range change.Parts {
 		change.Causes, change.Reduction = append(change.Causes, part.ID), cmp.Or(change.Reduction, part.Reduction)
 	}
-	for _, kind := range root.joinedBy {
-		if len(change.Parts) > 1 && clueTexts[kind] != "" {
-			change.Evidence = append(change.Evidence, clueTexts[kind])
-		}
+	const mostEvidence = 2
+	for _, kind := range root.joinedBy[:min(len(root.joinedBy), mostEvidence)] {
+		change.Evidence = append(change.Evidence, clueTexts[kind])
 	}
 	change.Title, change.Bisection = titleOf(lead, set), root.bisection
 	change.LongID = causeID(root.verdict, "change", strongest.key)

@@ -107,8 +107,8 @@ func (s *cureSearch) update(ctx context.Context, cause results.Cause) (command, 
 	case err != nil:
 		return "", "", err
 	case outcome != check.Builds && blocked >= 0:
-		return "", fmt.Sprintf("a pin blocks the update to %s %s: %s; loosen that requirement, or update the package that has it",
-			locked.Name, newer[blocked], attempts[blocked].pin), nil
+		return "", fmt.Sprintf("a pin blocks the cure: %s, so %s %s and later cannot be tried; loosen the pin, or update the package that has it",
+			attempts[blocked].pin, locked.Name, newer[blocked]), nil
 	case index == len(newer):
 		return "", fmt.Sprintf("no compatible release helps: the newest, %s %s, fails too", locked.Name, newer[len(newer)-1]), nil
 	case outcome != check.Builds:
