@@ -99,7 +99,8 @@ func (c comparison) failureTexts() (texts []symptom) {
 }
 
 var (
-	needsNightlyTools  = regexp.MustCompile(`requires a nightly version of Cargo|only accepted on the nightly|unstable and only available on the nightly`)
+	needsNightlyTools = regexp.MustCompile(
+		"requires a nightly version of Cargo|requires `-Z|only accepted on the nightly|unstable and only available on the nightly")
 	scriptNeedsNightly = regexp.MustCompile(`(?i)\b(requires?|needs?|use)\b.{0,40}\bnightly\b`)
 )
 
