@@ -18,6 +18,8 @@ type compileOutput struct {
 	stderr *stderrReader
 	// patchFolders has those of the patches that cargo reached.
 	patchFolders map[string]bool
+	// libraries has the package in each folder whose library was compiled.
+	libraries map[string]results.Target
 	// scriptFolders has the folder of each package whose build script was compiled.
 	scriptFolders map[results.Target]string
 	// documenting is what the present command's documentation counts as.
@@ -53,7 +55,7 @@ func newCompileOutput(locked *Locked, log *logcap.Log) *compileOutput {
 	return &compileOutput{
 		forUnits: budgetFor(log), forErrors: budgetFor(log), forWarnings: budgetFor(log),
 		locked: locked, log: log, patchFolders: map[string]bool{}, isBuilt: map[results.Unit]bool{}, firstSeen: map[messageKey]string{},
-		stderr: newStderrReader(locked, log), documenting: results.Documentation,
+		stderr: newStderrReader(locked, log), documenting: results.Documentation, libraries: map[string]results.Target{},
 		scriptFolders: map[results.Target]string{}, failedLibraries: map[library]bool{}, features: map[string]map[string]bool{},
 	}
 }
@@ -114,6 +116,9 @@ func (o *compileOutput) stdout(line string) {
 		}
 		if !o.isBuilt[unit] && o.forUnits.spend(len(e.PackageID)+len(e.Target.Name)) {
 			o.isBuilt[unit], o.built = true, append(o.built, unit)
+			if unit.Kind == kindLib {
+				o.libraries[dir] = owner
+			}
 			if e.Reason == artifactEvent && unit.Kind == results.BuildScript {
 				o.scriptFolders[results.Target{Package: owner.Package, Version: owner.Version}] = dir
 			}
@@ -148,7 +153,7 @@ func (o *compileOutput) message(e event, target results.Target, paths locator) {
 	}
 	message, room := paths.message(d, target), &o.forWarnings
 	if isError {
-		room = &o.forErrors
+		room, message.Macro = &o.forErrors, o.foreignMacro(d, paths)
 	}
 	if room.halfSpent() {
 		message.Rendered, message.Suggestions = "", nil

@@ -92,6 +92,8 @@ type Failure struct {
 	Text  string `json:"text"`
 	// Seen is as in Message.
 	Seen string `json:"seen,omitempty"`
+	// Inferred means that cargo's refusal points to Target only indirectly. Earlier releases blamed no package for it.
+	Inferred bool `json:"inferred,omitempty"`
 }
 
 // TestRun is the outcome of one test or, with no Name, whether its suite ran to the end.

@@ -101,6 +101,10 @@ type Result struct {
 	Slower []Slowdown `json:"slower,omitempty"`
 	// FutureIncompatible lists the packages of which the end side's cargo says that a future Rust will reject them.
 	FutureIncompatible []Notice `json:"future_incompatible,omitempty"`
+	// Downloads is the registry's count for a crate, where that is known.
+	Downloads int64 `json:"downloads,omitempty"`
+	// NewerRelease is a later release of a regressed crate that builds on the end side.
+	NewerRelease string `json:"newer_release,omitempty"`
 	// Confirmed means that this subject's difference repeated from a clean state.
 	Confirmed bool `json:"confirmed,omitempty"`
 	// Worker names the fleet's worker that built the subject, and ConfirmingWorker the one that built it again.
@@ -158,6 +162,15 @@ type Message struct {
 	Suggestions []Suggestion `json:"suggestions,omitempty"`
 	// Previous is the start side's form of a reworded message.
 	Previous *Message `json:"previous,omitempty"`
+	// Macro is set on an error in code that a dependency's macro wrote.
+	Macro *Macro `json:"macro,omitempty"`
+}
+
+// Macro is a macro with the package that defines it.
+type Macro struct {
+	Name    string `json:"name"`
+	Package string `json:"package"`
+	Version string `json:"version"`
 }
 
 // FutureIncompatible is the code of the warning that stands for cargo's notice about one package.

@@ -26,6 +26,8 @@ type Job struct {
 	FixedAdjustments bool
 	// CureNotices looks for the updates that end cargo's notices about future versions of Rust.
 	CureNotices bool
+	// SeekNewer asks whether a later release of a regressed crate builds.
+	SeekNewer bool
 	// Pinned, if set, hears of the revision as soon as it is known.
 	Pinned func(revision string) error
 	// Copy, if set, stands in for a folder of another machine.
@@ -162,6 +164,7 @@ func (t *Trial) check(ctx context.Context, review Review) (results.Record, error
 	}
 	if err == nil || errors.Is(err, ErrReviewUnfinished) {
 		t.remember(result.Verdict)
+		result.NewerRelease = t.newerRelease(ctx, result)
 	}
 	return t.reviewed(result, err)
 }
@@ -177,7 +180,8 @@ func (t *Trial) reviewed(result results.Result, err error) (results.Record, erro
 }
 
 func (t *Trial) recordOf(result results.Result, retry bool) results.Record {
-	result.Subject, result.Revision = t.job.Subject.String(), t.revision
+	result = adviseNewerRelease(result, t.job.Subject.Name)
+	result.Subject, result.Revision, result.Downloads = t.job.Subject.String(), t.revision, t.job.Subject.Downloads
 	if len(result.Projects) == 0 {
 		result.Adjustments = t.recipe.Adjustments
 	}

@@ -63,7 +63,7 @@ func TestCommentGivesWhatIsNeededToAct(t *testing.T) {
 		"### 1. [`` time 0.3.34: E0282: type annotations needed for `Box<_>` ``](https://example.com/r%20%281%29/index.html#/cause/",
 		"Confirmed from a clean state in 1 subject.", timeError, remedy,
 		"(https://docs.rs/crate/time/0.3.34/source/src/parse/mod.rs#83)", "#/subject/octo%2Fapp%23main)",
-		"cratequake check 'octo/app#"+commit+"' --start 1.79.0 --end 'try#abc+patch=x=https://example.com/x.git=a/b'\n",
+		"cratequake check 'octo/app#"+commit+"' --start 1.79.0 --end 'try#abc+patch=x=https://example.com/x.git=a/b'  # adjusted: lints",
 		"(1 `oom`)", "| `dead_code` | 2 | 0 | 2 |", "| `unused_imports` | 0 | 1 | 1 |")
 }
 
@@ -100,7 +100,7 @@ func TestCommentIsCutBetweenCauses(t *testing.T) {
 		}
 		outside := prose(t, text)
 		shown := strings.Count(outside, "\n- regressed") + strings.Count(outside, "regressed.**")
-		mustContain(t, text, "500 subjects regressed", fmt.Sprintf("**%d more causes did not fit here.** `cratequake causes trial`", causes-shown))
+		mustContain(t, text, "500 subjects regressed", fmt.Sprintf("**%d more changes did not fit here.** `cratequake causes trial --by change`", causes-shown))
 	}
 	if _, err := report.Comment(t.Context(), r.store, "trial", report.CommentOptions{Reserve: 65500}); err == nil {
 		t.Error("a comment with no room for the answer was made")
