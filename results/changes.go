@@ -23,7 +23,7 @@ type Change struct {
 }
 
 // Changes groups an experiment's differences by the change in the toolchain, in the order of Causes.
-// With verdicts given, it reads only the results that have one of them.
+// With verdicts given, it reads only the results that have one of them. Slowdowns come last.
 func (s *Store) Changes(ctx context.Context, experiment string, verdicts ...Verdict) ([]Change, error) {
 	about, err := s.Experiment(ctx, experiment)
 	if err != nil {
@@ -39,7 +39,8 @@ func (s *Store) Changes(ctx context.Context, experiment string, verdicts ...Verd
 		}
 		g.add(result)
 	}
-	return g.changes(), nil
+	slower, err := s.slowerChanges(ctx, experiment)
+	return append(g.changes(), slower...), err
 }
 
 // grouping joins the causes that share a clue.

@@ -90,7 +90,7 @@ func (s *Store) Causes(ctx context.Context, experiment string) ([]Group, error) 
 }
 
 func compareImpact(a, b Group) int {
-	order := Verdicts()
+	order := append(Verdicts(), Slower)
 	return cmp.Or(cmp.Compare(b.Downloads, a.Downloads), b.Count-a.Count,
 		slices.Index(order, a.Verdict)-slices.Index(order, b.Verdict), cmp.Compare(a.ID, b.ID))
 }
@@ -100,6 +100,9 @@ func groupOf(cause Cause, members []member) Group {
 	slices.SortFunc(members, func(a, b member) int { return cmp.Or(cmp.Compare(b.downloads, a.downloads), a.position-b.position) })
 	g := Group{Cause: cause, Verdict: Flaky}
 	for _, m := range slices.Compact(members) {
+		if cause.Reason == ReasonSlower {
+			m.verdict = Slower
+		}
 		g.add(m)
 	}
 	return g

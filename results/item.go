@@ -2,6 +2,7 @@ package results
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -100,6 +101,8 @@ type forewarnings struct {
 	byPlace warningIndex
 	// collisions are the warnings of collisionLint that the bad side no longer gives, since their items are stable there.
 	collisions []Message
+	// notices are those of cargo about the future, which are all that shows of a dependency's warnings.
+	notices []Message
 }
 
 func forewarningsOf(good, bad *survey) forewarnings {
@@ -108,6 +111,8 @@ func forewarningsOf(good, bad *survey) forewarnings {
 		same := func(m Message) bool { return m.Code == collisionLint && m.Column == d.Message.Column }
 		if d.Message.Code == collisionLint && !slices.ContainsFunc(remaining[d.Message.place()], same) {
 			w.collisions = append(w.collisions, d.Message)
+		} else if d.Message.Code == FutureIncompatible {
+			w.notices = append(w.notices, d.Message)
 		}
 	}
 	return w
@@ -123,7 +128,25 @@ func (w forewarnings) about(m Message) (found item, lint string) {
 		return item{name, true}, collisionLint
 	}
 	warning, _ := w.byPlace.foretelling(m)
-	return found, warning.Code
+	return found, cmp.Or(warning.Code, w.noticedLint(m))
+}
+
+var lintNote = regexp.MustCompile("`#\\[(?:allow|warn)\\((\\w+)\\)\\]`")
+
+// noticedLint names the lint that a notice gave at an error's place.
+func (w forewarnings) noticedLint(m Message) string {
+	place := fmt.Sprintf("/%s:%d:", m.File, m.Line)
+	for _, notice := range w.notices {
+		if notice.Package != m.Package || notice.Version != m.Version {
+			continue
+		}
+		for warning := range strings.SplitSeq(notice.Rendered, "\n  warning: ") {
+			if lint := lintNote.FindStringSubmatch(warning); lint != nil && strings.Contains(warning, place) {
+				return lint[1]
+			}
+		}
+	}
+	return ""
 }
 
 // collisionNear names the newly stable method that a type error is at, or whose result it is about.

@@ -86,11 +86,13 @@ func (w *writer) save(record Record) {
 			compress(encodeLines(stage.Output)))
 	}
 	w.exec("DELETE FROM affected WHERE subject = ?", id)
-	if !result.Verdict.differs() {
-		return
+	causes := result.slowerCauses()
+	if result.Verdict.differs() {
+		causes = append(causes, result.Causes()...)
 	}
-	for _, cause := range result.Causes() {
-		w.exec("INSERT OR IGNORE INTO affected SELECT id, experiment, ?, ? FROM subjects WHERE id = ?", cause.ID, result.Confirmed, id)
+	for _, cause := range causes {
+		confirmed := result.Confirmed || cause.Reason == ReasonSlower
+		w.exec("INSERT OR IGNORE INTO affected SELECT id, experiment, ?, ? FROM subjects WHERE id = ?", cause.ID, confirmed, id)
 		w.exec(`INSERT INTO causes SELECT experiment, ?, ?, ? FROM subjects WHERE id = ?
 			ON CONFLICT DO UPDATE SET cause = excluded.cause, usefulness = excluded.usefulness
 			WHERE excluded.usefulness > usefulness`, cause.ID, w.encode(cause), cause.usefulness(), id)

@@ -2,6 +2,7 @@ package results
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 )
@@ -89,11 +90,27 @@ func cheapest(builds []Build) map[Cost]Usage {
 	return least
 }
 
-// SlowerCauses lists the causes of the result's slowdowns. A package's units share one.
-func (r Result) SlowerCauses() []Cause {
+// slowerCauses lists the causes of the result's slowdowns. A package's units share one.
+func (r Result) slowerCauses() []Cause {
 	var causes []Cause
 	for _, slowdown := range r.Slower {
 		causes = append(causes, slowdown.Cause)
 	}
 	return distinct(causes)
+}
+
+// slowerChanges gives each cause of slowdowns a change of its own, since nothing shows that two have one root.
+func (s *Store) slowerChanges(ctx context.Context, experiment string) (changes []Change, err error) {
+	var some bool
+	const query = "SELECT EXISTS (SELECT 1 FROM causes WHERE experiment = " + experimentID + " AND json_extract(cause, '$.reason') = ?)"
+	if err := s.db.QueryRowContext(ctx, query, experiment, string(ReasonSlower)).Scan(&some); err != nil || !some {
+		return nil, err
+	}
+	groups, err := s.Causes(ctx, experiment)
+	for _, group := range groups {
+		if group.Verdict == Slower {
+			changes = append(changes, Change{Group: group, Causes: []string{group.ID}, Parts: []Group{group}, LongID: group.ID})
+		}
+	}
+	return changes, err
 }

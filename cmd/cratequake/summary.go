@@ -67,7 +67,7 @@ func (a *cli) summary(outcome app.Outcome) (string, error) {
 		return "", err
 	}
 	text += unanswered
-	changes = slices.DeleteFunc(changes, func(c results.Change) bool { return c.Verdict != results.Regressed })
+	changes = slices.DeleteFunc(changes, func(c results.Change) bool { return c.Verdict != results.Regressed && c.Verdict != results.Slower })
 	const mostChanges = 10
 	for _, change := range changes[:min(len(changes), mostChanges)] {
 		text += "\n" + changeText(change)

@@ -148,6 +148,7 @@ func (r *Run) Shares() []Share {
 var meanings = map[results.Verdict]string{
 	results.Regressed:    "works on start, not on end",
 	results.Fixed:        "works on end, not on start",
+	results.Slower:       "takes at least twice the time or memory to compile on end",
 	results.Changed:      "same outcome, other messages",
 	results.Unchanged:    "same outcome, same messages",
 	results.Passed:       "works on end; start was not run",

@@ -64,7 +64,7 @@ func (r *Run) causes(ctx context.Context) (causes, changes []Cause, err error) {
 		cleanGroup(&group)
 		causes = append(causes, Cause{Group: group})
 	}
-	order := results.Verdicts()
+	order := slices.Insert(results.Verdicts(), 1, results.Slower)
 	byVerdict := func(a, b Cause) int { return slices.Index(order, a.Verdict) - slices.Index(order, b.Verdict) }
 	slices.SortStableFunc(causes, byVerdict)
 	slices.SortStableFunc(changes, byVerdict)
@@ -103,6 +103,30 @@ func (e examples) offer(result Result) {
 			}
 		}
 	}
+}
+
+// offerSlower reads on only until each slowdown has an example, since its subjects may have any verdict.
+func (e examples) offerSlower(ctx context.Context) error {
+	lacking := 0
+	for _, cause := range e.causes {
+		if cause.Verdict == results.Slower {
+			lacking++
+		}
+	}
+	for result, err := range e.run.Results(ctx) {
+		if err != nil || lacking == 0 {
+			return err
+		}
+		for _, slowdown := range result.Slower {
+			own := slowdown.Cause
+			if cause, change := e.causes[own.ID], e.changes[occurrence{result.Subject, own.ID}]; change != nil && cause != nil && cause.Example.merit == 0 {
+				e.offerTo(cause, result, own)
+				change.Example = cause.Example
+				lacking--
+			}
+		}
+	}
+	return nil
 }
 
 // offerTo prefers a subject that anyone can build, and then the one that the group's message came from.

@@ -76,7 +76,7 @@ func cleanResult(r *results.Result) {
 }
 
 func cleanMessage(m *results.Message) {
-	cleanLines(&m.Code, &m.Package, &m.Version, &m.File)
+	cleanLines(&m.Code, &m.Package, &m.Version, &m.File, &m.Seen)
 	m.Message, m.Rendered = cleanText(m.Message), cleanText(m.Rendered)
 	cleanSuggestions(m.Suggestions)
 	if m.Macro != nil {
@@ -88,7 +88,7 @@ func cleanMessage(m *results.Message) {
 }
 
 func cleanCause(c *results.Cause) {
-	cleanLines(&c.ID, &c.Title, &c.Package, &c.Version, &c.Code, &c.Advice, &c.Item, &c.WarnedBy)
+	cleanLines(&c.ID, &c.Title, &c.Package, &c.Version, &c.Code, &c.Advice, &c.Item, &c.WarnedBy, &c.Seen)
 	c.Rendered, c.Remedy = cleanText(c.Rendered), cleanText(c.Remedy)
 	cleanSuggestions(c.Suggestions)
 	if b := c.Bisection; b != nil {

@@ -55,6 +55,9 @@ func (r *Run) Findings(ctx context.Context) (Findings, error) {
 			lints[lint.Name] = Lint{lint.Name, sum.Added + lint.Added, sum.Removed + lint.Removed, sum.Subjects + 1}
 		}
 	}
+	if err := examples.offerSlower(ctx); err != nil {
+		return Findings{}, err
+	}
 	adoptExamples(causes)
 	adoptExamples(changes)
 	findings := Findings{Changes: changes, Causes: causes}

@@ -23,6 +23,7 @@ func Draft(run *digest.Run, cause digest.Cause) Issue {
 	if cause.WasWarning {
 		text.WriteString(" It was a warning before.")
 	}
+	text.WriteString(seen(cause))
 	text.WriteString("\n\n")
 	if cause.Rendered != "" {
 		text.WriteString("### Message\n\n")
@@ -45,10 +46,19 @@ func Draft(run *digest.Run, cause digest.Cause) Issue {
 	return Issue{draftTitle(run, cause), strings.TrimRight(text.String(), "\n") + "\n"}
 }
 
+func seen(cause digest.Cause) string {
+	if cause.Seen == "" {
+		return ""
+	}
+	return " It was seen " + code(cause.Seen) + "."
+}
+
 func verdictSentence(verdict results.Verdict) string {
 	switch verdict {
 	case results.Regressed:
 		return "works with the first version below fails with the second"
+	case results.Slower:
+		return "compiles with both versions below takes at least twice the time or memory with the second"
 	case results.Fixed:
 		return "fails with the first version below works with the second"
 	}

@@ -134,6 +134,7 @@ func (s summary) causeInFull(rank int, cause digest.Cause) string {
 	if cause.WasWarning {
 		text.WriteString(" It was already a warning on start.")
 	}
+	text.WriteString(seen(cause))
 	if place := cause.Example.Place; place.URL != "" {
 		text.WriteString(" Source: " + link(code(place.Label), place.URL) + ".")
 	}

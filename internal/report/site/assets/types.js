@@ -23,7 +23,7 @@
  * @typedef {{label: string, url?: string}} Place
  * @typedef {{help: string, file: string, line: number, column: number, replacement: string}} Suggestion
  * @typedef {{id: string, title: string, verdict: string, reason: string, count: number, subjects: string[],
- *   confirmed: boolean, status: string, rendered?: string, was_warning?: boolean, remedy: string, advice?: string,
+ *   confirmed: boolean, status: string, rendered?: string, was_warning?: boolean, seen?: string, remedy: string, advice?: string,
  *   suggestions?: Suggestion[], example: {subject: string, reproduce: string, place?: Place, local?: boolean},
  *   bug_title?: string, bug_report?: string, downloads?: number, bisection?: Bisection,
  *   parts?: CauseRow[], changes?: CauseRow[], evidence?: string[]}} CauseCard

@@ -42,7 +42,8 @@ const confirmationTag = (finding) => (finding.confirmed ? tag("✓ confirmed", "
 
 /** @param {CauseCard} cause */
 function causeTags(cause) {
-  return [confirmationTag(cause), cause.reason && tag(reasonName(cause.reason)), cause.was_warning && tag("was a warning on start"),
+  return [confirmationTag(cause), cause.reason && cause.reason !== cause.verdict && tag(reasonName(cause.reason)), cause.was_warning && tag("was a warning on start"),
+    cause.seen && tag(`seen ${cause.seen}`),
     cause.bisection && tag(`first bad: ${shortenHashes(cause.bisection.first_bad)}`), cause.downloads && tag(`${number(cause.downloads)} downloads`)];
 }
 
