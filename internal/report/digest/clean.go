@@ -67,6 +67,9 @@ func cleanResult(r *results.Result) {
 		cleanLines(&r.Projects[i].Manifest)
 		cleanResult(&r.Projects[i].Result)
 	}
+	for i := range r.Slower {
+		cleanCause(&r.Slower[i].Cause)
+	}
 	if r.Cause != nil {
 		cleanCause(r.Cause)
 	}
