@@ -81,7 +81,7 @@ func Surroundings(folder string) (needed, rivals []string) {
 	return needed, rivals
 }
 
-// packagesAndPatches also lists the folders that the manifest at root patches in, with their path dependencies.
+// packagesAndPatches also lists the folders that the manifest at root or its configuration patches in, with their path dependencies.
 func (l layout) packagesAndPatches(root string) []string {
 	found, manifest := l.packages(root), l.manifest(root)
 	replacements := []table{manifest.table("replace")}
@@ -95,5 +95,22 @@ func (l layout) packagesAndPatches(root string) []string {
 			}
 		}
 	}
+	for _, folder := range l.configuredPatches(root) {
+		found = append(found, l.packages(folder)...)
+	}
 	return found
+}
+
+// configuredPatches lists the folders of the tree that [patch] names in the configuration which applies in dir.
+func (l layout) configuredPatches(dir string) (folders []string) {
+	// A configuration that cannot be read is for Prepare to report.
+	settings, _ := l.readConfig(dir)
+	for _, registry := range settings.table("patch").children() {
+		for _, patch := range registry.children() {
+			if folder, err := l.inTree(patch.text("path")); err == nil && l.has(path.Join(folder, manifestName)) {
+				folders = append(folders, folder)
+			}
+		}
+	}
+	return folders
 }

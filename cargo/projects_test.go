@@ -1,6 +1,8 @@
 package cargo
 
 import (
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -38,5 +40,15 @@ func TestProjects(t *testing.T) {
 		if err != nil || strings.Join(main, " ") != test.main || strings.Join(nested, " ") != test.nested {
 			t.Errorf("%+v: got %q, %q, %v", test.options, main, nested, err)
 		}
+	}
+}
+
+func TestAFolderThatTheConfigurationPatchesInIsNeeded(t *testing.T) {
+	top := t.TempDir()
+	testenv.WriteFiles(t, top, map[string]string{
+		configFile: "patch.crates-io.p.path = 'forks/p'", "app/Cargo.toml": plainManifest, "forks/p/Cargo.toml": plainManifest,
+	})
+	if needed, _ := Surroundings(filepath.Join(top, "app")); !slices.Contains(needed, filepath.Join(top, "forks/p")) {
+		t.Errorf("got %q", needed)
 	}
 }
