@@ -9,7 +9,8 @@ import (
 	"testing"
 )
 
-const linkerOutOfSpace = `{"reason":"compiler-message","message":{"level":"error","message":"linking failed","rendered":"ld: ` + noSpace + `"}}`
+const linkerOutOfSpace = `{"reason":"compiler-message","message":{"level":"error","message":"linking failed",` +
+	`"rendered":"ld: ` + noSpace + `"}}`
 
 func TestWordsNeedAMeasurement(t *testing.T) {
 	const killed = "error: could not compile `demo`\n\nCaused by:\n  process didn't exit successfully: `rustc` (signal: 9, SIGKILL: kill)"

@@ -48,7 +48,10 @@ func TestWhatIsBuiltForATarget(t *testing.T) {
 		{"build.target = 'wasm'", Toolchain{}, []string{all + " --target wasm"}},
 		{"build.target = 'wasm'", Toolchain{Target: "arm-none"}, []string{bare + " --target arm-none"}},
 		{"build.target = 'arm-none'", Toolchain{CargoFlags: []string{"--target=wasm", "-v"}}, []string{all + " --target wasm -v"}},
-		{"build.target = ['host-tuple', 'arm-none', 'here']", Toolchain{}, []string{all + " --target here", "for arm-none: " + bare + " --target arm-none"}},
+		{
+			"build.target = ['host-tuple', 'arm-none', 'here']", Toolchain{},
+			[]string{all + " --target here", "for arm-none: " + bare + " --target arm-none"},
+		},
 		{"build.target = 'riscv-none-elf'", Toolchain{BuildStd: true}, []string{bare + " --target riscv-none-elf"}},
 		{"build.target = 'arm-linux'", Toolchain{BuildStd: true}, []string{all + " --target arm-linux"}},
 		{"unstable.build-std = ['core']", Toolchain{BuildStd: true}, []string{bare + " --target here"}},

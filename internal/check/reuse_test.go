@@ -29,15 +29,15 @@ func TestABuildIsReusedOnlyForTheSameInputs(t *testing.T) {
 		"source": {func(s *scene, job *check.Job) {
 			testenv.WriteFiles(s.t, job.Subject.Path, map[string]string{"a.rs": ""})
 		}, both},
-		"lockfile":     {func(_ *scene, job *check.Job) { job.Lockfile = []byte("version = 4") }, both},
-		"image":        {func(s *scene, _ *check.Job) { s.setup.Image.Contents = "other" }, both},
-		"mode":         {func(s *scene, _ *check.Job) { s.setup.Settings.Mode = cargo.Build }, both},
-		"lint cap":     {func(s *scene, _ *check.Job) { s.setup.Settings.CapLints = "warn" }, both},
+		"lockfile":    {func(_ *scene, job *check.Job) { job.Lockfile = []byte("version = 4") }, both},
+		"image":       {func(s *scene, _ *check.Job) { s.setup.Image.Contents = "other" }, both},
+		"mode":        {func(s *scene, _ *check.Job) { s.setup.Settings.Mode = cargo.Build }, both},
+		"lint cap":    {func(s *scene, _ *check.Job) { s.setup.Settings.CapLints = "warn" }, both},
 		"adjustments": {func(_ *scene, job *check.Job) { job.Adjustments = capped }, both},
-		"features":     {func(_ *scene, job *check.Job) { job.Subject.Options.Features = []string{"extra"} }, both},
-		"limits":       {func(s *scene, _ *check.Job) { s.setup.Settings.Limits.Processes++ }, both},
-		"log size":     {func(s *scene, _ *check.Job) { s.setup.Tuning.LogSize = 1 << 30 }, both},
-		"no cache":     {func(s *scene, _ *check.Job) { s.setup.Tuning.NoCache = true }, both},
+		"features":    {func(_ *scene, job *check.Job) { job.Subject.Options.Features = []string{"extra"} }, both},
+		"limits":      {func(s *scene, _ *check.Job) { s.setup.Settings.Limits.Processes++ }, both},
+		"log size":    {func(s *scene, _ *check.Job) { s.setup.Tuning.LogSize = 1 << 30 }, both},
+		"no cache":    {func(s *scene, _ *check.Job) { s.setup.Tuning.NoCache = true }, both},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

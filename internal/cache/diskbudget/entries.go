@@ -68,7 +68,8 @@ func entryOf(kind, lease string, paths ...string) entry {
 }
 
 func (b *Budget) entries() []entry {
-	entries := slices.Concat(lockedFolders(kindMirrors, b.Dirs.Mirrors()), lockedFolders(kindPackages, b.Dirs.PackageIndexes()), b.dependencies())
+	mirrors, indexes := lockedFolders(kindMirrors, b.Dirs.Mirrors()), lockedFolders(kindPackages, b.Dirs.PackageIndexes())
+	entries := slices.Concat(mirrors, indexes, b.dependencies())
 	for _, archive := range glob(b.Dirs.Registry(), "crates", "*", "*.crate") {
 		entries = append(entries, entryOf(kindCrates, "", archive, strings.TrimSuffix(archive, ".crate")+".json"))
 	}
