@@ -3,13 +3,13 @@ package app
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"strings"
 
 	"cratequake/internal/fault"
 	"cratequake/internal/files/atomicfile"
+	"cratequake/internal/files/fileio"
 	"cratequake/internal/github"
 	"cratequake/internal/report"
 	"cratequake/internal/report/crater"
@@ -100,7 +100,7 @@ func (a *App) announce(ctx context.Context, store *results.Store, name, reportUR
 		return "", err
 	}
 	if stepSummary != "" {
-		if err := appendTo(stepSummary, text+"\n"); err != nil {
+		if err := fileio.Append(stepSummary, text+"\n"); err != nil {
 			return "", err
 		}
 	}
@@ -110,13 +110,4 @@ func (a *App) announce(ctx context.Context, store *results.Store, name, reportUR
 	client := github.NewClient()
 	client.Notice = a.Notice
 	return client.UpsertComment(ctx, *pull, "cratequake "+name, text)
-}
-
-func appendTo(path, text string) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
-	if err != nil {
-		return err
-	}
-	_, err = file.WriteString(text)
-	return errors.Join(err, file.Close())
 }

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/files/fileio"
 	"cratequake/internal/subject"
 	"cratequake/results"
 )
@@ -43,16 +44,12 @@ const mostComplaints = 20
 
 // NewSpool reads all of a list. Its error names the lines that could not be read.
 func NewSpool(list iter.Seq2[Listed, error]) (*Spool, error) {
-	file, err := os.CreateTemp("", "cratequake-list-")
+	file, err := fileio.Nameless("")
 	if err != nil {
 		return nil, err
 	}
 	s := &Spool{file: file, withCredentials: map[string]string{}}
-	// Without a name the file goes with the process, however that ends.
-	if err = os.Remove(file.Name()); err == nil {
-		err = s.fill(list)
-	}
-	if err != nil {
+	if err := s.fill(list); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil

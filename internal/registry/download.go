@@ -16,6 +16,7 @@ import (
 
 	"cratequake/internal/fault"
 	"cratequake/internal/files/atomicfile"
+	"cratequake/internal/files/fileio"
 	"cratequake/internal/subject"
 )
 
@@ -27,7 +28,7 @@ func (c *Client) Download(ctx context.Context, release Release) (string, error) 
 	}
 	stem := c.stem(release.Name, release.Version)
 	archive := stem + ".crate"
-	if !hasChecksum(archive, release.Checksum) {
+	if sum, err := fileio.SHA256(archive); err != nil || !strings.EqualFold(sum, release.Checksum) {
 		source, err := c.openSource(ctx)
 		if err != nil {
 			return "", err
@@ -76,17 +77,6 @@ func (c *Client) copyVerified(file io.Writer, body io.Reader, checksum string) e
 		return fault.Transient(fmt.Errorf("the archive's checksum is %s, but the index says %s", got, checksum))
 	}
 	return nil
-}
-
-func hasChecksum(path, checksum string) bool {
-	file, err := os.Open(path)
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	hash := sha256.New()
-	_, err = io.Copy(hash, file)
-	return err == nil && strings.EqualFold(hex.EncodeToString(hash.Sum(nil)), checksum)
 }
 
 // keep writes a file of the cache. What fails beside fill is the machine's fault, and so transient.

@@ -6,10 +6,10 @@ import (
 	"encoding/xml"
 	"errors"
 	"io"
-	"os"
 	"strconv"
 	"strings"
 
+	"cratequake/internal/files/fileio"
 	"cratequake/internal/report/digest"
 	"cratequake/results"
 )
@@ -43,15 +43,11 @@ type junitCounts struct {
 
 // writeJUnit makes each subject a test case. The counts come before the cases, so those wait in a file.
 func writeJUnit(ctx context.Context, w io.Writer, run *digest.Run) (err error) {
-	cases, err := os.CreateTemp("", "cratequake-junit-*")
+	cases, err := fileio.Nameless("")
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, cases.Close()) }()
-	// Without a name the file goes with the process, however that ends.
-	if err := os.Remove(cases.Name()); err != nil {
-		return err
-	}
 	counts, err := writeJUnitCases(ctx, cases, run)
 	if err != nil {
 		return err

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -20,6 +19,7 @@ import (
 
 	"cratequake/internal/fault"
 	"cratequake/internal/files/atomicfile"
+	"cratequake/internal/files/fileio"
 )
 
 // snapshot is the record kept beside a pinned folder.
@@ -214,11 +214,6 @@ func place(f file, to string, mayLink bool) error {
 	if mayLink && f.info.Mode()&everyone == everyone && os.Link(f.path, to) == nil {
 		return nil
 	}
-	in, err := os.Open(f.path)
-	if err != nil {
-		return err
-	}
-	defer in.Close()
 	// A child forked by another goroutine would hold the file open for writing, and running it would fail.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
@@ -226,8 +221,7 @@ func place(f file, to string, mayLink bool) error {
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(out, in)
-	return errors.Join(err, out.Chmod(mode), out.Close())
+	return errors.Join(fileio.CopyTo(out, f.path), out.Chmod(mode), out.Close())
 }
 
 func hasDigest(ctx context.Context, files []file, id string) bool {
@@ -236,22 +230,15 @@ func hasDigest(ctx context.Context, files []file, id string) bool {
 }
 
 func digest(ctx context.Context, files []file) (string, error) {
-	sums := make([][]byte, len(files))
+	sums := make([]string, len(files))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, f := range files {
-		group.Go(func() error {
+		group.Go(func() (err error) {
 			if ctx.Err() != nil {
 				return ctx.Err()
 			}
-			in, err := os.Open(f.path)
-			if err != nil {
-				return err
-			}
-			defer in.Close()
-			sum := sha256.New()
-			_, err = io.Copy(sum, in)
-			sums[i] = sum.Sum(nil)
+			sums[i], err = fileio.SHA256(f.path)
 			return err
 		})
 	}
@@ -260,7 +247,7 @@ func digest(ctx context.Context, files []file) (string, error) {
 	}
 	total := sha256.New()
 	for i, f := range files {
-		fmt.Fprintf(total, "%q %x\n", f.name, sums[i])
+		fmt.Fprintf(total, "%q %s\n", f.name, sums[i])
 	}
 	return hex.EncodeToString(total.Sum(nil)[:16]), nil
 }

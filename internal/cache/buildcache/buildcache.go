@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"sync"
@@ -14,6 +13,7 @@ import (
 
 	"cratequake/internal/files/atomicfile"
 	"cratequake/internal/files/compress"
+	"cratequake/internal/files/fileio"
 )
 
 // Cache maps keys to values. Both are stored as JSON. Any file of it may be deleted at any time.
@@ -64,14 +64,6 @@ func (c Cache[Key, Value]) Forget(key Key) {
 
 // OwnVersion digests the executable, for keys of what any change of ours may alter. It is empty if that fails.
 var OwnVersion = sync.OnceValue(func() string {
-	executable, err := os.Open("/proc/self/exe")
-	if err != nil {
-		return ""
-	}
-	defer func() { _ = executable.Close() }()
-	sum := sha256.New()
-	if _, err := io.Copy(sum, executable); err != nil {
-		return ""
-	}
-	return fmt.Sprintf("%x", sum.Sum(nil))
+	sum, _ := fileio.SHA256("/proc/self/exe")
+	return sum
 })

@@ -1,7 +1,6 @@
 package diskbudget
 
 import (
-	"errors"
 	"os"
 	"path"
 	"path/filepath"
@@ -9,6 +8,7 @@ import (
 	"time"
 
 	"cratequake/cargo"
+	"cratequake/internal/files/fileio"
 )
 
 const leaseName = "lease"
@@ -37,12 +37,7 @@ func (b *Budget) Lease(dir string, packages []cargo.Package) error {
 			}
 		}
 	}
-	file, err := os.OpenFile(filepath.Join(dir, leaseName), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
-	if err != nil {
-		return err
-	}
-	_, err = file.WriteString(names.String())
-	return errors.Join(err, file.Close())
+	return fileio.Append(filepath.Join(dir, leaseName), names.String())
 }
 
 func (b *Budget) leases() leases {

@@ -2,11 +2,12 @@ package coordinator
 
 import (
 	"context"
-	"os"
+	"io"
 	"path/filepath"
 	"slices"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/files/fileio"
 	"cratequake/internal/fleet/wire"
 )
 
@@ -35,9 +36,8 @@ func (c *coordinator) provide(ctx context.Context, _ string, bundle wire.Bundle)
 		if whole, err := c.link.HasObject(ctx, string(bundle)); whole || err != nil {
 			return err
 		}
-		if archive, err := os.Open(c.archive(bundle)); err == nil {
-			defer func() { _ = archive.Close() }()
-			return c.link.PutObject(ctx, string(bundle), wire.ContentsOf(archive))
+		if archive := c.archive(bundle); wire.Touch(archive) {
+			return c.link.PutObject(ctx, string(bundle), func(to io.Writer) error { return fileio.CopyTo(to, archive) })
 		}
 		dir, found := bundle.Find(ctx, c.dirs)
 		if !found {

@@ -7,7 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"os"
+	"math"
 	"slices"
 
 	"cratequake/internal/check"
@@ -16,6 +16,7 @@ import (
 	"cratequake/internal/experiment/schedule"
 	"cratequake/internal/fault"
 	"cratequake/internal/files/compress"
+	"cratequake/internal/files/fileio"
 	"cratequake/internal/files/tree"
 	"cratequake/internal/fleet/wire"
 	"cratequake/internal/subject"
@@ -33,14 +34,11 @@ func (s *submitter) upload(ctx context.Context, known bool, request *wire.Submit
 	if err := s.addSides(ctx, settings, &request.Spec); err != nil {
 		return err
 	}
-	list, err := os.CreateTemp("", "cratequake-orders-")
+	list, err := fileio.Nameless("")
 	if err != nil {
 		return err
 	}
 	defer func() { _ = list.Close() }()
-	if err := os.Remove(list.Name()); err != nil {
-		return err
-	}
 	if request.Folders, err = s.writeList(ctx, list, known, retryOf); err != nil {
 		return err
 	}
@@ -65,7 +63,10 @@ func (s *submitter) upload(ctx context.Context, known bool, request *wire.Submit
 		}
 	}
 	request.List = "list-" + rand.Text()
-	return s.putObject(ctx, request.List, wire.ContentsOf(list))
+	return s.putObject(ctx, request.List, func(to io.Writer) error {
+		_, err := io.Copy(to, io.NewSectionReader(list, 0, math.MaxInt64))
+		return err
+	})
 }
 
 // addSides lists what workers cannot get by name: every toolchain that was not downloaded whole, and the patches.

@@ -6,8 +6,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"math"
-	"os"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -99,12 +97,4 @@ func piped(write func(io.Writer) error, read func(io.Reader) error) error {
 		return writeErr
 	}
 	return err
-}
-
-// ContentsOf writes a whole file, as often as it is called.
-func ContentsOf(file *os.File) func(io.Writer) error {
-	return func(to io.Writer) error {
-		_, err := io.Copy(to, io.NewSectionReader(file, 0, math.MaxInt64))
-		return err
-	}
 }

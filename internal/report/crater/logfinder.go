@@ -18,6 +18,7 @@ import (
 
 	"cratequake/internal/fault"
 	"cratequake/internal/files/compress"
+	"cratequake/internal/files/fileio"
 )
 
 // logFinder finds logs by name. Archives can only be read from start to end, so their logs go to a scratch file first.
@@ -39,10 +40,7 @@ func openLogs(ctx context.Context, sources []string, scratchDir string) (*logFin
 		return s, nil
 	}
 	var err error
-	if s.scratch, err = os.CreateTemp(scratchDir, "cratequake-import-"); err == nil {
-		// Without a name it goes away even when the process is killed.
-		err = os.Remove(s.scratch.Name())
-	}
+	s.scratch, err = fileio.Nameless(scratchDir)
 	for _, source := range sources {
 		if err == nil {
 			err = s.add(ctx, source)

@@ -14,6 +14,7 @@ import (
 
 	"cratequake/internal/fault"
 	"cratequake/internal/files/atomicfile"
+	"cratequake/internal/files/fileio"
 )
 
 func toFolder(ctx context.Context, r report, dir string) (Summary, error) {
@@ -32,7 +33,9 @@ func toFolder(ctx context.Context, r report, dir string) (Summary, error) {
 		if holdsSame(root, f) {
 			return false, nil
 		}
-		if err := replace(root, f); err != nil {
+		// A web server must never serve half of a file.
+		err := atomicfile.WriteIn(root, f.name, atomicfile.Public, func(to io.Writer) error { return fileio.CopyTo(to, f.source) })
+		if err != nil {
 			return false, fmt.Errorf("writing %s to %s: %w; check its free space and permissions", f.name, dir, err)
 		}
 		return true, nil
@@ -61,17 +64,4 @@ func checksum(content fs.File, err error) ([]byte, error) {
 	hash := md5.New()
 	_, err = io.Copy(hash, content)
 	return hash.Sum(nil), err
-}
-
-// replace copies a file atomically, so that a web server never serves half of one.
-func replace(root *os.Root, f file) error {
-	source, err := os.Open(f.source)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = source.Close() }()
-	return atomicfile.WriteIn(root, f.name, atomicfile.Public, func(to io.Writer) error {
-		_, err := io.Copy(to, source)
-		return err
-	})
 }
