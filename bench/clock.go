@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"syscall"
@@ -17,42 +18,39 @@ type timing struct {
 	BusyCoresBefore float64 `json:"busy_cores_before"`
 }
 
+// stopwatch keeps its first error for stop.
 type stopwatch struct {
 	timing
 	cpuAtStart float64
+	err        error
 }
 
 // settle writes out what the previous pass left in memory, and sees how quiet the machine is.
-func settle() (stopwatch, error) {
+func settle() *stopwatch {
 	syscall.Sync()
 	var idle stopwatch
-	if err := idle.start(); err != nil {
-		return idle, err
-	}
+	idle.start()
 	time.Sleep(time.Second)
 	cost, err := idle.stop()
-	return stopwatch{timing: timing{BusyCoresBefore: cost.CPUSeconds / cost.WallSeconds}}, err
+	return &stopwatch{timing: timing{BusyCoresBefore: cost.CPUSeconds / cost.WallSeconds}, err: err}
 }
 
-func (s *stopwatch) start() (err error) {
-	s.cpuAtStart, err = machineCPU()
+func (s *stopwatch) start() {
+	s.cpuAtStart = s.machineCPU()
 	s.Began = time.Now()
-	return err
 }
 
 func (s *stopwatch) stop() (timing, error) {
 	s.WallSeconds = time.Since(s.Began).Seconds()
-	cpu, err := machineCPU()
-	s.CPUSeconds = cpu - s.cpuAtStart
-	return s.timing, err
+	s.CPUSeconds = s.machineCPU() - s.cpuAtStart
+	return s.timing, s.err
 }
 
-func machineCPU() (float64, error) {
-	stat, err := os.ReadFile("/proc/stat")
-	if err != nil {
-		return 0, err
-	}
-	return busySeconds(string(stat))
+func (s *stopwatch) machineCPU() float64 {
+	stat, readErr := os.ReadFile("/proc/stat")
+	seconds, err := busySeconds(string(stat))
+	s.err = cmp.Or(s.err, readErr, err)
+	return seconds
 }
 
 func busySeconds(stat string) (float64, error) {

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -14,6 +15,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/gofrs/flock"
 )
 
 // The same for the peer and for cratequake.
@@ -89,16 +92,19 @@ func run(ctx context.Context) error {
 }
 
 func (b *bench) measure(ctx context.Context, chosen []scenario) error {
-	unlock, err := b.lockWork()
-	if err != nil {
+	if err := os.MkdirAll(b.work, 0o755); err != nil {
 		return err
 	}
-	defer unlock()
+	lock := flock.New(filepath.Join(b.work, "lock"))
+	if got, err := lock.TryLock(); !got {
+		return cmp.Or(err, fmt.Errorf("another benchmark is using %s; wait for it to end", b.work))
+	}
+	defer func() { _ = lock.Unlock() }()
 	if err := b.setUp(ctx); err != nil {
 		return err
 	}
 	for _, s := range chosen {
-		if err := s.run(b, ctx); err != nil {
+		if err := b.runScenario(ctx, s); err != nil {
 			return fmt.Errorf("scenario %s: %w", s.name, err)
 		}
 	}
@@ -123,7 +129,7 @@ func chooseScenarios(names string) ([]scenario, error) {
 			return nil, fmt.Errorf("there is no scenario %q; use none, or some of %s", name, strings.Join(scenarioNames(), ","))
 		}
 	}
-	return slices.DeleteFunc(scenarios(), func(s scenario) bool { return !slices.Contains(wanted, s.name) }), nil
+	return slices.DeleteFunc(slices.Clone(scenarios), func(s scenario) bool { return !slices.Contains(wanted, s.name) }), nil
 }
 
 func parseList(text string) []string {

@@ -3,14 +3,16 @@ package main
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log"
 	"os"
 	"path/filepath"
 	"runtime"
+
+	"cratequake/internal/files/atomicfile"
 )
 
 const (
@@ -28,7 +30,7 @@ func (b *bench) memory(ctx context.Context) (err error) {
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 	list := filepath.Join(dir, "list.txt")
-	if err := writeMissingFolders(list); err != nil {
+	if err := atomicfile.Write(list, atomicfile.Public, listMissingFolders); err != nil {
 		return err
 	}
 	var stderr bytes.Buffer
@@ -40,10 +42,8 @@ func (b *bench) memory(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	watch, err := settle()
-	if err = cmp.Or(err, watch.start()); err != nil {
-		return err
-	}
+	watch := settle()
+	watch.start()
 	if err := cmd.Start(); err != nil {
 		return err
 	}
@@ -64,18 +64,11 @@ func (b *bench) memory(ctx context.Context) (err error) {
 	return b.saved.save(&pass{Name: memory, Crates: b.crates, Workers: workers, Cores: runtime.NumCPU(), timing: cost, PeakMiB: peakMiB(cmd.ProcessState)})
 }
 
-func writeMissingFolders(list string) error {
-	if err := os.MkdirAll(filepath.Dir(list), 0o755); err != nil {
-		return err
-	}
-	file, err := os.Create(list)
-	if err != nil {
-		return err
-	}
-	lines := bufio.NewWriter(file)
+func listMissingFolders(list io.Writer) error {
 	for i := range queuedSubjects {
-		// Flush reports any error.
-		_, _ = fmt.Fprintf(lines, "./missing/subject-%07d\n", i)
+		if _, err := fmt.Fprintf(list, "./missing/subject-%07d\n", i); err != nil {
+			return err
+		}
 	}
-	return errors.Join(lines.Flush(), file.Close())
+	return nil
 }

@@ -81,11 +81,9 @@ func (b *bench) runOurs(ctx context.Context, e experiment) (*pass, error) {
 	var stdout, stderr bytes.Buffer
 	cmd := b.runCommand(ctx, e, b.home(), b.list())
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
-	watch, err := settle()
-	if err = cmp.Or(err, watch.start()); err != nil {
-		return nil, err
-	}
-	err = cmd.Run()
+	watch := settle()
+	watch.start()
+	err := cmd.Run()
 	cost, stopErr := watch.stop()
 	if cmd.ProcessState.ExitCode() == exitRegressed {
 		err = nil

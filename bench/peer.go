@@ -138,10 +138,7 @@ func (b *bench) runPeer(ctx context.Context, releases []string, fetchOnly bool) 
 	if err != nil {
 		return nil, timing{}, err
 	}
-	watch, err := settle()
-	if err != nil {
-		return nil, timing{}, err
-	}
+	watch := settle()
 	var stderr bytes.Buffer
 	cmd := command(ctx, filepath.Join(b.peerTarget(), "release", "peer"))
 	cmd.Stdin, cmd.Stderr = bytes.NewReader(input), &stderr
@@ -154,12 +151,12 @@ func (b *bench) runPeer(ctx context.Context, releases []string, fetchOnly bool) 
 	}
 	stdout := bufio.NewReader(pipe)
 	_, readyErr := stdout.ReadString('\n')
-	startErr := watch.start()
+	watch.start()
 	outcomes, readErr := decodeLines[peerOutcome](stdout)
 	closeErr := pipe.Close()
 	exitErr := failure("the peer", cmd.Wait(), &stderr)
 	cost, stopErr := watch.stop()
-	if err := cmp.Or(readErr, exitErr, readyErr, startErr, closeErr, stopErr); err != nil {
+	if err := cmp.Or(readErr, exitErr, readyErr, closeErr, stopErr); err != nil {
 		return nil, cost, err
 	}
 	if want := len(b.crates) * len(releases); len(outcomes) != want {

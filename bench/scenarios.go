@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"log"
 )
@@ -19,94 +20,58 @@ const (
 	peerPrefix = "peer-"
 )
 
+// scenario is an experiment, and what comes before it.
 type scenario struct {
-	name string
-	run  func(*bench, context.Context) error
+	experiment
+	// warm starts from all that a first run left, and otherwise from downloads only.
+	warm bool
+	// peer has the peer run just before.
+	peer bool
 }
 
 // scenarios are ordered so that those which start from a first run's caches follow it.
-func scenarios() []scenario {
-	return []scenario{
-		{firstRun, (*bench).first},
-		{unchanged, (*bench).unchanged},
-		{overhead, (*bench).overhead},
-		{newEnd, (*bench).newEnd},
-		{regressionsOnly, (*bench).regressionsOnly},
-		{eightWorkers, (*bench).eightWorkers},
-		{noCache, (*bench).noCache},
-		{memory, (*bench).memory},
-	}
+var scenarios = []scenario{
+	{experiment: experiment{name: firstRun}, peer: true},
+	// The peer keeps nothing between experiments, so its first run stands for this one.
+	{experiment: experiment{name: unchanged}, warm: true},
+	{experiment: experiment{name: overhead}, warm: true},
+	{experiment: experiment{name: newEnd, end: newEndRelease}, warm: true, peer: true},
+	{experiment: experiment{name: regressionsOnly, flags: []string{"--regressions-only"}}, peer: true},
+	{experiment: experiment{name: eightWorkers, jobs: manyWorkers}},
+	{experiment: experiment{name: noCache, flags: []string{"--no-cache"}}},
+	{experiment: experiment{name: memory}},
 }
 
 func scenarioNames() []string {
 	var names []string
-	for _, s := range scenarios() {
+	for _, s := range scenarios {
 		names = append(names, s.name)
 	}
 	return names
 }
 
-func (b *bench) first(ctx context.Context) error {
-	if err := b.peerPass(ctx, firstRun, endRelease); err != nil {
+func (b *bench) runScenario(ctx context.Context, s scenario) (err error) {
+	if s.name == memory {
+		return b.memory(ctx)
+	}
+	if s.warm {
+		err = b.afterFirstRun(ctx)
+	} else {
+		err = b.forget()
+	}
+	// With compiled dependencies and nothing else, all that cargo compiles is within its "Finished" time, so the
+	// rest of each stage is our own.
+	if err == nil && s.name == overhead {
+		err = b.forget("units")
+	}
+	if err == nil && s.peer {
+		err = b.peerPass(ctx, s.name, cmp.Or(s.end, endRelease))
+	}
+	if err != nil {
 		return err
 	}
-	err := b.coldPass(ctx, experiment{name: firstRun})
-	b.holdsFirstRun = err == nil
-	return err
-}
-
-// unchanged has no pass of the peer's: it keeps nothing between experiments, so its first run stands for it.
-func (b *bench) unchanged(ctx context.Context) error {
-	if err := b.afterFirstRun(ctx); err != nil {
-		return err
-	}
-	return b.ourPass(ctx, experiment{name: unchanged})
-}
-
-// overhead keeps compiled dependencies and nothing else. All that cargo then compiles is within its "Finished"
-// time, so the rest of each stage is our own.
-func (b *bench) overhead(ctx context.Context) error {
-	if err := b.afterFirstRun(ctx); err != nil {
-		return err
-	}
-	if err := b.forget("units"); err != nil {
-		return err
-	}
-	return b.ourPass(ctx, experiment{name: overhead})
-}
-
-func (b *bench) newEnd(ctx context.Context) error {
-	if err := b.afterFirstRun(ctx); err != nil {
-		return err
-	}
-	if err := b.peerPass(ctx, newEnd, newEndRelease); err != nil {
-		return err
-	}
-	b.holdsFirstRun = false
-	return b.ourPass(ctx, experiment{name: newEnd, end: newEndRelease})
-}
-
-func (b *bench) regressionsOnly(ctx context.Context) error {
-	if err := b.peerPass(ctx, regressionsOnly, endRelease); err != nil {
-		return err
-	}
-	return b.coldPass(ctx, experiment{name: regressionsOnly, flags: []string{"--regressions-only"}})
-}
-
-func (b *bench) eightWorkers(ctx context.Context) error {
-	return b.coldPass(ctx, experiment{name: eightWorkers, jobs: manyWorkers})
-}
-
-func (b *bench) noCache(ctx context.Context) error {
-	return b.coldPass(ctx, experiment{name: noCache, flags: []string{"--no-cache"}})
-}
-
-func (b *bench) coldPass(ctx context.Context, e experiment) error {
-	b.holdsFirstRun = false
-	if err := b.forget(); err != nil {
-		return err
-	}
-	return b.ourPass(ctx, e)
+	b.holdsFirstRun = s.name == firstRun || s.warm && s.end == ""
+	return b.ourPass(ctx, s.experiment)
 }
 
 // afterFirstRun fills the caches, for a scenario that was chosen without the first run.
@@ -119,6 +84,5 @@ func (b *bench) afterFirstRun(ctx context.Context) error {
 		return err
 	}
 	_, err := b.runOurs(ctx, experiment{name: "fill"})
-	b.holdsFirstRun = err == nil
 	return err
 }

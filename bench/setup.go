@@ -11,8 +11,6 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
-
-	"github.com/gofrs/flock"
 )
 
 var releases = []string{startRelease, endRelease, newEndRelease}
@@ -45,19 +43,6 @@ func failure(program string, err error, stderr *bytes.Buffer) error {
 func exists(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil
-}
-
-func (b *bench) lockWork() (unlock func(), err error) {
-	if err := os.MkdirAll(b.work, 0o755); err != nil {
-		return nil, err
-	}
-	lock := flock.New(filepath.Join(b.work, "lock"))
-	if got, err := lock.TryLock(); err != nil {
-		return nil, err
-	} else if !got {
-		return nil, fmt.Errorf("another benchmark is using %s; wait for it to end", b.work)
-	}
-	return func() { _ = lock.Unlock() }, nil
 }
 
 // setUp provides whatever is missing. None of it is timed.
