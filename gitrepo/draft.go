@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"sort"
 	"strings"
 	"time"
 
@@ -93,18 +94,9 @@ func (d *draft) overlay(ctx context.Context, old plumbing.Hash, prefix string, f
 	if len(d.changed) == changedBefore {
 		return old, nil
 	}
-	return d.store(&object.Tree{Entries: slices.SortedFunc(maps.Values(entries), inGitOrder)})
-}
-
-// inGitOrder sorts a folder as if its name ended in a slash.
-func inGitOrder(a, b object.TreeEntry) int {
-	key := func(entry object.TreeEntry) string {
-		if entry.Mode == filemode.Dir {
-			return entry.Name + "/"
-		}
-		return entry.Name
-	}
-	return strings.Compare(key(a), key(b))
+	sorted := slices.Collect(maps.Values(entries))
+	sort.Sort(object.TreeEntrySorter(sorted))
+	return d.store(&object.Tree{Entries: sorted})
 }
 
 func (d *draft) file(file File, old object.TreeEntry) (plumbing.Hash, error) {

@@ -11,6 +11,7 @@ import (
 
 	"cratequake/internal/files/disk"
 	"cratequake/internal/files/tree"
+	"cratequake/internal/wait"
 )
 
 // watch returns the limit that only the host can see being hit, or nothing when ctx ends first.
@@ -62,12 +63,7 @@ func (p *process) fillsDisk(ctx context.Context, command Command) bool {
 		used, freeBefore int64
 		due              time.Time
 	)
-	for {
-		select {
-		case <-ctx.Done():
-			return false
-		case <-time.After(500 * time.Millisecond):
-		}
+	for wait.For(ctx, 500*time.Millisecond) {
 		if inside == "" {
 			inside = p.processTable(ctx)
 		}
@@ -85,6 +81,7 @@ func (p *process) fillsDisk(ctx context.Context, command Command) bool {
 		}
 		freeBefore, due = free, time.Now().Add(20*time.Since(began))
 	}
+	return false
 }
 
 func freeSpace(dir string) int64 {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -42,9 +41,7 @@ func (s *size) Type() string   { return "size" }
 
 func (s *size) Set(text string) (err error) {
 	s.text = text
-	if s.bytes, err = subject.ParseSize(text); err == nil && s.bytes <= 0 {
-		err = errors.New("it must be above zero")
-	}
+	s.bytes, err = subject.ParseSize(text)
 	return err
 }
 
@@ -177,19 +174,8 @@ func typedSubject(text string, options subject.Options) (subject.Subject, error)
 	if strings.ContainsAny(options.ManifestPath+strings.Join(options.Features, ""), "[]") {
 		return subject.Subject{}, fault.Input("--features and --manifest-path cannot hold brackets; write a list as in --features std,serde")
 	}
-	if options.ManifestPath != "" {
-		text += "[manifest-path=" + options.ManifestPath + "]"
-	}
-	if len(options.Features) > 0 {
-		text += "[features=" + strings.Join(strings.Fields(strings.Join(options.Features, " ")), ",") + "]"
-	}
-	if options.AllFeatures {
-		text += "[all-features]"
-	}
-	if options.NoDefaultFeatures {
-		text += "[no-default-features]"
-	}
-	return experiment.ParseTyped(text)
+	options.Features = strings.Fields(strings.Join(options.Features, " "))
+	return experiment.ParseTyped(text + options.Suffixes())
 }
 
 func parseVerdicts(names []string) ([]results.Verdict, error) {

@@ -12,6 +12,7 @@ import (
 	"cratequake/internal/fleet/wire"
 	"cratequake/internal/fleet/worker"
 	"cratequake/internal/text/plainlog"
+	"cratequake/internal/wait"
 	"cratequake/results"
 	"cratequake/sandbox"
 )
@@ -104,10 +105,8 @@ func (a *cli) awaitFleet(access wire.Access) (*wire.Link, error) {
 		if !said {
 			a.notice(err.Error() + "; still trying")
 		}
-		select {
-		case <-a.ctx.Done():
+		if !wait.For(a.ctx, time.Second) {
 			return nil, nil
-		case <-time.After(time.Second):
 		}
 	}
 }

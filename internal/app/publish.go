@@ -80,7 +80,7 @@ func (a *App) upload(ctx context.Context, name string, options PublishOptions) (
 	if err != nil {
 		return Publication{}, err
 	}
-	sent, err := publish.Publish(ctx, dir, destination, publish.Options{Entry: entry})
+	sent, err := publish.Publish(ctx, dir, destination, entry)
 	return Publication{Sent: sent.Sent, Unchanged: sent.Unchanged, URL: sent.URL}, err
 }
 

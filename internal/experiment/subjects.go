@@ -62,7 +62,7 @@ func (s Subjects) originOf(spool *Spool) origin {
 
 // Read spools the subjects. It calls the two functions only for a selection that needs them.
 func (s Subjects) Read(ctx context.Context, crates func() (*registry.Client, error), store func() (*results.Store, error)) (*Spool, error) {
-	var subjects iter.Seq2[subject.Subject, error]
+	subjects := each(s.Typed)
 	switch {
 	case s.List != "":
 		subjects = subject.ReadList(ctx, s.List, s.Stdin, s.ListOptions)
@@ -82,15 +82,11 @@ func (s Subjects) Read(ctx context.Context, crates func() (*registry.Client, err
 		if err != nil {
 			return nil, err
 		}
-		subjects = client.Select(ctx, selection, s.SelectOptions)
-	default:
-		subjects = func(yield func(subject.Subject, error) bool) {
-			for _, typed := range s.Typed {
-				if !yield(typed, nil) {
-					return
-				}
-			}
+		selected, err := client.Select(ctx, selection, s.SelectOptions)
+		if err != nil {
+			return nil, err
 		}
+		subjects = each(selected)
 	}
 	return NewSpool(func(yield func(Listed, error) bool) {
 		for listed, err := range subjects {
@@ -99,6 +95,16 @@ func (s Subjects) Read(ctx context.Context, crates func() (*registry.Client, err
 			}
 		}
 	})
+}
+
+func each(subjects []subject.Subject) iter.Seq2[subject.Subject, error] {
+	return func(yield func(subject.Subject, error) bool) {
+		for _, s := range subjects {
+			if !yield(s, nil) {
+				return
+			}
+		}
+	}
 }
 
 func (s Subjects) retry(ctx context.Context, store *results.Store, name string) iter.Seq2[Listed, error] {

@@ -4,6 +4,7 @@ package httpclient
 import (
 	"context"
 	"errors"
+	"maps"
 	"net/http"
 	"sync"
 	"time"
@@ -81,9 +82,7 @@ func (c Client) Do(request *http.Request, use func(*http.Response) error) error 
 		return err
 	}
 	repeatable.Header.Set("User-Agent", "cratequake")
-	for name, values := range c.Header {
-		repeatable.Header[name] = values
-	}
+	maps.Copy(repeatable.Header, c.Header)
 	repeatable.SetResponseHandler(func(response *http.Response) error {
 		defer response.Body.Close()
 		return use(response)

@@ -53,7 +53,7 @@ func askEveryHost(t *testing.T) {
 	}
 	_, _ = gitrepo.Mirrors{Dir: t.TempDir()}.Pin(ctx, "https://git.invalid/o/r", "")
 	testenv.WriteFiles(t, dir, map[string]string{"index.html": "report"})
-	_, _ = publish.Publish(ctx, dir, must(publish.ParseDestination("s3://bucket/report")), publish.Options{})
+	_, _ = publish.Publish(ctx, dir, must(publish.ParseDestination("s3://bucket/report")), "index.html")
 }
 
 // behindProxy starts a server for hosts, and a proxy that tunnels every connection to it.

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"encoding/gob"
 	"errors"
@@ -43,10 +44,7 @@ func (c *Client) loadDigest(ctx context.Context, options SelectOptions) (*digest
 	if options.Dump != "" && !strings.HasPrefix(options.Dump, "http://") && !strings.HasPrefix(options.Dump, "https://") {
 		return c.digestOfFile(ctx, strings.TrimPrefix(options.Dump, "file://"))
 	}
-	key := options.Dump
-	if key == "" {
-		key = c.crateDir()
-	}
+	key := cmp.Or(options.Dump, c.crateDir())
 	cached := c.cachedDigest(key)
 	if cached != nil && time.Since(cached.Fetched) < dumpLifetime {
 		return cached, nil

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -125,10 +126,7 @@ func (r Release) standing() standing {
 }
 
 func (s standing) compare(other standing) int {
-	if difference := s.tier() - other.tier(); difference != 0 {
-		return difference
-	}
-	return s.version.Compare(other.version)
+	return cmp.Or(s.tier()-other.tier(), s.version.Compare(other.version))
 }
 
 func (s standing) tier() int {

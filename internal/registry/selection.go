@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
-	"iter"
 	"slices"
 	"strconv"
 	"strings"
@@ -111,33 +110,18 @@ func parseList(text string) (Selection, error) {
 	return selection, nil
 }
 
-// Select yields a selection's subjects, or one error. Crates from the dump are pinned to their newest release in it,
+// Select lists a selection's subjects. Crates from the dump are pinned to their newest release in it,
 // and those whose every release is yanked are left out. Retry is the caller's to serve, from its stored experiments.
-func (c *Client) Select(ctx context.Context, selection Selection, options SelectOptions) iter.Seq2[subject.Subject, error] {
-	if options.Notice == nil {
-		options.Notice = func(string) {}
-	}
-	return func(yield func(subject.Subject, error) bool) {
-		subjects, err := c.selectAll(ctx, selection, options)
-		if err != nil {
-			yield(subject.Subject{}, err)
-			return
-		}
-		for _, s := range subjects {
-			if !yield(s, nil) {
-				return
-			}
-		}
-	}
-}
-
-func (c *Client) selectAll(ctx context.Context, selection Selection, options SelectOptions) ([]subject.Subject, error) {
+func (c *Client) Select(ctx context.Context, selection Selection, options SelectOptions) ([]subject.Subject, error) {
 	switch selection.Kind {
 	case List:
 		return selection.Subjects, nil
 	case Top, Random, Full, Dependents:
 	default:
 		return nil, fmt.Errorf("the registry cannot serve a selection of the kind %q", selection.Kind)
+	}
+	if options.Notice == nil {
+		options.Notice = func(string) {}
 	}
 	digest, err := c.loadDigest(ctx, options)
 	if err != nil {

@@ -18,11 +18,12 @@ func selectNames(tb testing.TB, c *Client, text string, options SelectOptions) (
 	if err != nil {
 		return "", err
 	}
+	subjects, err := c.Select(tb.Context(), selection, options)
+	if err != nil {
+		return "", err
+	}
 	var names []string
-	for s, err := range c.Select(tb.Context(), selection, options) {
-		if err != nil {
-			return "", err
-		}
+	for _, s := range subjects {
 		names = append(names, s.String())
 	}
 	return strings.Join(names, " "), nil

@@ -10,15 +10,15 @@ import (
 func (s Subject) String() string {
 	switch s.Kind {
 	case Crate:
-		return join(s.Name, "@", s.Version) + s.Options.suffixes()
+		return join(s.Name, "@", s.Version) + s.Options.Suffixes()
 	case Folder:
 		// A closing slash keeps the end of an odd name from being read as an option or trimmed.
 		if strings.HasSuffix(s.Path, "]") || strings.TrimRightFunc(s.Path, unicode.IsSpace) != s.Path {
-			return s.Path + "/" + s.Options.suffixes()
+			return s.Path + "/" + s.Options.Suffixes()
 		}
-		return s.Path + s.Options.suffixes()
+		return s.Path + s.Options.Suffixes()
 	default:
-		return join(strings.TrimPrefix(withoutCredentials(s.URL), gitHubURL), "#", s.Ref) + s.Options.suffixes()
+		return join(strings.TrimPrefix(withoutCredentials(s.URL), gitHubURL), "#", s.Ref) + s.Options.Suffixes()
 	}
 }
 
@@ -27,11 +27,11 @@ func (s Subject) String() string {
 func (s Subject) Key() string {
 	switch s.Kind {
 	case Crate:
-		return join(FoldCrateName(s.Name), "@", s.Version) + s.Options.suffixes()
+		return join(FoldCrateName(s.Name), "@", s.Version) + s.Options.Suffixes()
 	case Folder:
 		return s.String()
 	default:
-		return join(foldRepository(s.URL), "#", s.Ref) + s.Options.suffixes()
+		return join(foldRepository(s.URL), "#", s.Ref) + s.Options.Suffixes()
 	}
 }
 

@@ -13,8 +13,8 @@ import (
 	"cratequake/internal/fault"
 )
 
-// suffixes spells the options that choose what is built, so that two builds of one source have two names.
-func (o Options) suffixes() string {
+// Suffixes spells the options that choose what is built, so that two builds of one source have two names.
+func (o Options) Suffixes() string {
 	var text string
 	if o.ManifestPath != "" {
 		text += "[manifest-path=" + o.ManifestPath + "]"

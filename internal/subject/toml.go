@@ -89,7 +89,7 @@ func (r *listReader) subjectOfEntry(entry tomlEntry, seen map[string]Options) (S
 	if err := entry.options.normalise(); err != nil {
 		return Subject{}, err
 	}
-	s, err := r.parser.parsePinned(entry.text+entry.options.suffixes(), entry.version, entry.ref)
+	s, err := r.parser.parsePinned(entry.text+entry.options.Suffixes(), entry.version, entry.ref)
 	switch {
 	case err != nil:
 		return s, err

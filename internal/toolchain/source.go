@@ -1,6 +1,7 @@
 package toolchain
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -98,11 +99,7 @@ func (m *Manager) find(ctx context.Context, spec Spec) (source, error) {
 }
 
 func rustupToolchains() string {
-	dir := os.Getenv("RUSTUP_HOME")
-	if dir == "" {
-		dir = "~/.rustup"
-	}
-	dir, err := absolute(dir)
+	dir, err := absolute(cmp.Or(os.Getenv("RUSTUP_HOME"), "~/.rustup"))
 	if err != nil {
 		return ""
 	}

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"regexp"
 	"strings"
 )
 
@@ -77,35 +78,14 @@ func plain(raw []byte) string {
 	if bytes.IndexByte(raw, escape) < 0 {
 		return string(raw)
 	}
-	out := make([]byte, 0, len(raw))
-	for i := 0; i < len(raw); i++ {
-		if raw[i] != escape {
-			out = append(out, raw[i])
-		} else if i++; i < len(raw) {
-			i = endOfEscape(raw, i)
-		}
-	}
-	return string(bytes.TrimRight(out, " \t"))
+	return string(bytes.TrimRight(escapeSequence.ReplaceAll(raw, nil), " \t"))
 }
 
 const escape = 0x1b
 
-// endOfEscape is the index of the last byte of the sequence whose second byte is at i.
-func endOfEscape(raw []byte, i int) int {
-	switch raw[i] {
-	case '[':
-		for i++; i < len(raw) && raw[i] < '@'; {
-			i++
-		}
-	case ']': // A hyperlink or a title, ended by a bell or by the next sequence.
-		for i+1 < len(raw) && raw[i] != '\a' && raw[i+1] != escape {
-			i++
-		}
-	case '(':
-		i++
-	}
-	return i
-}
+// escapeSequence is a control sequence; a hyperlink or a title, ended by a bell or by the next sequence; a choice of
+// characters; or any other pair. The end of the line may cut each short.
+var escapeSequence = regexp.MustCompile(`\x1b(?:\[[\x00-?]*.?|\][^\a\x1b]*\a?|\(.?|.?)`)
 
 var (
 	// Those of crater, GitHub Actions, npm and git.

@@ -2,8 +2,8 @@
 package diskbudget
 
 import (
+	"cmp"
 	"errors"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -33,18 +33,17 @@ type Usage struct {
 	Freed int64  `json:"freed"`
 }
 
-func (b *Budget) fileLock() (*flock.Flock, error) {
-	return flock.New(filepath.Join(b.Dirs.Cache, "downloads.lock")), os.MkdirAll(b.Dirs.Cache, 0o755)
+// fileLock keeps downloads and evictions apart across processes. take is the shared or the exclusive way to lock.
+func (b *Budget) fileLock(take func(*flock.Flock) error) (*flock.Flock, error) {
+	lock := flock.New(filepath.Join(b.Dirs.Cache, "downloads.lock"))
+	return lock, cmp.Or(os.MkdirAll(b.Dirs.Cache, 0o755), take(lock))
 }
 
 // Downloading runs work while no download can be evicted. What must outlast it needs a Lease.
 func (b *Budget) Downloading(work func() error) error {
 	b.downloading.RLock()
 	defer b.downloading.RUnlock()
-	lock, err := b.fileLock()
-	if err == nil {
-		err = lock.RLock()
-	}
+	lock, err := b.fileLock((*flock.Flock).RLock)
 	if err != nil {
 		return err
 	}
@@ -70,32 +69,24 @@ func (b *Budget) evict(entries []entry, excess int64) (usage []Usage, err error)
 	if excess > 0 {
 		b.downloading.Lock()
 		defer b.downloading.Unlock()
-		lock, lockErr := b.fileLock()
-		if lockErr == nil {
-			lockErr = lock.Lock()
-		}
+		lock, lockErr := b.fileLock((*flock.Flock).Lock)
 		if lockErr != nil {
 			return nil, lockErr
 		}
 		defer func() { err = errors.Join(err, lock.Close()) }()
 		leased = b.leases()
 	}
-	byKind := map[string]Usage{}
 	for _, kind := range kinds {
-		byKind[kind] = Usage{Kind: kind}
+		usage = append(usage, Usage{Kind: kind})
 	}
 	slices.SortFunc(entries, func(a, b entry) int { return a.used.Compare(b.used) })
 	for _, e := range entries {
-		counted := byKind[e.kind]
+		counted := &usage[slices.Index(kinds, e.kind)]
 		if excess > 0 && !leased[e.lease] && e.remove() {
 			excess, counted.Freed = excess-e.size, counted.Freed+e.size
 		} else {
 			counted.Bytes += e.size
 		}
-		byKind[e.kind] = counted
-	}
-	for _, kind := range slices.Sorted(maps.Keys(byKind)) {
-		usage = append(usage, byKind[kind])
 	}
 	return usage, nil
 }

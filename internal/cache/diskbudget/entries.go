@@ -24,7 +24,8 @@ const (
 	kindBuilds       = "reusable results"
 )
 
-var kinds = []string{kindMirrors, kindCrates, kindDependencies, kindUnits, kindBuilds}
+// kinds are in the order in which they are shown.
+var kinds = []string{kindUnits, kindCrates, kindDependencies, kindMirrors, kindBuilds}
 
 // entry is something that can be evicted whole.
 type entry struct {

@@ -12,23 +12,26 @@ import (
 // Clone makes an exact copy of a tree that this package wrote, with its modes and modification times.
 // The copy shares no file with the original, because cargo rewrites files in place.
 func Clone(ctx context.Context, src, dst string) error {
-	from, err := os.OpenRoot(src)
-	if err != nil {
-		return machineFault(err)
-	}
-	defer func() { _ = from.Close() }()
 	if err := os.MkdirAll(dst, 0o755); err != nil {
 		return machineFault(err)
 	}
-	to, err := os.OpenRoot(dst)
-	if err != nil {
-		return machineFault(err)
-	}
-	defer func() { _ = to.Close() }()
-	return machineFault(cloneFolder(ctx, from, to))
+	return machineFault(cloneFolder(ctx, os.OpenRoot, os.OpenRoot, src, dst))
 }
 
-func cloneFolder(ctx context.Context, from, to *os.Root) error {
+// opener is os.OpenRoot for the top of a tree, and the parent's OpenRoot below it.
+type opener func(name string) (*os.Root, error)
+
+func cloneFolder(ctx context.Context, openSource, openCopy opener, src, dst string) error {
+	from, err := openSource(src)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = from.Close() }()
+	to, err := openCopy(dst)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = to.Close() }()
 	entries, err := fs.ReadDir(from.FS(), ".")
 	if err != nil {
 		return err
@@ -39,7 +42,9 @@ func cloneFolder(ctx context.Context, from, to *os.Root) error {
 		}
 		switch name := entry.Name(); {
 		case entry.IsDir():
-			err = cloneSubfolder(ctx, from, to, name)
+			if err = to.Mkdir(name, 0o755); err == nil {
+				err = cloneFolder(ctx, from.OpenRoot, to.OpenRoot, name, name)
+			}
 		case entry.Type().IsRegular():
 			err = cloneFile(from, to, name)
 		case entry.Type()&fs.ModeSymlink != 0:
@@ -53,23 +58,6 @@ func cloneFolder(ctx context.Context, from, to *os.Root) error {
 		}
 	}
 	return cloneAttributes(from, to, ".")
-}
-
-func cloneSubfolder(ctx context.Context, from, to *os.Root, name string) error {
-	if err := to.Mkdir(name, 0o755); err != nil {
-		return err
-	}
-	from, err := from.OpenRoot(name)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = from.Close() }()
-	to, err = to.OpenRoot(name)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = to.Close() }()
-	return cloneFolder(ctx, from, to)
 }
 
 func cloneFile(from, to *os.Root, name string) error {

@@ -11,16 +11,16 @@ import (
 
 // Digest identifies a tree by its names, contents, executable bits and link targets, in hexadecimal.
 func Digest(dir string) (string, error) {
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return "", machineFault(err)
-	}
-	defer func() { _ = root.Close() }()
-	sum, err := digestFolder(root, make([]byte, 64<<10))
+	sum, err := digestFolder(os.OpenRoot, dir, make([]byte, 64<<10))
 	return hex.EncodeToString(sum), machineFault(err)
 }
 
-func digestFolder(folder *os.Root, buffer []byte) ([]byte, error) {
+func digestFolder(open opener, name string, buffer []byte) ([]byte, error) {
+	folder, err := open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = folder.Close() }()
 	entries, err := fs.ReadDir(folder.FS(), ".")
 	if err != nil {
 		return nil, err
@@ -39,12 +39,7 @@ func digestFolder(folder *os.Root, buffer []byte) ([]byte, error) {
 func digestEntry(folder *os.Root, entry fs.DirEntry, buffer []byte) (kind string, value []byte, err error) {
 	switch {
 	case entry.IsDir():
-		child, err := folder.OpenRoot(entry.Name())
-		if err != nil {
-			return "", nil, err
-		}
-		defer func() { _ = child.Close() }()
-		value, err = digestFolder(child, buffer)
+		value, err = digestFolder(folder.OpenRoot, entry.Name(), buffer)
 		return "folder", value, err
 	case entry.Type()&fs.ModeSymlink != 0:
 		target, err := folder.Readlink(entry.Name())

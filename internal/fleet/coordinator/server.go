@@ -6,10 +6,11 @@ import (
 	"net"
 	"path/filepath"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+
+	"golang.org/x/time/rate"
 
 	"cratequake/internal/fault"
 	"cratequake/internal/fleet/wire"
@@ -71,7 +72,7 @@ func startEmbedded(dirs home.Dirs, listen string, forceTLS bool, members []wire.
 	if e.Server, err = server.NewServer(options); err != nil {
 		return nil, err
 	}
-	logger := &serverLog{log: log, fatal: make(chan string, 1)}
+	logger := &serverLog{log: log, fatal: make(chan string, 1), seldom: rate.Sometimes{Interval: time.Second}}
 	e.SetLoggerV2(logger, false, false, false)
 	e.Start()
 	for !e.ReadyForConnections(100 * time.Millisecond) {
@@ -106,10 +107,9 @@ func (e *embedded) url() string {
 
 // serverLog passes on the server's errors, at most one a second, because strangers can cause them.
 type serverLog struct {
-	log   *slog.Logger
-	fatal chan string
-	mutex sync.Mutex
-	last  time.Time
+	log    *slog.Logger
+	fatal  chan string
+	seldom rate.Sometimes
 }
 
 func (*serverLog) Noticef(string, ...any) {}
@@ -118,12 +118,7 @@ func (*serverLog) Debugf(string, ...any)  {}
 func (*serverLog) Tracef(string, ...any)  {}
 
 func (l *serverLog) Errorf(format string, args ...any) {
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	if time.Since(l.last) > time.Second {
-		l.last = time.Now()
-		l.log.Warn("NATS: " + fmt.Sprintf(format, args...))
-	}
+	l.seldom.Do(func() { l.log.Warn("NATS: " + fmt.Sprintf(format, args...)) })
 }
 
 func (l *serverLog) Fatalf(format string, args ...any) {

@@ -3,6 +3,7 @@ package publish
 import (
 	"context"
 	"os"
+	"slices"
 
 	"cratequake/gitrepo"
 )
@@ -13,12 +14,11 @@ const noJekyll = ".nojekyll"
 // toBranch needs no order among the files: one commit brings them all.
 func toBranch(ctx context.Context, r report, to Destination) (Summary, error) {
 	var files []gitrepo.File
-	sizes := map[string]int64{}
 	for _, f := range r.files {
 		files = append(files, gitrepo.File{Name: f.name, Source: f.source})
-		sizes[f.name] = f.size
 	}
-	if _, inReport := sizes[noJekyll]; !inReport {
+	marked := slices.ContainsFunc(r.files, func(f file) bool { return f.name == noJekyll })
+	if !marked {
 		files = append(files, gitrepo.File{Name: noJekyll, Source: os.DevNull})
 	}
 	changed, err := gitrepo.Push(ctx, to.repository, to.branch, "Publish a cratequake report", files)
@@ -27,9 +27,8 @@ func toBranch(ctx context.Context, r report, to Destination) (Summary, error) {
 	}
 	summary := Summary{URL: to.pagesURL(r.entry().name)}
 	for _, f := range changed {
-		if size, inReport := sizes[f.Name]; inReport {
+		if marked || f.Name != noJekyll {
 			summary.Sent++
-			summary.Bytes += size
 		}
 	}
 	summary.Unchanged = len(r.files) - summary.Sent

@@ -2,7 +2,6 @@
 package publish
 
 import (
-	"cmp"
 	"context"
 	"io/fs"
 	"os"
@@ -15,15 +14,9 @@ import (
 	"cratequake/internal/fault"
 )
 
-// Options adjusts Publish.
-type Options struct {
-	Entry string // the page that leads to the other files; default index.html
-}
-
 // Summary says what Publish did, also when it failed part of the way.
 type Summary struct {
 	Sent, Unchanged int
-	Bytes           int64  // of the files sent
 	URL             string // where a browser finds the entry page; empty when that cannot be known
 }
 
@@ -31,9 +24,9 @@ type Summary struct {
 const parallelFiles = 16
 
 // Publish sends the files of reportDir that differ from those at the destination, and leaves other files there alone.
-// The entry page changes last, and not at all after a failure, so the report there always works.
-func Publish(ctx context.Context, reportDir string, to Destination, o Options) (Summary, error) {
-	r, err := readReport(reportDir, cmp.Or(o.Entry, "index.html"))
+// The entry page, which leads to the others, changes last, and not at all after a failure, so the report there always works.
+func Publish(ctx context.Context, reportDir string, to Destination, entry string) (Summary, error) {
+	r, err := readReport(reportDir, entry)
 	switch {
 	case err != nil:
 		return Summary{}, err
@@ -107,7 +100,6 @@ func (r report) sendAll(ctx context.Context, send func(context.Context, file) (s
 		defer counting.Unlock()
 		if sent {
 			summary.Sent++
-			summary.Bytes += f.size
 		} else {
 			summary.Unchanged++
 		}

@@ -25,7 +25,7 @@ func publish(t *testing.T, to string, files map[string]string) (Summary, error) 
 	testenv.WriteFiles(t, dir, files)
 	destination, err := ParseDestination(to)
 	must(t, err)
-	return Publish(t.Context(), dir, destination, Options{})
+	return Publish(t.Context(), dir, destination, "index.html")
 }
 
 // checkDestination is what every kind of destination must pass. It returns the entry page's URL.
@@ -37,9 +37,9 @@ func checkDestination(t *testing.T, to string, read func(name string) string) st
 		files map[string]string
 		want  Summary
 	}{
-		{map[string]string{"index.html": "one", "data/a.js": "aa", "empty.txt": "", odd: "log"}, Summary{Sent: 4, Bytes: 8}},
+		{map[string]string{"index.html": "one", "data/a.js": "aa", "empty.txt": "", odd: "log"}, Summary{Sent: 4}},
 		{map[string]string{"index.html": "one", "data/a.js": "aa", "empty.txt": "", odd: "log"}, Summary{Unchanged: 4}},
-		{map[string]string{"index.html": "two", "data/b.js": "bb", odd: "log"}, Summary{Sent: 2, Unchanged: 1, Bytes: 5}},
+		{map[string]string{"index.html": "two", "data/b.js": "bb", odd: "log"}, Summary{Sent: 2, Unchanged: 1}},
 	} {
 		got, err := publish(t, to, step.files)
 		if url, got.URL = got.URL, ""; got != step.want || err != nil {
@@ -91,12 +91,12 @@ func TestOnlyAReportIsPublished(t *testing.T) {
 	dir, out := t.TempDir(), t.TempDir()
 	testenv.WriteFiles(t, dir, map[string]string{"report/report.md": "x", "report/.git/config": "x", "secret": "x"})
 	must(t, os.Symlink("../secret", dir+"/report/link"))
-	markdown := Options{Entry: "report.md"}
+	markdown := "report.md"
 	for _, c := range []struct {
 		from, to string
-		options  Options
-	}{{"/missing", out, markdown}, {"/report", out, Options{}}, {"/report", dir + "/report/inside", markdown}, {"/report", dir + "/secret", markdown}} {
-		if _, err := Publish(t.Context(), dir+c.from, Destination{folder: c.to}, c.options); !fault.IsInput(err) {
+		entry    string
+	}{{"/missing", out, markdown}, {"/report", out, "index.html"}, {"/report", dir + "/report/inside", markdown}, {"/report", dir + "/secret", markdown}} {
+		if _, err := Publish(t.Context(), dir+c.from, Destination{folder: c.to}, c.entry); !fault.IsInput(err) {
 			t.Errorf("%+v: got %v", c, err)
 		}
 	}

@@ -1,7 +1,6 @@
 package site
 
 import (
-	"bytes"
 	"embed"
 	"html/template"
 	"io"
@@ -14,42 +13,27 @@ import (
 //go:embed assets
 var assets embed.FS
 
-// bundle joins the assets that match a pattern. Modules would be tidier, but browsers refuse them from a folder.
-func bundle(pattern, before, after string) ([]byte, error) {
-	names, err := fs.Glob(assets, "assets/"+pattern)
-	if err != nil {
-		return nil, err
-	}
-	joined := bytes.NewBufferString(before)
+// writeBundle joins the assets that have an extension. Modules would be tidier, but browsers refuse them from a folder.
+func writeBundle(out *folder, kind, extension, before, after string) (string, error) {
+	// The pattern is well formed, and embedded files can always be read.
+	names, _ := fs.Glob(assets, "assets/*."+extension)
+	joined := []byte(before)
 	for _, name := range names {
-		text, err := assets.ReadFile(name)
-		if err != nil {
-			return nil, err
-		}
-		joined.Write(text)
-		joined.WriteByte('\n')
+		text, _ := assets.ReadFile(name)
+		joined = append(append(joined, text...), '\n')
 	}
-	joined.WriteString(after)
-	return joined.Bytes(), nil
+	return out.writeFile(kind, extension, append(joined, after...))
 }
 
-func writeEntryPage(out *folder, top summary) error {
+func writeEntryPage(out *folder, top summary) (err error) {
 	page := struct {
 		Summary                         summary
 		Folder, Script, Style, DataFile string
 	}{Summary: top, Folder: dataFolder}
-	script, err := bundle("*.js", "(() => {\n\"use strict\";\n", "start();\n})();\n")
-	if err != nil {
+	if page.Script, err = writeBundle(out, "app", "js", "(() => {\n\"use strict\";\n", "start();\n})();\n"); err != nil {
 		return err
 	}
-	if page.Script, err = out.writeFile("app", "js", script); err != nil {
-		return err
-	}
-	style, err := bundle("*.css", "", "")
-	if err != nil {
-		return err
-	}
-	if page.Style, err = out.writeFile("style", "css", style); err != nil {
+	if page.Style, err = writeBundle(out, "style", "css", "", ""); err != nil {
 		return err
 	}
 	if page.DataFile, err = out.writeValue("summary", top); err != nil {

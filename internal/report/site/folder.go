@@ -29,10 +29,7 @@ type folder struct {
 }
 
 func openFolder(dir string) (*folder, error) {
-	zipper, err := gzip.NewWriterLevel(nil, gzip.BestSpeed)
-	if err != nil {
-		return nil, err
-	}
+	zipper, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed) // Only an unknown level fails.
 	return &folder{dir, map[string]bool{}, zipper}, os.MkdirAll(filepath.Join(dir, dataFolder), 0o755)
 }
 

@@ -1,6 +1,7 @@
 package reduce
 
 import (
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
@@ -177,10 +178,5 @@ func (ts trees) at(i int) string {
 }
 
 func (ts trees) index(text string) int {
-	for i, t := range ts {
-		if t.text == text {
-			return i
-		}
-	}
-	return -1
+	return slices.IndexFunc(ts, func(t tree) bool { return t.text == text })
 }

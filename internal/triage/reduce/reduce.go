@@ -9,12 +9,12 @@
 package reduce
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path"
-	"path/filepath"
 	"time"
 
 	"cratequake/internal/fault"
@@ -92,10 +92,7 @@ func Shrink(ctx context.Context, dir string, oracle Oracle, o Options) (Stats, e
 	if err != nil {
 		return Stats{}, fmt.Errorf("read the folder to reduce: %w", err)
 	}
-	if o.ManifestPath == "" {
-		o.ManifestPath = manifestName
-	}
-	o.ManifestPath = path.Clean(filepath.ToSlash(o.ManifestPath))
+	o.ManifestPath = path.Clean(cmp.Or(o.ManifestPath, manifestName))
 	if original[o.ManifestPath] == nil {
 		return Stats{}, fault.Input("there is no %s in %s; give the manifest's path within the subject", o.ManifestPath, dir)
 	}

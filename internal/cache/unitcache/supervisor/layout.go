@@ -2,13 +2,13 @@ package supervisor
 
 import (
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"cratequake/internal/cache/unitcache/confine"
 	"cratequake/internal/cache/unitcache/wrapper"
+	"cratequake/internal/files/tree"
 )
 
 // Where package cargo puts things in a container.
@@ -44,20 +44,9 @@ func empty(dir string) error {
 	_ = os.Chmod(dir, 0o755)
 	found, err := os.ReadDir(dir)
 	for _, child := range found {
-		path := filepath.Join(dir, child.Name())
-		if child.IsDir() {
-			err = errors.Join(err, empty(path))
-		}
-		err = errors.Join(err, os.Remove(path))
+		err = errors.Join(err, tree.Remove(filepath.Join(dir, child.Name())))
 	}
 	return err
-}
-
-func remove(dir string) error {
-	if err := errors.Join(empty(dir), os.Remove(dir)); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
 }
 
 func isEmpty(dir string) bool {

@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"runtime"
@@ -17,11 +18,10 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"cratequake/internal/cache/unitcache/confine"
 	"cratequake/internal/cache/unitcache/entry"
 	"cratequake/internal/cache/unitcache/wrapper"
+	"cratequake/internal/files/tree"
 )
 
 // Our paths in the container.
@@ -169,31 +169,25 @@ func (s *supervisor) firstPass() (err error) {
 	if cargo.ProcessState == nil || !cargo.ProcessState.Exited() {
 		return err
 	}
-	return errors.Join(s.installScripts(), remove(privatePath))
+	return errors.Join(s.installScripts(), tree.Remove(privatePath))
 }
 
 // listen serves calls until stop, which waits for those under way.
 func (s *supervisor) listen() (stop func(), err error) {
-	listener, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	listener, err := net.Listen("unix", wrapper.Socket)
 	if err != nil {
-		return nil, err
-	}
-	if err := errors.Join(unix.Bind(listener, &unix.SockaddrUnix{Name: wrapper.Socket}), unix.Listen(listener, unix.SOMAXCONN)); err != nil {
 		return nil, err
 	}
 	var serving sync.WaitGroup
 	serving.Go(func() {
 		// Closing makes a caller fail that would otherwise wait for ever.
-		defer func() { _ = unix.Close(listener) }()
+		defer func() { _ = listener.Close() }()
 		for {
-			fd, _, err := unix.Accept4(listener, unix.SOCK_CLOEXEC)
-			if errors.Is(err, unix.EINTR) {
-				continue
-			} else if err != nil {
+			connection, err := listener.Accept()
+			if err != nil {
 				return
 			}
 			serving.Go(func() {
-				connection := os.NewFile(uintptr(fd), wrapper.Socket)
 				if message, err := wrapper.Receive(connection); err == nil {
 					_ = wrapper.Send(connection, s.answer(wrapper.DecodeCall(message)).Encode())
 				}
@@ -202,7 +196,7 @@ func (s *supervisor) listen() (stop func(), err error) {
 		}
 	})
 	return func() {
-		_ = unix.Shutdown(listener, unix.SHUT_RDWR)
+		_ = listener.Close()
 		serving.Wait()
 	}, nil
 }
