@@ -10,8 +10,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/johannesboyne/gofakes3"
 	"github.com/johannesboyne/gofakes3/backend/s3mem"
-
-	"cratequake/internal/fault/faulttest"
 )
 
 func objectsOf(t *testing.T, backend *s3mem.Backend, bucket string) map[string]string {
@@ -41,23 +39,23 @@ func TestFaultBucket(t *testing.T) {
 	publish := []string{"publish", s.experiment, "--to", "s3://" + bucket}
 
 	for _, request := range []string{"GET", "PUT"} {
-		for _, fault := range faulttest.All() {
+		for _, fault := range serverFaults() {
 			t.Run(request+" "+string(fault), func(t *testing.T) {
-				plan := faulttest.Plan{Fault: fault, Request: request}
-				if fault == faulttest.Stall {
+				plan := spoilPlan{Fault: fault, Request: request}
+				if fault == spoilStall {
 					onlyWhenSoaking(t)
 				}
-				if fault == faulttest.Stall || !soaking() {
+				if fault == spoilStall || !soaking() {
 					plan.Times = 1
 				}
 				w, backend := s.in(t), s3mem.New()
 				orFail(t, backend.CreateBucket(bucket))
 				s3 := gofakes3.New(backend).Server()
-				server := faulttest.New(t, s3)
+				server := newSpoiler(t, s3)
 				server.Follow(plan)
 				w.setenv("AWS_ENDPOINT_URL", server.URL)
 				got := w.run(publish...)
-				if server.Follow(faulttest.Plan{}) == 0 {
+				if server.Follow(spoilPlan{}) == 0 {
 					t.Error("no answer was spoiled")
 				}
 				if got.status != 0 {
@@ -78,7 +76,7 @@ func TestFaultBucket(t *testing.T) {
 		w, backend := s.in(t), s3mem.New()
 		orFail(t, backend.CreateBucket(bucket))
 		s3 := gofakes3.New(backend).Server()
-		w.setenv("AWS_ENDPOINT_URL", faulttest.New(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.setenv("AWS_ENDPOINT_URL", newSpoiler(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			body, _ := io.ReadAll(r.Body)
 			r.Body = io.NopCloser(bytes.NewReader(bytes.ToUpper(body)))
 			s3.ServeHTTP(w, r)

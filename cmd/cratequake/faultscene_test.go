@@ -16,7 +16,6 @@ import (
 	"testing"
 	"time"
 
-	"cratequake/internal/fault/faulttest"
 	"cratequake/internal/testenv"
 )
 
@@ -44,7 +43,7 @@ func orFail(t *testing.T, err error) {
 //	base  a registry crate
 type scene struct {
 	*world
-	crates, repositories *faulttest.Server
+	crates, repositories *spoiler
 	experiment           string
 	// owners holds the labels of the containers of all runs so far.
 	owners *sync.Map
@@ -69,7 +68,7 @@ func newScene(t *testing.T) *scene {
 	s.serveCrates()
 	git, err := exec.LookPath("git")
 	orFail(t, err)
-	s.repositories = faulttest.New(t, &cgi.Handler{
+	s.repositories = newSpoiler(t, &cgi.Handler{
 		Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + s.dir, "GIT_HTTP_EXPORT_ALL=1"},
 	})
 
@@ -92,8 +91,8 @@ func newScene(t *testing.T) *scene {
 
 // serveCrates puts a server before the registry. Like a real one it sends ETags, so cargo keeps what it was once sent.
 func (s *scene) serveCrates() {
-	registry := faulttest.Proxy(s.t, s.registry.URL)
-	s.crates = faulttest.New(s.t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	registry := proxyTo(s.t, s.registry.URL)
+	s.crates = newSpoiler(s.t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		answer := httptest.NewRecorder()
 		if registry.ServeHTTP(answer, r); answer.Code != http.StatusOK {
 			w.WriteHeader(answer.Code)

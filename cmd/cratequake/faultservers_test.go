@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"testing"
 
-	"cratequake/internal/fault/faulttest"
 	"cratequake/results"
 )
 
@@ -16,21 +15,21 @@ func impatientScene(t *testing.T) *scene {
 }
 
 // playAgainst runs the experiment while a server misbehaves.
-func (s *scene) playAgainst(server *faulttest.Server, plan faulttest.Plan) map[string]results.Result {
+func (s *scene) playAgainst(server *spoiler, plan spoilPlan) map[string]results.Result {
 	s.t.Helper()
 	usual := s.env
-	if plan.Fault == faulttest.Stall {
+	if plan.Fault == spoilStall {
 		s.setenv("CARGO_HTTP_TIMEOUT", "1")
 	}
 	server.Follow(plan)
 	got := s.play(nil)
-	if s.env = usual; server.Follow(faulttest.Plan{}) == 0 {
+	if s.env = usual; server.Follow(spoilPlan{}) == 0 {
 		s.t.Fatalf("%+v spoiled nothing, so an earlier fault's results were taken as final: %+v\n%s", plan, s.results(s.experiment), got)
 	}
 	return s.wantNoFalseResult()
 }
 
-func (s *scene) wantBroken(plan faulttest.Plan, found map[string]results.Result, names ...string) {
+func (s *scene) wantBroken(plan spoilPlan, found map[string]results.Result, names ...string) {
 	s.t.Helper()
 	for _, name := range names {
 		if got := found[name]; got.Verdict != results.Broken || got.Detail == "" {
@@ -45,11 +44,11 @@ func TestFaultRegistry(t *testing.T) {
 	s := impatientScene(t)
 	// In this order, since cargo does not ask twice for what it has.
 	for _, request := range []string{"/config.json", "/index/../", "/download"} {
-		for _, fault := range faulttest.All() {
-			if !soaking() && request != "/download" && fault != faulttest.WrongBytes {
+		for _, fault := range serverFaults() {
+			if !soaking() && request != "/download" && fault != spoilWrongBytes {
 				continue
 			}
-			plan := faulttest.Plan{Fault: fault, Request: request}
+			plan := spoilPlan{Fault: fault, Request: request}
 			s.wantBroken(plan, s.playAgainst(s.crates, plan), "app", "repo", "base")
 		}
 	}
@@ -65,7 +64,7 @@ func TestFaultRegistryMisleadsOneSide(t *testing.T) {
 				onlyWhenSoaking(t)
 			}
 			s := impatientScene(t)
-			s.playAgainst(s.crates, faulttest.Plan{Fault: faulttest.WrongBytes, Request: "/index/wo/rd/words", Spare: side, Times: 1})
+			s.playAgainst(s.crates, spoilPlan{Fault: spoilWrongBytes, Request: "/index/wo/rd/words", Spare: side, Times: 1})
 			s.wantRecovery()
 		})
 	}
@@ -81,13 +80,13 @@ func TestFaultGit(t *testing.T) {
 		s.git("helper", "branch", fmt.Sprint("side-", n))
 	}
 	for _, request := range []string{"GET /repo", "POST /repo", "GET /helper", "POST /helper"} {
-		for _, fault := range faulttest.All() {
+		for _, fault := range serverFaults() {
 			// The tests of package gitrepo have all of these for repo, without the pauses.
 			ofRepo := request == "GET /repo" || request == "POST /repo"
-			if ofRepo && fault == faulttest.Stall || !soaking() && request != "POST /helper" && (request != "POST /repo" || fault != faulttest.Cut) {
+			if ofRepo && fault == spoilStall || !soaking() && request != "POST /helper" && (request != "POST /repo" || fault != spoilCut) {
 				continue
 			}
-			plan := faulttest.Plan{Fault: fault, Request: request}
+			plan := spoilPlan{Fault: fault, Request: request}
 			s.wantBroken(plan, s.playAgainst(s.repositories, plan), "repo")
 		}
 	}
@@ -98,8 +97,8 @@ func TestFaultGitStallsForAMinute(t *testing.T) {
 	t.Parallel()
 	onlyWhenSoaking(t)
 	s := newScene(t)
-	s.repositories.Follow(faulttest.Plan{Fault: faulttest.Stall, Request: "POST /repo", Times: 1})
-	if s.wantRecovery(); s.repositories.Follow(faulttest.Plan{}) != 1 {
+	s.repositories.Follow(spoilPlan{Fault: spoilStall, Request: "POST /repo", Times: 1})
+	if s.wantRecovery(); s.repositories.Follow(spoilPlan{}) != 1 {
 		t.Error("nothing stalled")
 	}
 }

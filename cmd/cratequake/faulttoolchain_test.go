@@ -3,7 +3,6 @@ package main
 import (
 	"testing"
 
-	"cratequake/internal/fault/faulttest"
 	"cratequake/internal/testenv"
 	"cratequake/internal/toolchain/disttest"
 )
@@ -14,20 +13,20 @@ func TestFaultToolchainServer(t *testing.T) {
 	onlyWhenSoaking(t)
 	s, releases := newScene(t), disttest.New(t)
 	releases.AddRelease(disttest.Release{Dir: testenv.Rust(t, newRust)})
-	server := faulttest.New(t, faulttest.Proxy(t, releases.DistURL))
+	server := newSpoiler(t, proxyTo(t, releases.DistURL))
 	s.setenv("RUSTUP_DIST_SERVER", server.URL)
 	s.want(0, "toolchain", "remove", newRust)
 	const archive = "/cargo-"
 	for _, request := range []string{`\.toml$`, archive} {
-		for _, fault := range faulttest.All() {
-			if fault != faulttest.Stall {
-				server.Follow(faulttest.Plan{Fault: fault, Request: request})
+		for _, fault := range serverFaults() {
+			if fault != spoilStall {
+				server.Follow(spoilPlan{Fault: fault, Request: request})
 				wantText(t, s.want(exitBadInput, s.runArgs()...).stderr, "could not be downloaded")
 			}
 		}
 	}
-	server.Follow(faulttest.Plan{Fault: faulttest.Stall, Request: archive, Times: 1})
-	if s.wantRecovery(); server.Follow(faulttest.Plan{}) != 1 {
+	server.Follow(spoilPlan{Fault: spoilStall, Request: archive, Times: 1})
+	if s.wantRecovery(); server.Follow(spoilPlan{}) != 1 {
 		t.Error("nothing stalled")
 	}
 }

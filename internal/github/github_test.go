@@ -22,9 +22,9 @@ var (
 const token = "a-token-for-tests"
 
 // connect signs in as login, or not at all if it is empty.
-func connect(t *testing.T, login string) (*githubtest.Server, *Client) {
+func connect(t *testing.T, login string) (*troubledServer, *Client) {
 	t.Helper()
-	server := githubtest.New(t)
+	server := newTroubledServer(t)
 	server.SetHead(rustPR.String(), sha("head"))
 	t.Setenv("GITHUB_API_URL", server.URL+"/")
 	t.Setenv("GITHUB_TOKEN", "")
@@ -37,7 +37,7 @@ func connect(t *testing.T, login string) (*githubtest.Server, *Client) {
 	return server, client
 }
 
-func answer(status int, message string, headers ...string) githubtest.Fault {
+func answer(status int, message string, headers ...string) trouble {
 	return func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
 		for pair := range slices.Chunk(headers, 2) {
 			w.Header().Set(pair[0], pair[1])
@@ -118,7 +118,7 @@ func TestLastTryBuildSaysWhatIsWrong(t *testing.T) {
 	reset := strconv.FormatInt(time.Now().Add(time.Hour).Unix(), 10)
 	server.Inject(answer(403, "API rate limit exceeded", "X-RateLimit-Remaining", "0", "X-RateLimit-Reset", reset))
 	wantError(t, find(rustPR), fault.IsTransient, "set GITHUB_TOKEN")
-	server.Inject(slices.Repeat([]githubtest.Fault{answer(502, "down\nagain")}, client.web.Retries+1)...)
+	server.Inject(slices.Repeat([]trouble{answer(502, "down\nagain")}, client.web.Retries+1)...)
 	wantError(t, find(rustPR), fault.IsTransient, "502")
 
 	client.token = "expired"

@@ -100,7 +100,7 @@ func TestAskingTheServer(t *testing.T) {
 	}
 }
 
-func status(code int) disttest.Fault {
+func status(code int) serverFault {
 	return func(w http.ResponseWriter, _ *http.Request, _ func(io.Writer) error) { w.WriteHeader(code) }
 }
 
@@ -118,7 +118,7 @@ func flipped(w http.ResponseWriter, _ *http.Request, send func(io.Writer) error)
 }
 
 func TestDownloadsSurviveFaults(t *testing.T) {
-	for name, trouble := range map[string]disttest.Fault{
+	for name, trouble := range map[string]serverFault{
 		"429":       status(http.StatusTooManyRequests),
 		"503":       status(http.StatusServiceUnavailable),
 		"corrupt":   flipped,
@@ -141,7 +141,7 @@ func TestDownloadsSurviveFaults(t *testing.T) {
 			f.server.AddRelease(disttest.Release{Dir: dir})
 			f.server.AddCIBuild(commit, dir)
 			for _, text := range []string{"1.80.1", commit} {
-				f.server.Inject("/cargo-", slices.Repeat([]disttest.Fault{trouble}, web.Retries+2)...)
+				f.server.Inject("/cargo-", slices.Repeat([]serverFault{trouble}, web.Retries+2)...)
 				f.refuses(text, Needs{}, fault.IsTransient, "could not be downloaded")
 				if _, ok := f.installed(f.lastMeaning(Spec{Commit: commit})); ok {
 					t.Error("half a toolchain counts as installed")

@@ -9,14 +9,13 @@ import (
 	"time"
 
 	"cratequake/internal/testenv"
-	"cratequake/internal/toolchain/disttest"
 )
 
 // fixture is a machine without toolchains, and an empty server.
 type fixture struct {
 	*Manager
 	t       *testing.T
-	server  *disttest.Server
+	server  *troubledServer
 	rustup  string
 	mu      sync.Mutex
 	notices []string
@@ -24,7 +23,7 @@ type fixture struct {
 
 func newFixture(t *testing.T) *fixture {
 	t.Helper()
-	f := &fixture{t: t, server: disttest.New(t), rustup: t.TempDir()}
+	f := &fixture{t: t, server: newTroubledServer(t), rustup: t.TempDir()}
 	f.Manager = &Manager{Dir: t.TempDir(), Notice: func(text string) {
 		f.mu.Lock()
 		defer f.mu.Unlock()

@@ -25,7 +25,6 @@ type Server struct {
 	comments []*Comment
 	parents  map[string][]string
 	logins   map[string]string
-	faults   []Fault
 	routes   *http.ServeMux
 }
 
@@ -34,9 +33,6 @@ type Comment struct {
 	ID                        int
 	PullRequest, Author, Body string
 }
-
-// Fault answers one request in the server's place. It may still run the real handler.
-type Fault func(w http.ResponseWriter, r *http.Request, genuine http.Handler)
 
 // New starts a server that ends with the test.
 func New(tb testing.TB) *Server {
@@ -50,7 +46,7 @@ func New(tb testing.TB) *Server {
 	s.routes.HandleFunc("PATCH /repos/{owner}/{repo}/issues/comments/{id}", s.editComment)
 	s.routes.HandleFunc("GET /repos/{owner}/{repo}/git/commits/{sha}", s.commit)
 	s.routes.HandleFunc("GET /repos/{owner}/{repo}/compare/{range}", s.compare)
-	server := httptest.NewServer(http.HandlerFunc(s.serve))
+	server := httptest.NewServer(s)
 	tb.Cleanup(server.Close)
 	s.URL = server.URL
 	return s
@@ -107,29 +103,15 @@ func (s *Server) Comments(pr string) []Comment {
 	return s.commentsOn(pr)
 }
 
-// Inject has faults answer the next requests, one each. A nil lets its request through.
-func (s *Server) Inject(faults ...Fault) {
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.faults = append(s.faults, faults...)
-}
-
-func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	var fault Fault
-	if len(s.faults) > 0 {
-		fault, s.faults = s.faults[0], s.faults[1:]
-	}
 	needsLogin := r.Header.Get("Authorization") != "" || r.Method != http.MethodGet || r.URL.Path == "/user"
-	switch {
-	case fault != nil:
-		fault(w, r, s.routes)
-	case needsLogin && s.login(r) == "":
+	if needsLogin && s.login(r) == "" {
 		refuse(w, http.StatusUnauthorized, "Bad credentials")
-	default:
-		s.routes.ServeHTTP(w, r)
+		return
 	}
+	s.routes.ServeHTTP(w, r)
 }
 
 func (s *Server) login(r *http.Request) string {

@@ -43,7 +43,7 @@ func packDump(tables map[string]string) []byte {
 	for name, text := range tables {
 		files["data/"+name] = text
 	}
-	return tarball(DumpDate+"-020019", files)
+	return tarball(DumpDate+"-020019", files, nil)
 }
 
 func (r *Registry) dumpTables() map[string]string {

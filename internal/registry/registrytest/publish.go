@@ -24,6 +24,7 @@ type release struct {
 	Yanked      bool                `json:"yanked"`
 	Links       string              `json:"links,omitempty"`
 	RustVersion string              `json:"rust_version,omitempty"`
+	files       map[string]string
 	archive     []byte
 }
 
@@ -64,9 +65,9 @@ func (r *Registry) Publish(files map[string]string) {
 	}
 	published := &release{
 		Name: m.Package.Name, Version: m.Package.Version, Links: m.Package.Links, RustVersion: m.Package.RustVersion,
-		Features: m.Features, Deps: []dependency{}, archive: tarball(m.Package.Name+"-"+m.Package.Version, files),
+		Features: m.Features, Deps: []dependency{}, files: files,
 	}
-	published.Checksum = fmt.Sprintf("%x", sha256.Sum256(published.archive))
+	published.pack(nil)
 	targets := map[string]dependencyTables{"": m.dependencyTables}
 	maps.Copy(targets, m.Target)
 	for target, tables := range targets {
@@ -95,6 +96,18 @@ func (r *Registry) PublishLibrary(name, version, source string, dependencies ...
 	})
 }
 
+// AddLinks puts symbolic links, given as name and target, before the files of the release that was published last.
+func (r *Registry) AddLinks(links map[string]string) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.releases[len(r.releases)-1].pack(links)
+}
+
+func (r *release) pack(links map[string]string) {
+	r.archive = tarball(r.Name+"-"+r.Version, r.files, links)
+	r.Checksum = fmt.Sprintf("%x", sha256.Sum256(r.archive))
+}
+
 // Yank marks a published release as yanked.
 func (r *Registry) Yank(name, version string) {
 	r.tb.Helper()
@@ -112,11 +125,14 @@ func (r *release) indexLine() []byte {
 	return append(line, '\n')
 }
 
-// tarball packs files below a folder, in the order of their names. Writing to memory cannot fail.
-func tarball(folder string, files map[string]string) []byte {
+// tarball packs links and then files below a folder, in the order of their names. Writing to memory cannot fail.
+func tarball(folder string, files, links map[string]string) []byte {
 	var buffer bytes.Buffer
 	zipped := gzip.NewWriter(&buffer)
 	archive := tar.NewWriter(zipped)
+	for _, name := range slices.Sorted(maps.Keys(links)) {
+		_ = archive.WriteHeader(&tar.Header{Typeflag: tar.TypeSymlink, Name: folder + "/" + name, Linkname: links[name]})
+	}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		_ = archive.WriteHeader(&tar.Header{Name: folder + "/" + name, Mode: 0o644, Size: int64(len(files[name]))})
 		_, _ = archive.Write([]byte(files[name]))

@@ -3,6 +3,7 @@
 package disttest
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"io"
@@ -10,7 +11,6 @@ import (
 	"net/http/httptest"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -21,19 +21,9 @@ type Server struct {
 	// DistURL is the value for RUSTUP_DIST_SERVER, and CIURL that for CRATEQUAKE_CI_URL.
 	DistURL, CIURL string
 
-	tb       testing.TB
-	mu       sync.Mutex
-	files    map[string]func(io.Writer) error
-	faults   []pendingFault
-	requests []string
-}
-
-// Fault answers one request in the server's place. It may call send to write the real file.
-type Fault func(w http.ResponseWriter, r *http.Request, send func(io.Writer) error)
-
-type pendingFault struct {
-	pathPart string
-	answer   Fault
+	tb    testing.TB
+	mu    sync.Mutex
+	files map[string]func(io.Writer) error
 }
 
 const ciFolder = "/rustc-builds"
@@ -42,7 +32,7 @@ const ciFolder = "/rustc-builds"
 func New(tb testing.TB) *Server {
 	tb.Helper()
 	s := &Server{tb: tb, files: map[string]func(io.Writer) error{}}
-	server := httptest.NewServer(http.HandlerFunc(s.serve))
+	server := httptest.NewServer(s)
 	tb.Cleanup(server.Close)
 	s.DistURL, s.CIURL = server.URL, server.URL+ciFolder
 	return s
@@ -62,12 +52,8 @@ type Release struct {
 func (s *Server) AddRelease(release Release) {
 	s.tb.Helper()
 	facts := s.describe(release.Dir)
-	if release.Date == "" {
-		release.Date = "2024-01-01"
-	}
-	if release.Commit == "" {
-		release.Commit = facts["commit-hash"]
-	}
+	release.Date = cmp.Or(release.Date, "2024-01-01")
+	release.Commit = cmp.Or(release.Commit, facts["commit-hash"])
 	label, names := release.Channel, []string{release.Channel}
 	if release.Channel == "" || release.Channel == "stable" {
 		label = facts["release"]
@@ -158,57 +144,15 @@ func (s *Server) set(path string, send func(io.Writer) error) {
 	s.files[path] = send
 }
 
-// Delete removes the files whose paths hold pathPart.
-func (s *Server) Delete(pathPart string) {
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	for path := range s.files {
-		if strings.Contains(path, pathPart) {
-			delete(s.files, path)
-		}
-	}
-}
-
-// Inject has faults answer, one each, the next requests for files whose paths hold pathPart.
-func (s *Server) Inject(pathPart string, faults ...Fault) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, fault := range faults {
-		s.faults = append(s.faults, pendingFault{pathPart, fault})
-	}
-}
-
-// Requests counts the requests so far whose paths hold pathPart.
-func (s *Server) Requests(pathPart string) (count int) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, path := range s.requests {
-		if strings.Contains(path, pathPart) {
-			count++
-		}
-	}
-	return count
-}
-
-func (s *Server) lookUp(path string) (send func(io.Writer) error, fault Fault) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.requests = append(s.requests, path)
-	if i := slices.IndexFunc(s.faults, func(f pendingFault) bool { return strings.Contains(path, f.pathPart) }); i >= 0 {
-		fault = s.faults[i].answer
-		s.faults = slices.Delete(s.faults, i, i+1)
-	}
-	return s.files[path], fault
-}
-
-func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
-	switch send, fault := s.lookUp(r.URL.Path); {
+	send := s.files[r.URL.Path]
+	s.mu.Unlock()
+	switch {
 	case send == nil && strings.HasPrefix(r.URL.Path, ciFolder):
 		http.Error(w, "AccessDenied", http.StatusForbidden)
 	case send == nil:
 		http.NotFound(w, r)
-	case fault != nil:
-		fault(w, r, send)
 	case r.Method != http.MethodHead && send(w) != nil:
 		panic(http.ErrAbortHandler)
 	}

@@ -1,5 +1,4 @@
-// Package faulttest serves any handler on loopback, and spoils its answers on request.
-package faulttest
+package main
 
 import (
 	"maps"
@@ -13,44 +12,46 @@ import (
 	"testing"
 )
 
-// Fault is a way in which a server misbehaves.
-type Fault string
+// serverFault is a way in which a server misbehaves.
+type serverFault string
 
-// The faults. Stall and Cut strike half way through the answer. WrongBytes keeps its status, headers and length.
+// The faults. spoilStall and spoilCut strike half way through the answer. spoilWrongBytes keeps its status, headers and length.
 const (
-	Stall       Fault = "stall"
-	Cut         Fault = "cut"
-	TooMany     Fault = "429"
-	ServerError Fault = "500"
-	WrongBytes  Fault = "wrong bytes"
+	spoilStall       serverFault = "stall"
+	spoilCut         serverFault = "cut"
+	spoilTooMany     serverFault = "429"
+	spoilServerError serverFault = "500"
+	spoilWrongBytes  serverFault = "wrong bytes"
 )
 
-// All lists every fault.
-func All() []Fault { return []Fault{Stall, Cut, TooMany, ServerError, WrongBytes} }
+// serverFaults lists every fault.
+func serverFaults() []serverFault {
+	return []serverFault{spoilStall, spoilCut, spoilTooMany, spoilServerError, spoilWrongBytes}
+}
 
-// Plan says which answers to spoil. The zero value spoils none.
-type Plan struct {
-	Fault Fault
+// spoilPlan says which answers to spoil. The zero value spoils none.
+type spoilPlan struct {
+	Fault serverFault
 	// Request is a regular expression for "METHOD PATH". The default is every request.
 	Request string
 	// Spare is how many such requests pass first, and Times how many are then spoiled. The default is all.
 	Spare, Times int
 }
 
-// Server stops when the test ends.
-type Server struct {
+// spoiler serves any handler on loopback, and spoils its answers on request. It stops when the test ends.
+type spoiler struct {
 	URL string
 
 	handler http.Handler
 	mutex   sync.Mutex
-	plan    Plan
+	plan    spoilPlan
 	seen    int
 	spoiled int
 }
 
-// New serves handler faithfully, until Follow says otherwise.
-func New(tb testing.TB, handler http.Handler) *Server {
-	s := &Server{handler: handler}
+// newSpoiler serves handler faithfully, until Follow says otherwise.
+func newSpoiler(tb testing.TB, handler http.Handler) *spoiler {
+	s := &spoiler{handler: handler}
 	server := httptest.NewServer(http.HandlerFunc(s.serve))
 	tb.Cleanup(func() {
 		server.CloseClientConnections()
@@ -60,8 +61,8 @@ func New(tb testing.TB, handler http.Handler) *Server {
 	return s
 }
 
-// Proxy is a handler that asks another of the test's servers.
-func Proxy(tb testing.TB, address string) http.Handler {
+// proxyTo is a handler that asks another of the test's servers.
+func proxyTo(tb testing.TB, address string) http.Handler {
 	tb.Helper()
 	target, err := url.Parse(address)
 	if err != nil {
@@ -71,7 +72,7 @@ func Proxy(tb testing.TB, address string) http.Handler {
 }
 
 // Follow replaces the plan, and returns how many answers the last one spoiled.
-func (s *Server) Follow(plan Plan) (spoiled int) {
+func (s *spoiler) Follow(plan spoilPlan) (spoiled int) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	spoiled = s.spoiled
@@ -79,7 +80,7 @@ func (s *Server) Follow(plan Plan) (spoiled int) {
 	return spoiled
 }
 
-func (s *Server) faultFor(r *http.Request) Fault {
+func (s *spoiler) faultFor(r *http.Request) serverFault {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if s.plan.Fault == "" || !regexp.MustCompile(s.plan.Request).MatchString(r.Method+" "+r.URL.Path) {
@@ -92,26 +93,26 @@ func (s *Server) faultFor(r *http.Request) Fault {
 	return s.plan.Fault
 }
 
-func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
+func (s *spoiler) serve(w http.ResponseWriter, r *http.Request) {
 	switch fault := s.faultFor(r); fault {
 	case "":
 		s.handler.ServeHTTP(w, r)
-	case TooMany:
+	case spoilTooMany:
 		w.WriteHeader(http.StatusTooManyRequests)
-	case ServerError:
+	case spoilServerError:
 		w.WriteHeader(http.StatusInternalServerError)
 	default:
 		s.spoil(w, r, fault)
 	}
 }
 
-func (s *Server) spoil(w http.ResponseWriter, r *http.Request, fault Fault) {
+func (s *spoiler) spoil(w http.ResponseWriter, r *http.Request, fault serverFault) {
 	answer := httptest.NewRecorder()
 	s.handler.ServeHTTP(answer, r)
 	body := answer.Body.Bytes()
 	maps.Copy(w.Header(), answer.Header())
 	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
-	if fault == WrongBytes {
+	if fault == spoilWrongBytes {
 		for i := len(body) / 4; i < len(body)*3/4; i++ {
 			body[i] = '?'
 		}
@@ -125,7 +126,7 @@ func (s *Server) spoil(w http.ResponseWriter, r *http.Request, fault Fault) {
 		_, _ = w.Write(body[:len(body)/2])
 		_ = http.NewResponseController(w).Flush()
 	}
-	if fault == Stall {
+	if fault == spoilStall {
 		<-r.Context().Done()
 	}
 	panic(http.ErrAbortHandler)
