@@ -1,9 +1,10 @@
 package cargo
 
 import (
-	"net/url"
 	"path"
 	"strings"
+
+	"cratequake/internal/text/decode"
 )
 
 // packageID is cargo's name for a package, decoded.
@@ -27,18 +28,11 @@ func parsePackageID(text string) packageID {
 			id.name, id.version = name, version
 		} else {
 			address, _, _ := strings.Cut(source, "?")
-			id.name = unescape(path.Base(address))
+			id.name = decode.Percent(path.Base(address))
 		}
 	}
 	if dir, isFolder := strings.CutPrefix(source, "path+file://"); isFolder {
-		id.dir = path.Clean(unescape(dir))
+		id.dir = path.Clean(decode.Percent(dir))
 	}
 	return id
-}
-
-func unescape(text string) string {
-	if plain, err := url.PathUnescape(text); err == nil {
-		return plain
-	}
-	return text
 }

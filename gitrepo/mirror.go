@@ -69,12 +69,10 @@ func (r *mirror) damaged(err error) error {
 	return damageError{r.origin, err}
 }
 
-type access int
+// access is a way to take a mirror's lock.
+type access func(*flock.Flock, context.Context, time.Duration) (bool, error)
 
-const (
-	reading access = iota
-	writing
-)
+var reading, writing access = (*flock.Flock).TryRLockContext, (*flock.Flock).TryLockContext
 
 // use runs work with the mirror locked.
 func (m Mirrors) use(ctx context.Context, origin address, mode access, work func(*mirror) error) error {
@@ -94,7 +92,7 @@ func (m Mirrors) use(ctx context.Context, origin address, mode access, work func
 	return work(r)
 }
 
-func (r *mirror) acquire(ctx context.Context, mode access) error {
+func (r *mirror) acquire(ctx context.Context, take access) error {
 	for {
 		// Private repositories end up here, so the folder is the user's alone.
 		if err := os.MkdirAll(filepath.Dir(filepath.Dir(r.dir)), 0o755); err != nil {
@@ -104,11 +102,7 @@ func (r *mirror) acquire(ctx context.Context, mode access) error {
 			return err
 		}
 		r.lock = flock.New(r.dir + ".lock")
-		take := r.lock.TryRLockContext
-		if mode == writing {
-			take = r.lock.TryLockContext
-		}
-		if _, err := take(ctx, lockPoll); err != nil {
+		if _, err := take(r.lock, ctx, lockPoll); err != nil {
 			return err
 		}
 		// A collector may have deleted the lock file along with the folder.

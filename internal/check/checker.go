@@ -87,15 +87,7 @@ func (c *Checker) preflight(ctx context.Context) error {
 	}
 	image, settings := c.setup.Image, c.setup.Settings
 	key := pairing{image.ID + image.Contents, settings.Mode, c.ForCargo(settings.Start), c.ForCargo(settings.End)}
-	passed := buildcache.Cache[pairing, bool]{Dir: c.Dirs.Probes()}
-	if _, known := passed.Get(key); known {
-		return nil
-	}
-	if err := c.Preflight(ctx, image, key.Mode, key.Start, key.End); err != nil {
-		return err
-	}
-	_ = passed.Put(key, true)
-	return nil
+	return buildcache.Once(c.Dirs.Probes(), key, func() error { return c.Preflight(ctx, image, key.Mode, key.Start, key.End) })
 }
 
 func (c *Checker) findResolver(ctx context.Context) *cargo.Toolchain {

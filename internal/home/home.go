@@ -2,6 +2,7 @@
 package home
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 
@@ -16,10 +17,7 @@ type Dirs struct {
 
 // Find picks the folders: the given one, else $CRATEQUAKE_HOME, else the XDG folders. It creates nothing.
 func Find(chosen string) (Dirs, error) {
-	if chosen == "" {
-		chosen = os.Getenv("CRATEQUAKE_HOME")
-	}
-	if chosen != "" {
+	if chosen := cmp.Or(chosen, os.Getenv("CRATEQUAKE_HOME")); chosen != "" {
 		root, err := filepath.Abs(chosen)
 		return At(root), err
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/BurntSushi/toml"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/files/fileio"
 )
 
 // localRegistry is a folder of .crate files with an index.
@@ -96,17 +97,17 @@ func (d directory) read(_ context.Context, release Release, save func(io.Reader)
 		if known.Name == release.Name && known.Version == release.Version {
 			reader, writer := io.Pipe()
 			defer reader.Close()
-			go func() { writer.CloseWithError(pack(writer, os.DirFS(folder), release.Name+"-"+release.Version)) }()
+			go func() { writer.CloseWithError(pack(writer, folder, release.Name+"-"+release.Version)) }()
 			return save(reader)
 		}
 	}
 	return ErrNotFound
 }
 
-func pack(to io.Writer, folder fs.FS, prefix string) error {
+func pack(to io.Writer, folder, prefix string) error {
 	zipped := gzip.NewWriter(to)
 	archive := tar.NewWriter(zipped)
-	err := fs.WalkDir(folder, ".", func(name string, entry fs.DirEntry, err error) error {
+	err := fs.WalkDir(os.DirFS(folder), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.Type().IsRegular() || name == ".cargo-checksum.json" {
 			return err
 		}
@@ -114,16 +115,10 @@ func pack(to io.Writer, folder fs.FS, prefix string) error {
 		if err != nil {
 			return err
 		}
-		file, err := folder.Open(name)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
 		if err := archive.WriteHeader(&tar.Header{Name: path.Join(prefix, name), Mode: int64(info.Mode().Perm()), Size: info.Size()}); err != nil {
 			return err
 		}
-		_, err = io.Copy(archive, file)
-		return err
+		return fileio.CopyTo(archive, filepath.Join(folder, name))
 	})
 	if err != nil {
 		return err

@@ -3,7 +3,6 @@ package subject
 import (
 	"errors"
 	"fmt"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"github.com/Masterminds/semver/v3"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/text/decode"
 	"cratequake/internal/text/redact"
 )
 
@@ -120,7 +120,7 @@ func (p parser) craterID(kind, rest, ref string) (s Subject, isID bool, err erro
 	second, third, hasThird := strings.Cut(rest, "/")
 	switch {
 	case kind == "reg" && hasThird && ref == "":
-		s, err = crate(second, unescape(third), true)
+		s, err = crate(second, decode.Percent(third), true)
 	case kind == "gh" && hasThird:
 		repo, sha, hasSHA := strings.Cut(third, "/")
 		if hasSHA && ref != "" {
@@ -128,9 +128,9 @@ func (p parser) craterID(kind, rest, ref string) (s Subject, isID bool, err erro
 		}
 		s, err = gitHubRepository(second, repo, sha+ref)
 	case kind == "git" && strings.Contains(second, "%"):
-		s, err = parseAddress(unescape(second) + "#" + third + ref)
+		s, err = parseAddress(decode.Percent(second) + "#" + third + ref)
 	case kind == "path" && strings.Contains(rest, "%") && ref == "":
-		s, err = p.folder(unescape(rest))
+		s, err = p.folder(decode.Percent(rest))
 	default:
 		return s, false, nil
 	}
@@ -215,13 +215,6 @@ func isPlainText(text string) bool {
 	return !strings.ContainsFunc(text, func(r rune) bool {
 		return r < ' ' || r > '~' && (r == utf8.RuneError || unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r))
 	})
-}
-
-func unescape(text string) string {
-	if plain, err := url.PathUnescape(text); err == nil {
-		return plain
-	}
-	return text
 }
 
 // quote makes a stranger's text fit in a one-line error.

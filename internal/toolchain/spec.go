@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -166,10 +167,8 @@ func (s *Spec) addPatch(value string) (err error) {
 	if !crateName.MatchString(name) || place == "" || strings.HasPrefix(place, "git@") {
 		return malformed
 	}
-	for _, other := range s.Patches {
-		if other.Name == name {
-			return fmt.Errorf("%s is patched twice; keep one", name)
-		}
+	if slices.ContainsFunc(s.Patches, func(other PatchSpec) bool { return other.Name == name }) {
+		return fmt.Errorf("%s is patched twice; keep one", name)
 	}
 	patch := PatchSpec{Name: name}
 	if strings.Contains(place, "://") {

@@ -62,6 +62,19 @@ func (c Cache[Key, Value]) Forget(key Key) {
 	}
 }
 
+// Once runs check unless it has passed before under this key. It remembers only success.
+func Once[Key any](dir string, key Key, check func() error) error {
+	passed := Cache[Key, bool]{Dir: dir}
+	if _, known := passed.Get(key); known {
+		return nil
+	}
+	err := check()
+	if err == nil {
+		_ = passed.Put(key, true)
+	}
+	return err
+}
+
 // OwnVersion digests the executable, for keys of what any change of ours may alter. It is empty if that fails.
 var OwnVersion = sync.OnceValue(func() string {
 	sum, _ := fileio.SHA256("/proc/self/exe")

@@ -60,15 +60,7 @@ type fitness struct {
 func (d *backend) verifyOnce(ctx context.Context, image images.Image) error {
 	boot, _ := os.ReadFile(bootID)
 	key := fitness{d.engine.Identity(), image.ID, d.dirs.Scratch(), string(boot), d.config.LoopbackServer(), os.Geteuid()}
-	passed := buildcache.Cache[fitness, bool]{Dir: d.dirs.Probes()}
-	if _, known := passed.Get(key); known {
-		return nil
-	}
-	if err := d.verify(ctx, image); err != nil {
-		return err
-	}
-	_ = passed.Put(key, true)
-	return nil
+	return buildcache.Once(d.dirs.Probes(), key, func() error { return d.verify(ctx, image) })
 }
 
 func (d *backend) verify(ctx context.Context, image images.Image) error {

@@ -43,15 +43,11 @@ func (d *backend) Build(ctx context.Context, request check.BuildRequest) (cargo.
 func (d *backend) storeWorks(ctx context.Context, image images.Image) bool {
 	try := sync.OnceValue(func() bool {
 		type setting struct{ Version, Engine, Kernel, Image string }
-		works := buildcache.Cache[setting, bool]{Dir: d.dirs.Probes()}
 		key := setting{buildcache.OwnVersion(), d.engine.Version, d.engine.Kernel, image.ID}
-		if _, known := works.Get(key); known {
-			return true
-		}
-		err := (&unitcache.Store{Dir: d.dirs.Units()}).Check(ctx, d.engine, image, d.area.Owner)
+		store := &unitcache.Store{Dir: d.dirs.Units()}
+		err := buildcache.Once(d.dirs.Probes(), key, func() error { return store.Check(ctx, d.engine, image, d.area.Owner) })
 		switch {
 		case err == nil:
-			_ = works.Put(key, true)
 		case ctx.Err() == nil:
 			d.noticeOnce(err.Error() + "; building without it")
 		default:

@@ -2,6 +2,7 @@
 package tree
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -58,12 +59,8 @@ type Writer struct {
 
 // NewWriter creates dst if it is missing. The caller ends with Finish, and calls Close in any case.
 func NewWriter(dst string, o Options) (*Writer, error) {
-	if o.MaxBytes <= 0 {
-		o.MaxBytes = DefaultMaxBytes
-	}
-	if o.MaxFiles <= 0 {
-		o.MaxFiles = DefaultMaxFiles
-	}
+	o.MaxBytes = cmp.Or(max(o.MaxBytes, 0), DefaultMaxBytes)
+	o.MaxFiles = cmp.Or(max(o.MaxFiles, 0), DefaultMaxFiles)
 	if err := os.MkdirAll(dst, 0o755); err != nil {
 		return nil, machineFault(err)
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"cratequake/internal/text/decode"
 	"cratequake/results"
 )
 
@@ -177,5 +178,5 @@ func dependencyNamed(id string) (dependency results.Target, released bool) {
 		repo, sha, _ := strings.Cut(version, "/")
 		name, version = name+"/"+repo, sha
 	}
-	return packageTarget(plain(unescape(name)), version, true), kind == "reg"
+	return packageTarget(plain(decode.Percent(name)), version, true), kind == "reg"
 }

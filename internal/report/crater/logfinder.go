@@ -19,6 +19,7 @@ import (
 	"cratequake/internal/fault"
 	"cratequake/internal/files/compress"
 	"cratequake/internal/files/fileio"
+	"cratequake/internal/text/decode"
 )
 
 // logFinder finds logs by name. Archives can only be read from start to end, so their logs go to a scratch file first.
@@ -165,13 +166,13 @@ func (s *logFinder) addArchive(ctx context.Context, name string) error {
 func memberKey(name string) string {
 	parts := strings.Split(name, "/")
 	if len(parts) >= 4 && parts[len(parts)-1] == logFile {
-		return unescape(strings.Join(parts[len(parts)-4:], "/"))
+		return decode.Percent(strings.Join(parts[len(parts)-4:], "/"))
 	}
 	kind := slices.IndexFunc(parts, func(part string) bool { return slices.Contains([]string{"reg", "gh", "git", "path", "local"}, part) })
 	if kind < 0 || !strings.HasSuffix(name, ".txt") {
 		return ""
 	}
-	return unescape(strings.Join(parts[kind:], "/"))
+	return decode.Percent(strings.Join(parts[kind:], "/"))
 }
 
 // find returns the log of one of a crate's runs, or nil. The toolchain is as config.json names it.
@@ -180,7 +181,7 @@ func (s *logFinder) find(crate crateResult, r *run, toolchain string) (*buildLog
 		return nil, nil
 	}
 	kind, name := crate.Krate.folder()
-	names := []string{unescape(r.Log) + "/" + logFile}
+	names := []string{decode.Percent(r.Log) + "/" + logFile}
 	for _, toolchain := range slices.Compact([]string{toolchainIn(r.Log, crate.Krate), toolchain}) {
 		names = append(names,
 			crate.Verdict+"/"+crate.Krate.id()+"/"+fileName(toolchain)+".txt",

@@ -3,8 +3,9 @@ package crater
 import (
 	"crypto/sha256"
 	"fmt"
-	"net/url"
 	"strings"
+
+	"cratequake/internal/text/decode"
 )
 
 // The files of a report.
@@ -35,13 +36,6 @@ func escape(text string, unsafe func(byte) bool) string {
 		}
 	}
 	return out.String()
-}
-
-func unescape(text string) string {
-	if plain, err := url.PathUnescape(text); err == nil {
-		return plain
-	}
-	return text
 }
 
 // fileName makes one safe part of a path from any text.
@@ -78,7 +72,7 @@ func toolchainIn(log string, k krate) string {
 		end = strings.Index(log, "/"+kind+"/")
 	}
 	// Once for the address and once for the file name.
-	return unescape(unescape(log[:max(end, 0)]))
+	return decode.Percent(decode.Percent(log[:max(end, 0)]))
 }
 
 // digest stands for a name in sets that hold millions.

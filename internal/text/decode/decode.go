@@ -1,9 +1,10 @@
-// Package decode turns the bytes of a file that a person saved into text.
+// Package decode turns what people and other programs wrote into plain text.
 package decode
 
 import (
 	"errors"
 	"io"
+	"net/url"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -25,4 +26,12 @@ func Text(raw io.Reader) (string, error) {
 		return "", ErrNotText
 	}
 	return strings.ToValidUTF8(string(text), "\ufffd"), err
+}
+
+// Percent undoes a URL's percent-encoding. Text that is not validly encoded stays as it is.
+func Percent(text string) string {
+	if plain, err := url.PathUnescape(text); err == nil {
+		return plain
+	}
+	return text
 }

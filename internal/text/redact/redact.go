@@ -3,6 +3,7 @@ package redact
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"unicode"
@@ -61,11 +62,8 @@ func Secrets(text string) string {
 	}
 	known.RUnlock()
 	for _, pattern := range patterns {
-		for _, hint := range pattern.hints {
-			if strings.Contains(text, hint) {
-				text = pattern.match.ReplaceAllString(text, pattern.replacement)
-				break
-			}
+		if slices.ContainsFunc(pattern.hints, func(hint string) bool { return strings.Contains(text, hint) }) {
+			text = pattern.match.ReplaceAllString(text, pattern.replacement)
 		}
 	}
 	return text

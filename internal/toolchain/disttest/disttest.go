@@ -14,6 +14,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"cratequake/internal/files/atomicfile"
 )
 
 // Server holds both layouts.
@@ -132,10 +134,7 @@ func (s *Server) describe(dir string) map[string]string {
 
 // SetFile serves content at a path below DistURL.
 func (s *Server) SetFile(path, content string) {
-	s.set(path, func(w io.Writer) error {
-		_, err := io.WriteString(w, content)
-		return err
-	})
+	s.set(path, atomicfile.Bytes([]byte(content)))
 }
 
 func (s *Server) set(path string, send func(io.Writer) error) {

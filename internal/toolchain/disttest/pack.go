@@ -3,6 +3,7 @@ package disttest
 import (
 	"archive/tar"
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -83,7 +84,7 @@ func (c component) pack(w io.Writer, channel string) error {
 	if err != nil {
 		return err
 	}
-	stream := newStoredXZ(w)
+	stream := &storedXZ{out: w}
 	chunks := bufio.NewWriterSize(stream, largestChunk)
 	archive := tar.NewWriter(chunks)
 	top := strings.TrimSuffix(c.fileName(channel), ".tar.xz") + "/"
@@ -101,12 +102,7 @@ func (c component) pack(w io.Writer, channel string) error {
 			return err
 		}
 	}
-	for _, finish := range []func() error{archive.Close, chunks.Flush, stream.Close} {
-		if err := finish(); err != nil {
-			return err
-		}
-	}
-	return nil
+	return errors.Join(archive.Close(), chunks.Flush(), stream.Close())
 }
 
 func addFile(archive *tar.Writer, name, path string) error {

@@ -23,8 +23,6 @@ var (
 	xzBlockHeader = withCRC([]byte{2, 0, 0x21, 1, 8, 0, 0, 0})
 )
 
-func newStoredXZ(out io.Writer) *storedXZ { return &storedXZ{out: out} }
-
 func withCRC(data []byte) []byte {
 	return binary.LittleEndian.AppendUint32(slices.Clone(data), crc32.ChecksumIEEE(data))
 }
