@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
-
 	"golang.org/x/time/rate"
 
 	"cratequake/internal/fault"
