@@ -135,6 +135,7 @@ func TestANewCheckerLeavesRunningOnesAlone(t *testing.T) {
 	crates.PublishLibrary("demo", "1.1.0", "new")
 	s := newScene(t, &checktest.Backend{Script: passes, CargoHome: crates.CargoHome()})
 	running, pinned := s.checker(), ""
+	limit := running.MaxCrateSize()
 	var others sync.WaitGroup
 	others.Go(func() {
 		larger := s.setup
@@ -148,6 +149,10 @@ func TestANewCheckerLeavesRunningOnesAlone(t *testing.T) {
 		Pinned:  func(revision string) error { pinned = revision; return nil },
 	}, nil)
 	others.Wait()
+	// The race detector misses the write, since reading any file orders it before the other goroutine's reads.
+	if running.MaxCrateSize() != limit {
+		t.Error("the second checker changed the first one's registry client")
+	}
 	if err != nil || record.Result.Verdict != results.Unchanged || pinned != "1.1.0" || s.Builds()[0].Code != "new" {
 		t.Errorf("pinned %q, and got %+v, %v", pinned, record.Result, err)
 	}
