@@ -32,8 +32,6 @@ type BuildOptions struct {
 	// SkipTests builds the tests and runs none. OnlyTests, if set, runs just those.
 	SkipTests bool
 	OnlyTests []results.TestRun
-	// Apart builds each member of a workspace by itself, so that none turns on another's features.
-	Apart bool
 	// Adjustments are applied as far as they concern cargo. Those of LockOptions must be among them.
 	Adjustments []results.Adjustment
 	// SerialTests runs one test at a time, as a skipped test also does. Only then is it known which one ends a suite.
@@ -50,7 +48,7 @@ type Report struct {
 	Build results.Build `json:"build"`
 	// UnusedPatches names the side's patches that cargo compiled nothing of.
 	UnusedPatches []string `json:"unused_patches,omitempty"`
-	// MayBuildApart means that a member did not build, and that with BuildOptions.Apart it might.
+	// MayBuildApart means that a member did not build, and that with the adjustment results.BuildApart it might.
 	MayBuildApart bool `json:"may_build_apart,omitempty"`
 	// Links has the `links` key of each package whose build script failed.
 	Links map[string]string `json:"links,omitempty"`

@@ -45,7 +45,7 @@ func (l *Locked) passes(options BuildOptions) []pass {
 		if i > 0 {
 			labels = []string{"for " + path.Base(target)}
 		}
-		parts := commands{Locked: l, toolchain: toolchain, mode: options.Mode, target: target, adjusted: options.Adjustments}.split(options.Apart)
+		parts := commands{Locked: l, toolchain: toolchain, mode: options.Mode, target: target, adjusted: options.Adjustments}.split()
 		passes = append(passes, pass{label: strings.Join(labels, ", "), parts: parts})
 		differing := slices.DeleteFunc(slices.Clone(parts), func(part commands) bool { return !part.differsForUsers() })
 		if len(differing) > 0 {
@@ -55,9 +55,9 @@ func (l *Locked) passes(options BuildOptions) []pass {
 	return passes
 }
 
-func (c commands) split(apart bool) []commands {
+func (c commands) split() []commands {
 	members := c.members()
-	if !apart || len(members) < 2 {
+	if len(c.adjusted.names(results.BuildApart)) == 0 || len(members) < 2 {
 		return []commands{c}
 	}
 	parts := make([]commands, len(members))

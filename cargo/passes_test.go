@@ -99,7 +99,7 @@ func TestAMemberBuiltApartGetsOnlyItsOwnFeatures(t *testing.T) {
 	want := []string{
 		"-p a:1.0.0 --all-targets --features=x --no-default-features", "-p b:1.0.0 --all-targets --features=b/y --no-default-features",
 	}
-	if got := planned(locked, BuildOptions{Apart: true}); !slices.Equal(got, want) {
+	if got := planned(locked, BuildOptions{Adjustments: []results.Adjustment{{Kind: results.BuildApart}}}); !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}
 }

@@ -25,7 +25,8 @@ const (
 	kindPackages     = "package indexes"
 )
 
-var kinds = []string{kindMirrors, kindCrates, kindDependencies, kindUnits, kindBuilds, kindPackages}
+// kinds are in the order in which they are shown.
+var kinds = []string{kindUnits, kindCrates, kindDependencies, kindMirrors, kindBuilds, kindPackages}
 
 // entry is something that can be evicted whole.
 type entry struct {
