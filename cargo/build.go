@@ -32,8 +32,6 @@ type BuildOptions struct {
 	// SkipTests builds the tests and runs none. OnlyTests, if set, runs just those.
 	SkipTests bool
 	OnlyTests []results.TestRun
-	// Apart builds each member of a workspace by itself, so that none turns on another's features.
-	Apart bool
 	// Thorough also builds the features that are off, generates code, compiles doctests and documents. It needs
 	// LockOptions.Thorough, and does not go with the mode Fix.
 	Thorough bool
@@ -59,7 +57,7 @@ type Report struct {
 	PatchNote string `json:"patch_note,omitempty"`
 	// Misleading means that the unused patches may themselves fail the build, as by leaving two copies of one crate.
 	Misleading bool `json:"misleading,omitempty"`
-	// MayBuildApart means that a member did not build, and that with BuildOptions.Apart it might.
+	// MayBuildApart means that a member did not build, and that with the adjustment results.BuildApart it might.
 	MayBuildApart bool `json:"may_build_apart,omitempty"`
 	// FeaturesClash names the members that built, but not with all their features at once.
 	FeaturesClash []string `json:"features_clash,omitempty"`

@@ -62,7 +62,7 @@ func (l *Locked) passes(options BuildOptions) []pass {
 		if i > 0 {
 			kind, label = targetPass, "for "+path.Base(target)
 		}
-		parts := commands{Locked: l, toolchain: toolchain, mode: options.Mode, target: target, adjusted: options.Adjustments}.split(options.Apart)
+		parts := commands{Locked: l, toolchain: toolchain, mode: options.Mode, target: target, adjusted: options.Adjustments}.split()
 		passes = append(passes, pass{kind: kind, label: label, seen: label, parts: parts})
 		differing := slices.DeleteFunc(slices.Clone(parts), func(part commands) bool { return !part.differsForUsers() })
 		if label = joinLabels(label, forUsersLabel); len(differing) > 0 {
@@ -83,9 +83,9 @@ func labelled(unit results.Unit, label string) results.Unit {
 	return unit
 }
 
-func (c commands) split(apart bool) []commands {
+func (c commands) split() []commands {
 	members := c.members()
-	if !apart || len(members) < 2 {
+	if len(c.adjusted.names(results.BuildApart)) == 0 || len(members) < 2 {
 		return []commands{c}
 	}
 	parts := make([]commands, len(members))

@@ -144,10 +144,8 @@ func (t *Trial) request(side, dir string, how Rebuild, limits sandbox.Limits) Bu
 	return BuildRequest{
 		BuildOptions: cargo.BuildOptions{
 			Side: side, Mode: t.checker.setup.Settings.Mode, CapLints: t.checker.setup.Settings.CapLints, Limits: limits, Dir: dir,
-			LogSize: t.checker.buildLogSize(), SkipTests: t.recipe.Options.SkipTests || how.skipTests,
-			Source: how.Source, OnlyTests: how.OnlyTests,
-			Adjustments: t.recipe.Adjustments, SerialTests: how.serialTests, Apart: t.has(results.BuildApart),
-			Thorough: t.checker.setup.Settings.Thorough,
+			LogSize: t.checker.buildLogSize(), SkipTests: t.recipe.Options.SkipTests || how.skipTests, Source: how.Source, OnlyTests: how.OnlyTests,
+			Adjustments: t.recipe.Adjustments, SerialTests: how.serialTests, Thorough: t.checker.setup.Settings.Thorough,
 		},
 		Image: t.image, Toolchain: t.side(side).Toolchain, Locked: how.Locked, Clean: how.Clean || t.checker.setup.Tuning.NoCache,
 	}

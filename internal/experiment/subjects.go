@@ -63,7 +63,7 @@ func (s Subjects) originOf(spool *Spool) origin {
 
 // Read spools the subjects. It calls the two functions only for a selection that needs them.
 func (s Subjects) Read(ctx context.Context, crates func() (*registry.Client, error), store func() (*results.Store, error)) (*Spool, error) {
-	var subjects iter.Seq2[subject.Subject, error]
+	subjects := each(s.Typed)
 	switch {
 	case s.List != "":
 		subjects = subject.ReadList(ctx, s.List, s.Stdin, s.ListOptions)
@@ -83,15 +83,11 @@ func (s Subjects) Read(ctx context.Context, crates func() (*registry.Client, err
 		if err != nil {
 			return nil, err
 		}
-		subjects = client.Select(ctx, selection, s.SelectOptions)
-	default:
-		subjects = func(yield func(subject.Subject, error) bool) {
-			for _, typed := range s.Typed {
-				if !yield(typed, nil) {
-					return
-				}
-			}
+		selected, err := client.Select(ctx, selection, s.SelectOptions)
+		if err != nil {
+			return nil, err
 		}
+		subjects = each(selected)
 	}
 	if s.SelectOptions.Dump != "" && (s.List != "" || strings.HasPrefix(strings.TrimSpace(s.Selection), string(registry.List))) {
 		client, err := crates()
@@ -109,6 +105,16 @@ func (s Subjects) Read(ctx context.Context, crates func() (*registry.Client, err
 			}
 		}
 	})
+}
+
+func each(subjects []subject.Subject) iter.Seq2[subject.Subject, error] {
+	return func(yield func(subject.Subject, error) bool) {
+		for _, s := range subjects {
+			if !yield(s, nil) {
+				return
+			}
+		}
+	}
 }
 
 func (s Subjects) retry(ctx context.Context, store *results.Store, name string) iter.Seq2[Listed, error] {

@@ -49,14 +49,9 @@ func (d *backend) works(ctx context.Context, image images.Image, part string, pr
 	type setting struct{ Part, Version, Engine, Kernel, Image string }
 	key := setting{part, buildcache.OwnVersion(), d.engine.Version, d.engine.Kernel, image.ID}
 	try := sync.OnceValue(func() bool {
-		works := buildcache.Cache[setting, bool]{Dir: d.dirs.Probes()}
-		if _, known := works.Get(key); known {
-			return true
-		}
-		err := probe(ctx, d.engine, image, d.area.Owner)
+		err := buildcache.Once(d.dirs.Probes(), key, func() error { return probe(ctx, d.engine, image, d.area.Owner) })
 		switch {
 		case err == nil:
-			_ = works.Put(key, true)
 		case ctx.Err() == nil:
 			d.noticeOnce(err.Error() + "; building without it")
 		default:
