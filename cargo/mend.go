@@ -60,8 +60,9 @@ func (l *locker) mend(ctx context.Context, steps []step, doubted map[string]bool
 		if complaint == "" {
 			return false, errors.New("cargo failed to fetch and did not say why")
 		}
-		if strings.Contains(complaint, "failed to download") || strings.Contains(complaint, "invalid url") {
-			// It holds the address of the downloads. No build reads it.
+		// Cargo also says "failed to download" of a crate whose manifest it refuses, and the other side may yet build that.
+		if strings.Contains(complaint, "failed to download") && !s.answer.says(badManifest) || strings.Contains(complaint, "invalid url") {
+			// It holds the address of the downloads.
 			removeUnsound(downloads, "*/registry/index/*/config.json", func([]byte) bool { return false })
 		}
 		if match := blamedArchive.FindStringSubmatch(complaint); match != nil {

@@ -95,6 +95,7 @@ func exportedNames(p *types.Package) (found []string) {
 // printers names the output of the functions that are not called after their command.
 var printers = map[string]string{
 	"follow": "check", "printBlockers": "undecided", "printSubjects": "dry-run", "printReduction": "reduce", "listToolchains": "toolchainList",
+	"printCauses": "causes", "printChanges": "causes", "bisectExperiment": "bisect", "grep": "log",
 }
 
 // printedFields follows each call of emit, answer and answerTable, which are the only ways to stdout under --json.
