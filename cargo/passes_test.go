@@ -69,7 +69,7 @@ func TestWhatIsBuiltForATarget(t *testing.T) {
 
 func TestLibrariesAreBuiltAgainOnlyWhereADevDependencyCanChangeThem(t *testing.T) {
 	const lockfile = "[[package]]\nname = 'tester'\ndependencies = ['shared 1.0.0']\n[[package]]\nname = 'used'\ndependencies = ['shared']\n"
-	dev := func(name string) dependency { return dependency{name, "dev"} }
+	dev := func(name string) dependency { return dependency{Name: name, Kind: "dev"} }
 	for name, test := range map[string]struct {
 		member member
 		again  bool
