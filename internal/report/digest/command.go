@@ -27,6 +27,9 @@ func (r *Run) Reproduce(source Source) string {
 	if r.Image != "" && r.Image != "slim" && r.Image != "host" {
 		words = append(words, "--image", r.Image)
 	}
+	if r.ForcePatch {
+		words = append(words, "--force-patch")
+	}
 	if r.AsIs {
 		words = append(words, "--as-is")
 	}
