@@ -32,8 +32,6 @@ type BuildOptions struct {
 	// SkipTests builds the tests and runs none. OnlyTests, if set, runs just those.
 	SkipTests bool
 	OnlyTests []results.TestRun
-	// Apart builds each member of a workspace by itself, so that none turns on another's features.
-	Apart bool
 	// Adjustments are applied as far as they concern cargo. Those of LockOptions must be among them.
 	Adjustments []results.Adjustment
 	// SerialTests runs one test at a time, as a skipped test also does. Only then is it known which one ends a suite.
@@ -54,7 +52,7 @@ type Report struct {
 	PatchNote string `json:"patch_note,omitempty"`
 	// Misleading means that the unused patches may themselves fail the build, as by leaving two copies of one crate.
 	Misleading bool `json:"misleading,omitempty"`
-	// MayBuildApart means that a member did not build, and that with BuildOptions.Apart it might.
+	// MayBuildApart means that a member did not build, and that with the adjustment results.BuildApart it might.
 	MayBuildApart bool `json:"may_build_apart,omitempty"`
 	// Links has the `links` key of each package whose build script failed.
 	Links map[string]string `json:"links,omitempty"`

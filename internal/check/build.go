@@ -144,7 +144,7 @@ func (t *Trial) request(side, dir string, how Rebuild, limits sandbox.Limits) Bu
 		BuildOptions: cargo.BuildOptions{
 			Side: side, Mode: t.checker.setup.Settings.Mode, CapLints: t.checker.setup.Settings.CapLints, Limits: limits, Dir: dir,
 			LogSize: t.checker.buildLogSize(), SkipTests: t.recipe.Options.SkipTests, Source: how.Source, OnlyTests: how.OnlyTests,
-			Adjustments: t.recipe.Adjustments, SerialTests: how.serialTests, Apart: t.has(results.BuildApart),
+			Adjustments: t.recipe.Adjustments, SerialTests: how.serialTests,
 		},
 		Image: t.image, Toolchain: t.side(side).Toolchain, Locked: how.Locked, Clean: how.Clean || t.checker.setup.Tuning.NoCache,
 	}

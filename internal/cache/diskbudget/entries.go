@@ -25,7 +25,8 @@ const (
 	kindPackages     = "package indexes"
 )
 
-var kinds = []string{kindMirrors, kindCrates, kindDependencies, kindUnits, kindBuilds, kindPackages}
+// kinds are in the order in which they are shown.
+var kinds = []string{kindUnits, kindCrates, kindDependencies, kindMirrors, kindBuilds, kindPackages}
 
 // entry is something that can be evicted whole.
 type entry struct {
@@ -68,7 +69,8 @@ func entryOf(kind, lease string, paths ...string) entry {
 }
 
 func (b *Budget) entries() []entry {
-	entries := slices.Concat(lockedFolders(kindMirrors, b.Dirs.Mirrors()), lockedFolders(kindPackages, b.Dirs.PackageIndexes()), b.dependencies())
+	mirrors, indexes := lockedFolders(kindMirrors, b.Dirs.Mirrors()), lockedFolders(kindPackages, b.Dirs.PackageIndexes())
+	entries := slices.Concat(mirrors, indexes, b.dependencies())
 	for _, archive := range glob(b.Dirs.Registry(), "crates", "*", "*.crate") {
 		entries = append(entries, entryOf(kindCrates, "", archive, strings.TrimSuffix(archive, ".crate")+".json"))
 	}
