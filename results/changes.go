@@ -80,7 +80,7 @@ func (g *grouping) add(result Result) {
 		}
 	}
 	for _, cause := range result.Causes() {
-		found := evidenceOf(result.Subject, cause)
+		found := evidenceOf(result.Subject, cause, g.experiment)
 		identity := fmt.Sprint(verdict, cause.ID, found.clues, cause.Bisection)
 		n := g.byIdentity[identity]
 		if n == nil {

@@ -195,3 +195,36 @@ func TestDownloadsOutrankCounts(t *testing.T) {
 		t.Errorf("got %+v", first.Group)
 	}
 }
+
+func TestAnEverydayNameTellsInAPatch(t *testing.T) {
+	g := grouping{experiment: Experiment{Start: Toolchain{Name: "stable"}, End: Toolchain{Name: "stable+patch=mylib=./"}}}
+	for _, subject := range []string{"no-new", "no-new-2", "dep:no-new-2"} {
+		g.add(recordedResult(t, subject))
+	}
+	if changes := g.changes(); len(changes) != 1 || !strings.Contains(changes[0].Title, "`new`") {
+		t.Errorf("got %+v", changes)
+	}
+}
+
+func TestAMissingTraitItemGoesWithItsFormerName(t *testing.T) {
+	own := Target{Package: "demo", Version: "0.1.0", Kind: "lib", Name: "demo"}
+	lacks := func(line int, names string) Diagnostic {
+		return said(own, Error, missingItems, line, "not all trait items implemented, missing: "+names)
+	}
+	stray := said(own, Error, strayMethod, 3, "method `tick` is not a member of trait `Clock`")
+	for want, errors := range map[string][]Diagnostic{
+		"tick tick":         {lacks(2, "`advance`"), stray},
+		"advance tick":      {lacks(2, "`advance`, `reset`"), stray, stray},
+		"reset tick tick":   {lacks(1, "`reset`"), lacks(2, "`advance`"), stray},
+		"tick tick another": {lacks(2, "`advance`"), stray, lacks(9, "`another`")},
+	} {
+		start := Build{Side: Side{Outcome: Pass}, Compiled: true, Built: []Unit{{Target: own}}}
+		var items []string
+		for _, cause := range Compare(start, Build{Side: Side{Outcome: Fail}, Diagnostics: errors}).Causes() {
+			items = append(items, cause.Item)
+		}
+		if got := strings.Join(items, " "); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

@@ -54,6 +54,8 @@ type evidence struct {
 	message, wording string
 	calls            []string
 	clues            []clue
+	// ofPatch means that the sides differ by a patch. One library changes few names, so even an everyday one then tells.
+	ofPatch bool
 }
 
 func (e *evidence) add(kind clueKind, parts ...string) {
@@ -75,8 +77,9 @@ var (
 )
 
 // evidenceOf reads only the cause, so that it serves for results of any age and for crater's.
-func evidenceOf(subject string, c Cause) evidence {
+func evidenceOf(subject string, c Cause, experiment Experiment) evidence {
 	e := evidence{message: strings.TrimPrefix(c.Title, c.Package+" "+c.Version+": ")}
+	e.ofPatch = experiment.Start.Version == experiment.End.Version && strings.Contains(experiment.End.Name, "+patch=")
 	switch c.Reason {
 	case ReasonCompiler, ReasonLint, ReasonDependency, ReasonBuildScript, ReasonCargo, ReasonLinker:
 		e.read(subject, c)
@@ -134,7 +137,7 @@ func (e *evidence) readWording(c Cause, text string, about item) {
 		lint = c.Code
 	}
 	switch {
-	case about.name != "" && (about.inStd || !isEveryday(about.name)):
+	case about.name != "" && (about.inStd || e.ofPatch || !isEveryday(about.name)):
 		e.item = about
 		e.add(sameItem, about.name)
 		return

@@ -47,8 +47,8 @@ func itemOf(code, message, rendered string) item {
 		return item{match[1], stdCandidate.MatchString(rendered)}
 	}
 	quoted := snippetOf(rendered)
-	if code == "E0557" {
-		// "feature has been removed" only underlines it.
+	// "feature has been removed" only underlines it. So does "`Bag` is not an iterator", for a `count` that Bag has lost.
+	if code == "E0557" || code == "E0599" {
 		return item{name: lastName(quoted.primary)}
 	}
 	bound := boundInStd.FindStringSubmatch(rendered)
@@ -100,6 +100,8 @@ type forewarnings struct {
 	byPlace warningIndex
 	// collisions are the warnings of collisionLint that the bad side no longer gives, since their items are stable there.
 	collisions []Message
+	// misfits are the bad side's errors about the items of a trait's implementation, in the order of their places.
+	misfits []Message
 }
 
 func forewarningsOf(good, bad *survey) forewarnings {
@@ -110,7 +112,42 @@ func forewarningsOf(good, bad *survey) forewarnings {
 			w.collisions = append(w.collisions, d.Message)
 		}
 	}
+	for _, d := range bad.Diagnostics {
+		if d.Message.Code == missingItems || d.Message.Code == strayMethod {
+			w.misfits = append(w.misfits, d.Message)
+		}
+	}
+	slices.SortStableFunc(w.misfits, func(a, b Message) int { return a.Line - b.Line })
+	w.misfits = slices.CompactFunc(w.misfits, func(a, b Message) bool { return a.place() == b.place() && a.Message == b.Message })
 	return w
+}
+
+// An implementation gets both of these errors when its trait renames a method.
+const (
+	missingItems = "E0046"
+	strayMethod  = "E0407"
+)
+
+// formerName finds the old name of a method that an implementation now lacks, if it has an old one for each that it lacks.
+func (w forewarnings) formerName(m Message) string {
+	if m.Code != missingItems {
+		return ""
+	}
+	var strays []string
+	for _, other := range w.misfits {
+		if other.Package != m.Package || other.File != m.File || other.Line < m.Line {
+			continue
+		}
+		if other.Code == strayMethod {
+			strays = append(strays, itemOf(other.Code, other.Message, other.Rendered).name)
+		} else if other.Line > m.Line {
+			break
+		}
+	}
+	if lacking := strings.Count(m.Message, "`") / 2; len(strays) < max(lacking, 1) {
+		return ""
+	}
+	return strays[0]
 }
 
 // typeErrors are those that a call can get by resolving to another method.
@@ -119,6 +156,7 @@ var typeErrors = strings.Fields("E0034 E0061 E0107 E0277 E0282 E0283 E0308 E0369
 // about finds an error's item, and the lint that warned of the error on the good side.
 func (w forewarnings) about(m Message) (found item, lint string) {
 	found = itemOf(m.Code, m.Message, m.Rendered)
+	found.name = cmp.Or(w.formerName(m), found.name)
 	if name := w.collisionNear(m, found); name != "" {
 		return item{name, true}, collisionLint
 	}

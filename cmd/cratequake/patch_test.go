@@ -1,6 +1,7 @@
 package main
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -164,4 +165,38 @@ func TestAPublishedChangeIsNotBlamedOnThePatch(t *testing.T) {
 	w.registry.PublishLibrary("mylib", "0.2.0", "")
 	w.patching("after", "+patch=mylib=./mylib", map[string]string{"warned": "unchanged", "hurt": "failing"})
 	w.check(results.Unchanged, "./hurt")
+}
+
+// The names are the hard ones: a trait's, one that every type has, and one that an iterator has too.
+func TestOneRenamedMethodIsOneChange(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	const library = "pub trait Clock { fn tick(&self); }\npub struct Bag;\nimpl Bag {\npub fn get(&self) {}\npub fn count(&self) {}\n}\n"
+	w.registry.PublishLibrary("mylib", "0.1.0", library)
+	w.crate("mylib", strings.NewReplacer("tick", "advance", "get", "fetch", "count", "size").Replace(library))
+	const implements = "pub struct Own;\nimpl mylib::Clock for Own {\n    fn tick(&self) {}\n}\n"
+	w.registry.PublishLibrary("between", "1.0.0", implements, `mylib = "0.1"`)
+	want := map[string]string{"indirect": "regressed"}
+	w.crate("indirect", "", `between = "1"`)
+	for name, source := range map[string]string{
+		"implements": implements,
+		"calls":      "pub fn f(c: &dyn mylib::Clock) { c.tick() }\n",
+		"gets":       "pub fn f(bag: &mylib::Bag) { bag.get() }\n",
+		"gets-path":  "pub fn f() { mylib::Bag::get(&mylib::Bag) }\n",
+		"counts":     "pub fn f(bag: mylib::Bag) { bag.count() }\n",
+		"counts-ref": "pub fn f(bag: &mylib::Bag) {\n    bag.count();\n}\n",
+	} {
+		w.crate(name, source, `mylib = "0.1"`)
+		want[name] = "regressed"
+	}
+	w.patching("x", "+patch=mylib=./mylib", want)
+	changes := w.causes("x", "--by", "change")
+	for method, subjects := range map[string]int{"`tick`": 3, "`get`": 2, "`count`": 2} {
+		isIt := func(change results.Group) bool {
+			return strings.Contains(change.Title, method) && change.Count == subjects
+		}
+		if len(changes) != 3 || !slices.ContainsFunc(changes, isIt) {
+			t.Fatalf("want one change for %s, got %s", method, w.run("causes", "x", "--by", "change"))
+		}
+	}
 }
