@@ -48,8 +48,8 @@ func itemOf(code, message, rendered string) item {
 		return item{match[1], stdCandidate.MatchString(rendered)}
 	}
 	quoted := snippetOf(rendered)
-	if code == "E0557" {
-		// "feature has been removed" only underlines it.
+	// "feature has been removed" only underlines it. So does "`Bag` is not an iterator", for a `count` that Bag has lost.
+	if code == "E0557" || code == "E0599" {
 		return item{name: lastName(quoted.primary)}
 	}
 	bound := boundInStd.FindStringSubmatch(rendered)
@@ -103,6 +103,8 @@ type forewarnings struct {
 	collisions []Message
 	// notices are those of cargo about the future, which are all that shows of a dependency's warnings.
 	notices []Message
+	// misfits are the bad side's errors about the items of a trait's implementation, in the order of their places.
+	misfits []Message
 }
 
 func forewarningsOf(good, bad *survey) forewarnings {
@@ -115,7 +117,42 @@ func forewarningsOf(good, bad *survey) forewarnings {
 			w.notices = append(w.notices, d.Message)
 		}
 	}
+	for _, d := range bad.Diagnostics {
+		if d.Message.Code == missingItems || d.Message.Code == strayMethod {
+			w.misfits = append(w.misfits, d.Message)
+		}
+	}
+	slices.SortStableFunc(w.misfits, func(a, b Message) int { return a.Line - b.Line })
+	w.misfits = slices.CompactFunc(w.misfits, func(a, b Message) bool { return a.place() == b.place() && a.Message == b.Message })
 	return w
+}
+
+// An implementation gets both of these errors when its trait renames a method.
+const (
+	missingItems = "E0046"
+	strayMethod  = "E0407"
+)
+
+// formerName finds the old name of a method that an implementation now lacks, if it has an old one for each that it lacks.
+func (w forewarnings) formerName(m Message) string {
+	if m.Code != missingItems {
+		return ""
+	}
+	var strays []string
+	for _, other := range w.misfits {
+		if other.Package != m.Package || other.File != m.File || other.Line < m.Line {
+			continue
+		}
+		if other.Code == strayMethod {
+			strays = append(strays, itemOf(other.Code, other.Message, other.Rendered).name)
+		} else if other.Line > m.Line {
+			break
+		}
+	}
+	if lacking := strings.Count(m.Message, "`") / 2; len(strays) < max(lacking, 1) {
+		return ""
+	}
+	return strays[0]
 }
 
 // typeErrors are those that a call can get by resolving to another method.
@@ -124,6 +161,7 @@ var typeErrors = strings.Fields("E0034 E0061 E0107 E0277 E0282 E0283 E0308 E0369
 // about finds an error's item, and the lint that warned of the error on the good side.
 func (w forewarnings) about(m Message) (found item, lint string) {
 	found = itemOf(m.Code, m.Message, m.Rendered)
+	found.name = cmp.Or(w.formerName(m), found.name)
 	if name := w.collisionNear(m, found); name != "" {
 		return item{name, true}, collisionLint
 	}

@@ -30,6 +30,9 @@ func (r *Run) Reproduce(source Source) string {
 	if r.Thorough {
 		words = append(words, "--thorough")
 	}
+	if r.ForcePatch {
+		words = append(words, "--force-patch")
+	}
 	if r.AsIs {
 		words = append(words, "--as-is")
 	}
