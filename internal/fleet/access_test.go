@@ -67,7 +67,7 @@ func TestAWorkerCanAnswerOnlyWhatItWasGiven(t *testing.T) {
 // The first release's workers send the stages of a whole comparison with each confirmation.
 func TestAWorkerOfAnotherReleaseIsRefused(t *testing.T) {
 	conn := newRig(t).join("a").Conn
-	for _, spoken := range []string{"1", "3", ""} {
+	for _, spoken := range []string{"1", "2", "999", ""} {
 		request := &nats.Msg{
 			Subject: wire.RequestPrefix + "a." + wire.OpHeartbeat, Header: nats.Header{"Part": {"1/1"}, "Protocol": {spoken}},
 			Data: []byte(`{"session":"s","state":"ready","slots":1}`),

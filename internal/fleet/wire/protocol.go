@@ -22,7 +22,7 @@ const (
 )
 
 // protocol changes whenever a worker or submitter of an earlier release would misread a message.
-const protocol = "2"
+const protocol = "3"
 
 // InboxOf is the prefix of the subjects at which a member gets replies.
 func InboxOf(credentials string) string { return "_INBOX_" + credentials }
