@@ -3,6 +3,7 @@ package results
 import (
 	"context"
 	"database/sql"
+	"slices"
 )
 
 // Tally counts an experiment's subjects.
@@ -14,6 +15,25 @@ type Tally struct {
 	Verdicts map[Verdict]int `json:"verdicts"`
 	// Reasons splits each verdict's count; results without a reason are left out.
 	Reasons map[Verdict]map[Reason]int `json:"reasons"`
+}
+
+// Add counts n subjects. With a verdict that is none of Verdicts, they are pending.
+func (t *Tally) Add(verdict Verdict, reason Reason, n int) {
+	t.Total += n
+	if !slices.Contains(Verdicts(), verdict) {
+		t.Pending += n
+		return
+	}
+	t.Verdicts[verdict] += n
+	if verdict.Compared() {
+		t.Compared += n
+	}
+	if reason != "" {
+		if t.Reasons[verdict] == nil {
+			t.Reasons[verdict] = map[Reason]int{}
+		}
+		t.Reasons[verdict][reason] += n
+	}
 }
 
 // Tally counts the results so far.
@@ -33,21 +53,7 @@ func (s *Store) Tally(ctx context.Context, experiment string) (Tally, error) {
 		if err != nil {
 			return Tally{}, err
 		}
-		tally.Total += c.n
-		if c.verdict == "" {
-			tally.Pending += c.n
-			continue
-		}
-		tally.Verdicts[c.verdict] += c.n
-		if c.verdict.Compared() {
-			tally.Compared += c.n
-		}
-		if c.reason != "" {
-			if tally.Reasons[c.verdict] == nil {
-				tally.Reasons[c.verdict] = map[Reason]int{}
-			}
-			tally.Reasons[c.verdict][c.reason] = c.n
-		}
+		tally.Add(c.verdict, c.reason, c.n)
 	}
 	return tally, nil
 }

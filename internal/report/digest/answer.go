@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"cratequake/results"
 )
@@ -147,18 +149,7 @@ var meanings = map[results.Verdict]string{
 func Meaning(verdict results.Verdict) string { return meanings[verdict] }
 
 // Number writes a count with commas between thousands.
-func Number(n int) string {
-	digits := strconv.Itoa(n)
-	for i := len(digits) - 3; i > 0; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
-	return digits
-}
+func Number(n int) string { return humanize.Comma(int64(n)) }
 
 // Count writes a number with its noun.
-func Count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return Number(n) + " " + noun
-}
+func Count(n int, noun string) string { return english.Plural(n, noun, noun+"s") }

@@ -1,10 +1,11 @@
 package digest
 
 import (
+	"reflect"
+	"slices"
 	"strings"
 
 	"cratequake/internal/text/redact"
-	"cratequake/results"
 )
 
 // Logs are masked before they are stored. Reports get published, so they do not rely on that.
@@ -23,67 +24,30 @@ func cleanText(text string) string {
 // cleanLine keeps runs of spaces, which may be part of a folder's name.
 func cleanLine(text string) string { return strings.ReplaceAll(cleanText(text), "\n", " ") }
 
-func cleanLines(texts ...*string) {
-	for _, text := range texts {
-		*text = cleanLine(*text)
-	}
-}
+// severalLines names the fields that keep their line ends.
+var severalLines = []string{"Result.Detail", "Message.Message", "Message.Rendered", "Suggestion.Replacement", "Cause.Rendered", "Cause.Remedy"}
 
-func cleanList(texts []string) {
-	for i := range texts {
-		cleanLines(&texts[i])
-	}
-}
+// clean cleans every text in a value, so that no field can be forgotten. Types such as Verdict hold only our own words.
+func clean[T any](value *T) { cleanValue(reflect.ValueOf(value), cleanLine) }
 
-func cleanExperiment(e *results.Experiment) {
-	cleanLines(&e.Name, &e.Mode, &e.CapLints, &e.Image, &e.ImageID, &e.PullRequest,
-		&e.Start.Name, &e.Start.Pinned, &e.Start.Version, &e.End.Name, &e.End.Pinned, &e.End.Version)
-	e.Plan = nil
-}
-
-func cleanResult(r *results.Result) {
-	cleanLines(&r.Subject, &r.Revision)
-	r.Detail = cleanText(r.Detail)
-	for _, messages := range [][]results.Message{r.Added, r.Removed, r.Reworded} {
-		for i := range messages {
-			cleanMessage(&messages[i])
+func cleanValue(value reflect.Value, cleaner func(string) string) {
+	switch kind := value.Kind(); {
+	case kind == reflect.Pointer:
+		cleanValue(value.Elem(), cleaner)
+	case kind == reflect.Slice:
+		for i := range value.Len() {
+			cleanValue(value.Index(i), cleaner)
 		}
-	}
-	for i := range r.Targets {
-		cleanLines(&r.Targets[i].Package, &r.Targets[i].Target)
-	}
-	if r.Tests != nil {
-		cleanList(r.Tests.NewlyFailing)
-		cleanList(r.Tests.NewlyPassing)
-	}
-	if r.Cause != nil {
-		cleanCause(r.Cause)
-	}
-	for i := range r.OtherCauses {
-		cleanCause(&r.OtherCauses[i])
-	}
-}
-
-func cleanMessage(m *results.Message) {
-	cleanLines(&m.Code, &m.Package, &m.Version, &m.File)
-	m.Message, m.Rendered = cleanText(m.Message), cleanText(m.Rendered)
-	cleanSuggestions(m.Suggestions)
-	if m.Previous != nil {
-		cleanMessage(m.Previous)
-	}
-}
-
-func cleanCause(c *results.Cause) {
-	cleanLines(&c.ID, &c.Title, &c.Package, &c.Version, &c.Code, &c.Advice)
-	c.Rendered, c.Remedy = cleanText(c.Rendered), cleanText(c.Remedy)
-	cleanSuggestions(c.Suggestions)
-}
-
-func cleanSuggestions(suggestions []results.Suggestion) {
-	for i := range suggestions {
-		s := &suggestions[i]
-		cleanLines(&s.Help, &s.File)
-		s.Replacement = cleanText(s.Replacement)
+	case kind == reflect.Struct:
+		for field, inner := range value.Fields() {
+			if inner.Kind() == reflect.String && slices.Contains(severalLines, value.Type().Name()+"."+field.Name) {
+				cleanValue(inner, cleanText)
+			} else if field.IsExported() {
+				cleanValue(inner, cleanLine)
+			}
+		}
+	case kind == reflect.String && value.Type() == reflect.TypeFor[string]():
+		value.SetString(cleaner(value.String()))
 	}
 }
 

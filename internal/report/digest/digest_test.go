@@ -26,9 +26,7 @@ func TestAnswerNeverHidesMissingAnswers(t *testing.T) {
 	} {
 		run := Run{Tally: results.Tally{Verdicts: counts{}}}
 		for verdict, n := range c.counts {
-			for range n {
-				count(&run.Tally, verdict, "")
-			}
+			run.Tally.Add(verdict, "", n)
 		}
 		if a := run.Answer(); a.Headline+": "+a.Coverage != c.want || a.Tone != c.tone {
 			t.Errorf("%v gave %+v", c.counts, a)

@@ -93,8 +93,7 @@ func (r *Run) causes(ctx context.Context) ([]Cause, error) {
 	groups, err := r.store.Causes(ctx, r.key)
 	causes := make([]Cause, len(groups))
 	for i, group := range groups {
-		cleanCause(&group.Cause)
-		cleanList(group.Subjects)
+		clean(&group)
 		causes[i].Group = group
 	}
 	order := results.Verdicts()

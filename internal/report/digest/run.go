@@ -36,7 +36,8 @@ func Open(ctx context.Context, store *results.Store, name string) (*Run, error) 
 		return nil, err
 	}
 	tally, err := store.Tally(ctx, name)
-	cleanExperiment(&experiment)
+	experiment.Plan = nil
+	clean(&experiment)
 	return &Run{Experiment: experiment, Tally: tally, store: store, key: name}, err
 }
 
@@ -52,7 +53,7 @@ func (r *Run) Results(ctx context.Context, verdicts ...results.Verdict) iter.Seq
 	return func(yield func(Result, error) bool) {
 		for stored, err := range r.store.Results(ctx, r.key, verdicts...) {
 			result := Result{stored, stored.Subject}
-			cleanResult(&result.Result)
+			clean(&result.Result)
 			if !yield(result, err) {
 				return
 			}
@@ -73,27 +74,9 @@ func (r *Run) Subjects(ctx context.Context) iter.Seq2[Result, error] {
 			if !yield(result, err) || err != nil {
 				return
 			}
-			count(&tally, result.Verdict, result.Reason)
+			tally.Add(result.Verdict, result.Reason, 1)
 		}
 		r.Tally = tally
-	}
-}
-
-func count(tally *results.Tally, verdict results.Verdict, reason results.Reason) {
-	tally.Total++
-	if verdict == Pending {
-		tally.Pending++
-		return
-	}
-	tally.Verdicts[verdict]++
-	if verdict.Compared() {
-		tally.Compared++
-	}
-	if reason != "" {
-		if tally.Reasons[verdict] == nil {
-			tally.Reasons[verdict] = map[results.Reason]int{}
-		}
-		tally.Reasons[verdict][reason]++
 	}
 }
 
