@@ -6,7 +6,7 @@ import (
 	"encoding/xml"
 	"errors"
 	"io"
-	"strconv"
+	"math"
 	"strings"
 
 	"cratequake/internal/files/fileio"
@@ -37,8 +37,17 @@ type junitProperty struct {
 }
 
 type junitCounts struct {
-	tests, failures, errors, skipped int
-	seconds                          float64
+	Name     string `xml:"name,attr"`
+	Tests    int    `xml:"tests,attr"`
+	Failures int    `xml:"failures,attr"`
+	Errors   int    `xml:"errors,attr"`
+	Time     string `xml:"time,attr"`
+}
+
+type junitSuite struct {
+	junitCounts
+	Skipped    int             `xml:"skipped,attr"`
+	Properties []junitProperty `xml:"properties>property"`
 }
 
 // writeJUnit makes each subject a test case. The counts come before the cases, so those wait in a file.
@@ -48,53 +57,33 @@ func writeJUnit(ctx context.Context, w io.Writer, run *digest.Run) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, cases.Close()) }()
-	counts, err := writeJUnitCases(ctx, cases, run)
+	suite, err := writeJUnitCases(ctx, cases, run)
 	if err != nil {
 		return err
 	}
-	if _, err := cases.Seek(0, io.SeekStart); err != nil {
-		return err
+	answer := run.Answer()
+	suite.Properties = []junitProperty{
+		{"start", run.Start.Name}, {"end", run.End.Name}, {"mode", run.Mode}, {"answer", answer.Headline + ". " + answer.Coverage},
 	}
-	head, err := junitHead(run, counts)
+	for _, caveat := range answer.Caveats {
+		suite.Properties = append(suite.Properties, junitProperty{"caveat", caveat})
+	}
+	type testsuites struct {
+		junitCounts
+		Suite junitSuite `xml:"testsuite"`
+	}
+	frame, err := xml.MarshalIndent(testsuites{suite.junitCounts, suite}, "", "  ")
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(w, io.MultiReader(strings.NewReader(head), cases, strings.NewReader("\n  </testsuite>\n</testsuites>\n")))
+	const end = "\n  </testsuite>\n</testsuites>"
+	head := xml.Header + strings.TrimSuffix(string(frame), end) + "\n"
+	_, err = io.Copy(w, io.MultiReader(strings.NewReader(head), io.NewSectionReader(cases, 0, math.MaxInt64), strings.NewReader(end+"\n")))
 	return err
 }
 
-func junitHead(run *digest.Run, counts junitCounts) (string, error) {
-	attribute := func(name, value string) xml.Attr { return xml.Attr{Name: xml.Name{Local: name}, Value: value} }
-	element := func(name string, attributes ...xml.Attr) xml.StartElement {
-		return xml.StartElement{Name: xml.Name{Local: name}, Attr: attributes}
-	}
-	totals := []xml.Attr{
-		attribute("name", run.Name), attribute("tests", strconv.Itoa(counts.tests)),
-		attribute("failures", strconv.Itoa(counts.failures)), attribute("errors", strconv.Itoa(counts.errors)),
-		attribute("time", seconds(counts.seconds)),
-	}
-	answer := run.Answer()
-	properties := struct {
-		List []junitProperty `xml:"property"`
-	}{[]junitProperty{
-		{"start", run.Start.Name}, {"end", run.End.Name}, {"mode", run.Mode}, {"answer", answer.Headline + ". " + answer.Coverage},
-	}}
-	for _, caveat := range answer.Caveats {
-		properties.List = append(properties.List, junitProperty{"caveat", caveat})
-	}
-	var head strings.Builder
-	encoder := xml.NewEncoder(&head)
-	encoder.Indent("", "  ")
-	err := errors.Join(
-		encoder.EncodeToken(element("testsuites", totals...)),
-		encoder.EncodeToken(element("testsuite", append(totals, attribute("skipped", strconv.Itoa(counts.skipped)))...)),
-		encoder.EncodeElement(properties, element("properties")),
-	)
-	return xml.Header + head.String() + "\n", err
-}
-
-func writeJUnitCases(ctx context.Context, w io.Writer, run *digest.Run) (junitCounts, error) {
-	var counts junitCounts
+func writeJUnitCases(ctx context.Context, w io.Writer, run *digest.Run) (junitSuite, error) {
+	counts, took := junitSuite{}, 0.0
 	encoder := xml.NewEncoder(w)
 	encoder.Indent("    ", "  ")
 	for r, err := range run.Subjects(ctx) {
@@ -106,23 +95,24 @@ func writeJUnitCases(ctx context.Context, w io.Writer, run *digest.Run) (junitCo
 		switch r.Verdict {
 		case results.Regressed:
 			c.Failure = &junitOutcome{why, string(r.Reason), describeRegression(run, r)}
-			counts.failures++
+			counts.Failures++
 		case results.Inconclusive, results.Broken:
 			c.Error = &junitOutcome{why, string(r.Reason), r.Detail}
-			counts.errors++
+			counts.Errors++
 		case results.Fixed, results.Changed:
 			c.Output = why
 		case results.Unchanged, results.Passed:
 		default:
 			c.Skipped = &junitOutcome{Message: why}
-			counts.skipped++
+			counts.Skipped++
 		}
-		counts.tests++
-		counts.seconds += r.Start.Seconds + r.End.Seconds
+		counts.Tests++
+		took += r.Start.Seconds + r.End.Seconds
 		if err := encoder.Encode(c); err != nil {
 			return counts, err
 		}
 	}
+	counts.Name, counts.Time = run.Name, seconds(took)
 	return counts, nil
 }
 

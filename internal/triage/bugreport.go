@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"cratequake/internal/check"
+	"cratequake/internal/report/markdown"
 )
 
 // writeBugReport drafts an issue for rust-lang/rust, with the code inline if there is little of it.
@@ -48,9 +49,6 @@ func writeSources(text *strings.Builder, files fs.FS) error {
 }
 
 func fenced(language, content string) string {
-	fence := "```"
-	for strings.Contains(content, fence) {
-		fence += "`"
-	}
+	fence := markdown.Backticks(content, 3)
 	return fence + language + "\n" + strings.TrimRight(content, "\n") + "\n" + fence + "\n"
 }

@@ -8,16 +8,13 @@ import (
 	"cratequake/internal/report/digest"
 )
 
-// backticks gives a run longer than any in text, and at least shortest.
-func backticks(text string, shortest int) string {
-	run := 0
-	for i := range len(text) {
-		if run++; text[i] != '`' {
-			run = 0
-		}
-		shortest = max(shortest, run+1)
+// Backticks gives a run longer than any in text, and at least shortest.
+func Backticks(text string, shortest int) string {
+	run := strings.Repeat("`", shortest)
+	for strings.Contains(text, run) {
+		run += "`"
 	}
-	return strings.Repeat("`", shortest)
+	return run
 }
 
 // GitHub's parser takes no run of more than 80 backticks for a code span's end, and counts a fence's only up to 255.
@@ -28,7 +25,7 @@ func code(text string) string {
 	if text == "" || strings.Contains(text, "`") {
 		text = " " + text + " "
 	}
-	delimiter := backticks(text, 1)
+	delimiter := Backticks(text, 1)
 	return delimiter + text + delimiter
 }
 
@@ -37,7 +34,7 @@ func cell(text string) string { return code(strings.ReplaceAll(text, "|", "¦"))
 
 func block(language, text string) string {
 	text = longRuns.Replace(strings.TrimRight(text, "\n"))
-	fence := backticks(text, 3)
+	fence := Backticks(text, 3)
 	return fence + language + "\n" + text + "\n" + fence + "\n\n"
 }
 

@@ -7,7 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -86,24 +86,18 @@ func readReport(dir, entry string) (report, error) {
 
 // sendAll gives every file to send, several at once, and the entry page only when all others have arrived.
 func (r report) sendAll(ctx context.Context, send func(context.Context, file) (sent bool, err error)) (Summary, error) {
-	var summary Summary
-	var counting sync.Mutex
+	var sent, unchanged atomic.Int64
 	sendOne := func(ctx context.Context, f file) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		sent, err := send(ctx, f)
-		if err != nil {
-			return err
+		differed, err := send(ctx, f)
+		if differed {
+			sent.Add(1)
+		} else if err == nil {
+			unchanged.Add(1)
 		}
-		counting.Lock()
-		defer counting.Unlock()
-		if sent {
-			summary.Sent++
-		} else {
-			summary.Unchanged++
-		}
-		return nil
+		return err
 	}
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelFiles)
@@ -114,5 +108,5 @@ func (r report) sendAll(ctx context.Context, send func(context.Context, file) (s
 	if err == nil {
 		err = sendOne(ctx, r.entry())
 	}
-	return summary, err
+	return Summary{Sent: int(sent.Load()), Unchanged: int(unchanged.Load())}, err
 }
