@@ -8,7 +8,6 @@ import (
 
 	"cratequake/internal/experiment"
 	"cratequake/internal/fault"
-	"cratequake/internal/files/atomicfile"
 	"cratequake/internal/home"
 	"cratequake/internal/report/crater"
 	"cratequake/internal/triage"
@@ -86,12 +85,7 @@ func (a *App) Import(ctx context.Context, name, file string, logs []string) (res
 	if err != nil {
 		return results.Tally{}, err
 	}
-	dir, remove, err := atomicfile.TemporaryFolder(a.Dirs.Cache)
-	if err != nil {
-		return results.Tally{}, err
-	}
-	defer remove()
-	if err := crater.Import(ctx, store, name, file, crater.ImportOptions{Logs: logs, Warn: a.Notice, ScratchDir: dir}); err != nil {
+	if err := crater.Import(ctx, store, name, file, crater.ImportOptions{Logs: logs, Warn: a.Notice, ScratchDir: a.Dirs.Data}); err != nil {
 		return results.Tally{}, err
 	}
 	return store.Tally(ctx, name)

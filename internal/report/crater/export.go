@@ -1,6 +1,7 @@
 package crater
 
 import (
+	"archive/tar"
 	"bufio"
 	"bytes"
 	"cmp"
@@ -8,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -38,6 +40,7 @@ func Export(ctx context.Context, store *results.Store, experiment, dir string) e
 	}
 	defer func() { _ = root.Close() }()
 	e := &exporter{store: store, experiment: description, root: root, config: configOf(description), used: tally{}}
+	e.archives = map[string]*tar.Writer{}
 	e.mode, _ = modeNamed(description.Mode)
 	for i, toolchain := range e.config.Toolchains {
 		e.folders[i] = fileName(toolchain.String())
@@ -62,7 +65,8 @@ type exporter struct {
 	folders    [2]string
 	used       tally
 	drafts     []*draft
-	archives   map[string]*archive
+	archives   map[string]*tar.Writer
+	packers    []io.Closer // of the archives, in the order in which they are closed
 	finished   time.Time
 }
 
@@ -91,7 +95,7 @@ func (e *exporter) write(ctx context.Context) error {
 		}
 		_, _ = fmt.Fprintf(list, "%s%s", separator, text)
 		separator = ",\n"
-		name := crate.Krate.retryName()
+		name := crate.Krate.spelled().retry
 		if name != "" && (crate.Verdict == regressed || crate.Verdict == spuriousRegressed || crate.Verdict == prepareFail) {
 			_, _ = fmt.Fprintln(retry, name)
 		}
@@ -114,7 +118,8 @@ func (e *exporter) writeCrate(ctx context.Context, entry results.Entry) (crateRe
 		}
 	}
 	k := krateOf(s, entry.Revision)
-	crate := crateResult{Name: k.name(), URL: k.url(), Krate: k, Verdict: unknown}
+	spelled := k.spelled()
+	crate := crateResult{Name: spelled.name, URL: spelled.url, Krate: k, Verdict: unknown}
 	record, err := e.store.Record(ctx, e.experiment.Name, entry.Subject)
 	if errors.Is(err, results.ErrNotFound) {
 		e.config.Status = "running"
@@ -129,15 +134,14 @@ func (e *exporter) writeCrate(ctx context.Context, entry results.Entry) (crateRe
 	}
 	var runs [2]string
 	crate.Verdict, runs = translate(record, e.mode)
-	kind, name := k.folder()
-	folder, id := e.used.unique(kind+"/"+fileName(name)), e.used.unique("id:" + k.id())[len("id:"):]
+	folder, id := e.used.unique(spelled.kind+"/"+fileName(spelled.folder)), e.used.unique("id:" + spelled.id)[len("id:"):]
 	for i, result := range runs {
 		if result == "" {
 			continue
 		}
 		place := e.folders[i] + "/" + folder
 		crate.Runs[i] = &run{Result: result, Log: escape(place, unsafeInURL)}
-		if err := e.writeLog(e.log(record, k, i), place, crate.Verdict, id+"/"+e.folders[i]+".txt"); err != nil {
+		if err := e.writeLog(e.log(record, spelled.name, i), place, crate.Verdict, id+"/"+e.folders[i]+".txt"); err != nil {
 			return crate, err
 		}
 	}
@@ -150,11 +154,7 @@ func (e *exporter) writeLog(log []byte, folder, verdict, member string) error {
 		return err
 	}
 	for _, name := range []string{allLogs, verdict} {
-		archive, err := e.archive(name)
-		if err != nil {
-			return err
-		}
-		if err := archive.add(verdict+"/"+member, log, e.config.CreatedAt); err != nil {
+		if err := e.addToArchive(name, verdict+"/"+member, log); err != nil {
 			return err
 		}
 	}
@@ -162,11 +162,11 @@ func (e *exporter) writeLog(log []byte, folder, verdict, member string) error {
 }
 
 // log gives one side's stages with crater's line prefixes.
-func (e *exporter) log(record results.Record, k krate, side int) []byte {
+func (e *exporter) log(record results.Record, crate string, side int) []byte {
 	var log bytes.Buffer
 	note := func(level, text string) { fmt.Fprintf(&log, "[%s] %s\n", level, redact.Line(redact.Secrets(text))) }
 	if !e.experiment.Imported || len(record.Stages) == 0 {
-		note("INFO", fmt.Sprintf("%s %s against %s for %s", e.mode.verb, k.name(), e.config.Toolchains[side], e.experiment.Name))
+		note("INFO", fmt.Sprintf("%s %s against %s for %s", e.mode.verb, crate, e.config.Toolchains[side], e.experiment.Name))
 	}
 	for _, stage := range record.Stages {
 		if stage.Side != "" && stage.Side != sides[side] {
@@ -219,8 +219,8 @@ func (e *exporter) draft(name string) (*draft, error) {
 
 // commit names results.json last, so that it never points to what is not there.
 func (e *exporter) commit() error {
-	for _, archive := range e.archives {
-		if err := archive.close(); err != nil {
+	for _, packer := range e.packers {
+		if err := packer.Close(); err != nil {
 			return err
 		}
 	}

@@ -10,10 +10,10 @@ import (
 
 func entry(name, verdict, start, end string) crateResult {
 	k := krate{Registry: &registryCrate{name, "1.0.0"}}
-	crate := crateResult{Name: k.name(), URL: k.url(), Krate: k, Verdict: verdict}
+	crate := crateResult{Name: k.spelled().name, URL: k.spelled().url, Krate: k, Verdict: verdict}
 	for i, result := range []string{start, end} {
 		if result != "" {
-			crate.Runs[i] = &run{result, []string{"1.79.0", "try%23" + commit}[i] + "/reg/" + k.name()}
+			crate.Runs[i] = &run{result, []string{"1.79.0", "try%23" + commit}[i] + "/reg/" + k.spelled().name}
 		}
 	}
 	return crate

@@ -4,7 +4,6 @@ package crater
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"path"
 	"strings"
 
@@ -55,16 +54,12 @@ func krateOf(s subject.Subject, revision string) krate {
 	if name, isFixture := strings.CutPrefix(path.Dir(s.Options.ManifestPath), craterFixtures); isFixture && s.URL == craterRepository {
 		return krate{Local: name}
 	}
-	var sha *string
-	if revision != "" {
-		sha = &revision
-	}
 	// The canonical form has no credentials, and is owner/repo on GitHub.
 	address := subject.Subject{Kind: subject.Repository, URL: s.URL}.String()
 	if org, name, _ := strings.Cut(address, "/"); !strings.Contains(address, ":") {
-		return krate{GitHub: &gitHubCrate{org, name, sha}}
+		return krate{GitHub: &gitHubCrate{org, name, optional(revision)}}
 	}
-	return krate{Git: &gitCrate{address, sha}}
+	return krate{Git: &gitCrate{address, optional(revision)}}
 }
 
 const unknownVersion = "latest"
@@ -111,68 +106,36 @@ func (k krate) withSHA(text, separator string) string {
 	return text + separator + k.sha()
 }
 
-// id is the crate's folder in a log archive, and its name in depends-on(...).
-func (k krate) id() string {
+// spellings are the ways in which a report names one crate.
+type spellings struct {
+	name, url string
+	// id is the crate's folder in a log archive, and its name in depends-on(...).
+	id string
+	// kind and folder are where its log lies below a toolchain's folder.
+	kind, folder string
+	// retry is its line in the retry list. Crater can select only two kinds by name.
+	retry string
+}
+
+func (k krate) spelled() (s spellings) {
 	switch {
 	case k.Registry != nil:
-		return "reg/" + fileName(k.Registry.Name) + "/" + fileName(k.Registry.Version)
+		name, version := k.Registry.Name, k.Registry.Version
+		s = spellings{kind: "reg", folder: name + "-" + version, id: "reg/" + fileName(name) + "/" + fileName(version), retry: name}
+		s.name, s.url = s.folder, "https://docs.rs/crate/"+name+"/"+version
+		return s
 	case k.GitHub != nil:
-		return k.withSHA("gh/"+fileName(k.GitHub.Org)+"/"+fileName(k.GitHub.Name), "/")
+		org, name := k.GitHub.Org, k.GitHub.Name
+		s = spellings{kind: "gh", folder: org + "." + name, id: "gh/" + fileName(org) + "/" + fileName(name), retry: org + "/" + name}
+		s.url = k.withSHA(gitHubURL+org+"/"+name, "/tree/")
 	case k.Git != nil:
-		return k.withSHA("git/"+shorten(escape(k.Git.URL, notAlphanumeric)), "/")
+		s = spellings{kind: "git", folder: k.Git.URL, id: "git/" + shorten(escape(k.Git.URL, notAlphanumeric)), url: k.Git.URL}
 	case k.Path != "":
-		return "path/" + shorten(escape(k.Path, notAlphanumeric))
+		s = spellings{kind: "path", folder: k.Path, id: "path/" + shorten(escape(k.Path, notAlphanumeric)), url: escape(k.Path, unsafeInURL)}
+	default:
+		page := craterRepository + "/tree/HEAD/" + craterFixtures + k.Local
+		return spellings{kind: "local", folder: k.Local, id: "local/" + fileName(k.Local), name: k.Local + " (local)", url: page}
 	}
-	return "local/" + fileName(k.Local)
-}
-
-// folder is where the crate's log lies below a toolchain's folder.
-func (k krate) folder() (kind, name string) {
-	switch {
-	case k.Registry != nil:
-		return "reg", k.Registry.Name + "-" + k.Registry.Version
-	case k.GitHub != nil:
-		return "gh", k.GitHub.Org + "." + k.GitHub.Name
-	case k.Git != nil:
-		return "git", k.Git.URL
-	case k.Path != "":
-		return "path", k.Path
-	}
-	return "local", k.Local
-}
-
-func (k krate) name() string {
-	if k.Local != "" {
-		return k.Local + " (local)"
-	}
-	_, name := k.folder()
-	if k.Registry != nil {
-		return name
-	}
-	return k.withSHA(escape(name, unsafeInURL), ".")
-}
-
-func (k krate) url() string {
-	switch {
-	case k.Registry != nil:
-		return fmt.Sprintf("https://docs.rs/crate/%s/%s", k.Registry.Name, k.Registry.Version)
-	case k.GitHub != nil:
-		return k.withSHA(gitHubURL+k.GitHub.Org+"/"+k.GitHub.Name, "/tree/")
-	case k.Git != nil:
-		return k.Git.URL
-	case k.Path != "":
-		return escape(k.Path, unsafeInURL)
-	}
-	return craterRepository + "/tree/HEAD/" + craterFixtures + k.Local
-}
-
-// retryName is the crate's line in the retry list. Crater can select only two kinds by name.
-func (k krate) retryName() string {
-	switch {
-	case k.Registry != nil:
-		return k.Registry.Name
-	case k.GitHub != nil:
-		return k.GitHub.Org + "/" + k.GitHub.Name
-	}
-	return ""
+	s.id, s.name = k.withSHA(s.id, "/"), k.withSHA(escape(s.folder, unsafeInURL), ".")
+	return s
 }

@@ -28,7 +28,7 @@ func FuzzKrate(f *testing.F) {
 		if _, err := subject.Parse(s.String(), "/elsewhere"); err != nil {
 			t.Errorf("%q cannot be typed: %v", s, err)
 		}
-		if id := krateOf(s, k.sha()).id(); !filepath.IsLocal(id) || path.Clean(id) != id {
+		if id := krateOf(s, k.sha()).spelled().id; !filepath.IsLocal(id) || path.Clean(id) != id {
 			t.Errorf("its logs would go to %q", id)
 		}
 	})

@@ -47,7 +47,7 @@ func identify(crate crateResult, seen tally) listed {
 	if item.subject, item.unusable = crate.Krate.subject(); item.unusable != nil {
 		return item
 	}
-	if seen.add("id:"+crate.Krate.id()) > 1 {
+	if seen.add("id:"+crate.Krate.spelled().id) > 1 {
 		item.unusable = errors.New("it is listed twice")
 	} else if seen.add(item.subject.String()) > 1 {
 		// A second commit of one repository needs a name of its own.

@@ -58,9 +58,7 @@ func (s *logFinder) close() {
 	for _, folder := range s.folders {
 		_ = folder.Close()
 	}
-	if s.scratch != nil {
-		_ = s.scratch.Close()
-	}
+	_ = s.scratch.Close() // It may be nil, which Close allows.
 }
 
 func (s *logFinder) add(ctx context.Context, source string) error {
@@ -180,12 +178,12 @@ func (s *logFinder) find(crate crateResult, r *run, toolchain string) (*buildLog
 	if r == nil || s.scratch == nil {
 		return nil, nil
 	}
-	kind, name := crate.Krate.folder()
+	spelled := crate.Krate.spelled()
 	names := []string{decode.Percent(r.Log) + "/" + logFile}
 	for _, toolchain := range slices.Compact([]string{toolchainIn(r.Log, crate.Krate), toolchain}) {
 		names = append(names,
-			crate.Verdict+"/"+crate.Krate.id()+"/"+fileName(toolchain)+".txt",
-			fileName(toolchain)+"/"+kind+"/"+fileName(name)+"/"+logFile)
+			crate.Verdict+"/"+spelled.id+"/"+fileName(toolchain)+".txt",
+			fileName(toolchain)+"/"+spelled.kind+"/"+fileName(spelled.folder)+"/"+logFile)
 	}
 	for _, name := range names {
 		if text, found, err := s.read(name); err != nil {

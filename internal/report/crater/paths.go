@@ -66,7 +66,7 @@ func shorten(name string) string {
 // toolchainIn takes the toolchain's name from the start of a run's log address.
 // Crater leaves slashes in those addresses, in the toolchain's name as in the crate's.
 func toolchainIn(log string, k krate) string {
-	kind, _ := k.folder()
+	kind := k.spelled().kind
 	end := strings.LastIndex(log, "/"+kind+"/")
 	if k.Git != nil || k.Path != "" {
 		end = strings.Index(log, "/"+kind+"/")

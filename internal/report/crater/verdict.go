@@ -62,19 +62,13 @@ var brokenBecause = map[string]results.Reason{
 }
 
 func (r *run) outcome() string {
-	if r == nil {
-		return ""
-	}
-	outcome, _, _ := strings.Cut(r.Result, ":")
+	outcome, _, _ := strings.Cut(r.String(), ":")
 	return outcome
 }
 
 // reason splits a reason such as depends-on(a, b) into its name and its list.
 func (r *run) reason() (name string, list []string) {
-	if r == nil {
-		return "", nil
-	}
-	_, reason, _ := strings.Cut(r.Result, ":")
+	_, reason, _ := strings.Cut(r.String(), ":")
 	name, rest, _ := strings.Cut(reason, "(")
 	return name, strings.FieldsFunc(rest, func(c rune) bool { return c == ',' || c == ' ' || c == ')' })
 }
@@ -211,7 +205,7 @@ func reasonOf(reason results.Reason, causes []results.Cause, messages []results.
 	var dependencies, codes []string
 	for _, cause := range causes {
 		if cause.Reason == results.ReasonDependency {
-			dependencies = append(dependencies, krate{Registry: &registryCrate{cause.Package, cause.Version}}.id())
+			dependencies = append(dependencies, krate{Registry: &registryCrate{cause.Package, cause.Version}}.spelled().id)
 		} else if cause.Code != "" {
 			codes = append(codes, cause.Code)
 		}
