@@ -67,28 +67,17 @@ func (r *Result) judgeLimit(start, end *survey) {
 		limit, where = start.Limit, "the start side"
 	}
 	r.Verdict, r.Reason = Inconclusive, limit
-	r.Detail = fmt.Sprintf("%s hit the %s limit, also when it was doubled; raise it with %s", where, limitName(limit), limitFlags[limit])
+	r.Detail = fmt.Sprintf("%s hit the %s limit, also when it was doubled; raise it with %s", where, limitNames[limit], limitFlags[limit])
 	if start.Limit == "" && start.Outcome == Pass && !start.Doubled {
 		r.Verdict = Regressed
-		title := "the build exceeds the " + limitName(limit) + " limit"
+		title := "the build exceeds the " + limitNames[limit] + " limit"
 		r.Cause = &Cause{ID: causeID(Regressed, limit), Reason: limit, Title: title}
 	}
 }
 
 var limitFlags = map[Reason]string{ReasonOOM: "--memory", ReasonTimeout: "--timeout", ReasonDisk: "--disk", ReasonSandbox: "--max-processes"}
 
-func limitName(limit Reason) string {
-	switch limit {
-	case ReasonOOM:
-		return "memory"
-	case ReasonTimeout:
-		return "time"
-	case ReasonDisk:
-		return "disk"
-	default:
-		return "process"
-	}
-}
+var limitNames = map[Reason]string{ReasonOOM: "memory", ReasonTimeout: "time", ReasonDisk: "disk", ReasonSandbox: "process"}
 
 // loss is what works on the good side and not on the bad one.
 type loss struct {

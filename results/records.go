@@ -1,7 +1,6 @@
 package results
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"database/sql"
@@ -10,7 +9,6 @@ import (
 	"fmt"
 	"iter"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/klauspost/compress/zstd"
@@ -36,12 +34,18 @@ func (s *Store) Save(ctx context.Context, records ...Record) error {
 }
 
 func (s *Store) write(ctx context.Context, work func(*writer)) error {
-	return s.transact(ctx, func(tx *sql.Tx) error {
-		// The driver starts a goroutine for each statement that can be cancelled; the transaction already can.
-		w := writer{ctx: context.WithoutCancel(ctx), tx: tx, prepared: map[string]*sql.Stmt{}}
-		work(&w)
+	tx, err := s.db.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback() }()
+	// The driver starts a goroutine for each statement that can be cancelled; the transaction already can.
+	w := writer{ctx: context.WithoutCancel(ctx), tx: tx, prepared: map[string]*sql.Stmt{}}
+	work(&w)
+	if w.err != nil {
 		return w.err
-	})
+	}
+	return tx.Commit()
 }
 
 // writer runs statements in one transaction until the first error.
@@ -146,44 +150,23 @@ func scanStage(rows *sql.Rows) (Stage, error) {
 	return stage, err
 }
 
-func encodeLines(lines []Line) []byte {
-	var text bytes.Buffer
+func encodeLines(lines []Line) (text []byte) {
 	for _, line := range lines {
-		tag := byte('1')
+		tag := "1"
 		if line.Stderr {
-			tag = '2'
+			tag = "2"
 		}
-		for part := range strings.SplitSeq(line.Text, "\n") {
-			text.WriteByte(tag)
-			text.WriteString(part)
-			text.WriteByte('\n')
-		}
+		text = append(text, tag+strings.ReplaceAll(line.Text, "\n", "\n"+tag)+"\n"...)
 	}
-	return text.Bytes()
+	return text
 }
 
-// Only bad options make these constructors fail.
+// Only bad options make these constructors fail. Without zero frames no data packs to nil, and so is stored as NULL.
 var (
-	encoder = sync.OnceValue(func() *zstd.Encoder {
-		e, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1))
-		return e
-	})
-	decoder = sync.OnceValue(func() *zstd.Decoder {
-		d, _ := zstd.NewReader(nil)
-		return d
-	})
+	encoder, _ = zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithZeroFrames(false))
+	decoder, _ = zstd.NewReader(nil)
 )
 
-func compress(data []byte) []byte {
-	if len(data) == 0 {
-		return nil
-	}
-	return encoder().EncodeAll(data, nil)
-}
+func compress(data []byte) []byte { return encoder.EncodeAll(data, nil) }
 
-func decompress(data []byte) ([]byte, error) {
-	if len(data) == 0 {
-		return nil, nil
-	}
-	return decoder().DecodeAll(data, nil)
-}
+func decompress(data []byte) ([]byte, error) { return decoder.DecodeAll(data, nil) }

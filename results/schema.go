@@ -2,7 +2,6 @@ package results
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
 )
 
@@ -86,10 +85,7 @@ func (s *Store) migrate(ctx context.Context) error {
 		}
 	}
 	for ; version < len(migrations); version++ {
-		err := s.transact(ctx, func(tx *sql.Tx) error {
-			_, err := tx.ExecContext(ctx, fmt.Sprintf("%s; PRAGMA user_version = %d", migrations[version], version+1))
-			return err
-		})
+		err := s.write(ctx, func(w *writer) { w.exec(fmt.Sprintf("%s; PRAGMA user_version = %d", migrations[version], version+1)) })
 		if err != nil {
 			return fmt.Errorf("migrate to version %d: %w", version+1, err)
 		}
