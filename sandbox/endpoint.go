@@ -3,13 +3,14 @@ package sandbox
 import (
 	"cmp"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+
+	"cratequake/internal/files/fileio"
 )
 
 const defaultHost = "unix:///var/run/docker.sock"
@@ -35,7 +36,7 @@ func findEndpoint() (endpoint, error) {
 	var config struct{ CurrentContext string }
 	if dir != "" {
 		// The docker command, too, carries on without a file that it cannot read.
-		_ = readJSON(filepath.Join(dir, "config.json"), &config)
+		_ = fileio.ReadJSON(filepath.Join(dir, "config.json"), &config)
 	}
 	name := cmp.Or(os.Getenv("DOCKER_CONTEXT"), config.CurrentContext, "default")
 	if name == "default" {
@@ -45,19 +46,11 @@ func findEndpoint() (endpoint, error) {
 		Endpoints struct{ Docker struct{ Host string } }
 	}
 	id := fmt.Sprintf("%x", sha256.Sum256([]byte(name)))
-	err := readJSON(filepath.Join(dir, "contexts", "meta", id, "meta.json"), &stored)
+	err := fileio.ReadJSON(filepath.Join(dir, "contexts", "meta", id, "meta.json"), &stored)
 	if err != nil || stored.Endpoints.Docker.Host == "" {
 		return endpoint{}, fmt.Errorf("the Docker context %q is missing or names no engine; choose another with `docker context use`, or set DOCKER_HOST", name)
 	}
 	return endpoint{stored.Endpoints.Docker.Host, name, filepath.Join(dir, "contexts", "tls", id, "docker")}, nil
-}
-
-func readJSON[T any](path string, into *T) error {
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
-	return json.Unmarshal(text, into)
 }
 
 func (e endpoint) String() string {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -44,7 +43,7 @@ func (c *Client) Download(ctx context.Context, release Release) (string, error) 
 	if err := os.Chtimes(archive, now, now); err != nil {
 		return "", fault.Transient(err)
 	}
-	return archive, keep(stem+".json", func(file io.Writer) error { return json.NewEncoder(file).Encode(release) })
+	return archive, keep(stem+".json", atomicfile.JSON(release))
 }
 
 func (c *Client) stem(name, version string) string {
@@ -54,11 +53,7 @@ func (c *Client) stem(name, version string) string {
 // downloaded recalls a release from the note that Download left beside its archive.
 func (c *Client) downloaded(name, version string) (Release, bool) {
 	release := Release{Name: name, Version: version}
-	if !release.valid() {
-		return Release{}, false
-	}
-	note, err := os.ReadFile(c.stem(name, version) + ".json")
-	if err != nil || json.Unmarshal(note, &release) != nil {
+	if !release.valid() || fileio.ReadJSON(c.stem(name, version)+".json", &release) != nil {
 		return Release{}, false
 	}
 	return release, release.Checksum != ""

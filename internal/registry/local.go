@@ -111,14 +111,7 @@ func pack(to io.Writer, folder, prefix string) error {
 		if err != nil || !entry.Type().IsRegular() || name == ".cargo-checksum.json" {
 			return err
 		}
-		info, err := entry.Info()
-		if err != nil {
-			return err
-		}
-		if err := archive.WriteHeader(&tar.Header{Name: path.Join(prefix, name), Mode: int64(info.Mode().Perm()), Size: info.Size()}); err != nil {
-			return err
-		}
-		return fileio.CopyTo(archive, filepath.Join(folder, name))
+		return fileio.AddToTar(archive, path.Join(prefix, name), filepath.Join(folder, name))
 	})
 	if err != nil {
 		return err

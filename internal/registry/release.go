@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -156,17 +157,11 @@ func Compatible(a, b string) bool {
 	if low.GreaterThan(high) {
 		low, high = high, low
 	}
-	samePatch := low.Minor() == high.Minor() && low.Patch() == high.Patch()
-	switch {
-	case low.Major() != high.Major():
-		return false
-	case high.Prerelease() != "":
+	if high.Prerelease() != "" {
 		// Only a requirement on a pre-release of the same version lets a pre-release in.
-		return samePatch
-	case low.Major() > 0:
-		return true
-	case low.Minor() > 0:
-		return low.Minor() == high.Minor()
+		return low.Major() == high.Major() && low.Minor() == high.Minor() && low.Patch() == high.Patch()
 	}
-	return samePatch
+	return series.FindString(a) == series.FindString(b)
 }
+
+var series = regexp.MustCompile(`^(0\.){0,2}\d+`)

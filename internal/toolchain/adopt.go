@@ -47,8 +47,5 @@ func (m *Manager) Adopt(ctx context.Context, id string, unpack func(dir string) 
 	if made.ID != id {
 		return fmt.Errorf("the toolchain %s arrived with other contents", id)
 	}
-	if err := made.tryOut(ctx, placed, Needs{}); err != nil {
-		return err
-	}
-	return m.keep(ctx, made, placed)
+	return m.keep(ctx, &made, placed, Needs{})
 }

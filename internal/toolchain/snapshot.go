@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -68,10 +67,7 @@ func (m *Manager) pin(ctx context.Context, from source, needs Needs) (snapshot, 
 	if now, err := from.files(needs); err != nil || signature(now) != seen {
 		return snapshot{}, fault.Transient(errors.New("its files changed while they were read; let its build or update finish, then try again"))
 	}
-	if err := made.tryOut(ctx, staging, needs); err != nil {
-		return snapshot{}, err
-	}
-	if err := m.keep(ctx, made, staging); err != nil {
+	if err := m.keep(ctx, &made, staging, needs); err != nil {
 		return snapshot{}, err
 	}
 	return made, atomicfile.Write(m.at("digests", key), atomicfile.Public, atomicfile.Bytes([]byte(made.ID)))
@@ -92,7 +88,10 @@ func (s *snapshot) tryOut(ctx context.Context, dir string, needs Needs) (err err
 	return err
 }
 
-func (m *Manager) keep(ctx context.Context, made snapshot, staging string) error {
+func (m *Manager) keep(ctx context.Context, made *snapshot, staging string, needs Needs) error {
+	if err := made.tryOut(ctx, staging, needs); err != nil {
+		return err
+	}
 	unlock, err := m.lock(ctx, "pinned-"+made.ID)
 	if err != nil {
 		return err
@@ -115,25 +114,17 @@ func (m *Manager) keep(ctx context.Context, made snapshot, staging string) error
 	if err != nil {
 		return err
 	}
-	return m.record(made, files)
+	return m.record(*made, files)
 }
 
 func (m *Manager) record(made snapshot, files []file) error {
 	made.Signature = signature(files)
-	text, err := json.Marshal(made)
-	if err != nil {
-		return err
-	}
-	return atomicfile.Write(m.snapshotDir(made.ID)+".json", atomicfile.Public, atomicfile.Bytes(text))
+	return atomicfile.Write(m.snapshotDir(made.ID)+".json", atomicfile.Public, atomicfile.JSON(made))
 }
 
 func (m *Manager) intactSnapshot(ctx context.Context, id string) (snapshot, bool) {
-	if !validID.MatchString(id) {
-		return snapshot{}, false
-	}
 	var known snapshot
-	record, err := os.ReadFile(m.snapshotDir(id) + ".json")
-	if err != nil || json.Unmarshal(record, &known) != nil {
+	if !validID.MatchString(id) || fileio.ReadJSON(m.snapshotDir(id)+".json", &known) != nil {
 		return snapshot{}, false
 	}
 	files, err := listFolder(m.snapshotDir(id))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -46,11 +47,8 @@ func (s source) path(name string) string {
 func (s source) has(name string) bool { return s.path(name) != "" }
 
 func (s source) hasStd(target string) bool {
-	entries, _ := os.ReadDir(s.path("lib/rustlib/" + target + "/lib"))
-	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
-		core, _ := filepath.Match("libcore-*", entry.Name())
-		return core
-	})
+	cores, _ := fs.Glob(os.DirFS(s.path("lib/rustlib/"+target+"/lib")), "libcore-*")
+	return len(cores) > 0
 }
 
 func (c component) isIn(s source) bool {

@@ -138,26 +138,16 @@ func (s *Spec) addSuffix(part string) error {
 	if !knownSuffix.MatchString(part) {
 		return fmt.Errorf("+%s is no suffix; use +rustflags=, +rustdocflags=, +cargoflags=, +target= or +patch=", key)
 	}
-	if strings.TrimSpace(value) == "" {
+	fields := map[string]*string{"rustflags": &s.RustFlags, "rustdocflags": &s.RustdocFlags, "cargoflags": &s.CargoFlags, "target": &s.Target}
+	switch {
+	case strings.TrimSpace(value) == "" || fields[key] == nil && key != "patch":
 		return fmt.Errorf("+%s needs a value after an =", key)
-	}
-	switch key {
-	case "rustflags":
-		s.RustFlags = value
-	case "rustdocflags":
-		s.RustdocFlags = value
-	case "cargoflags":
-		s.CargoFlags = value
-	case "target":
-		if !plainName.MatchString(value) {
-			return errors.New("+target needs a target's name, such as wasm32-unknown-unknown")
-		}
-		s.Target = value
-	case "patch":
+	case key == "patch":
 		return s.addPatch(value)
-	default:
-		return fmt.Errorf("+%s needs a value after an =", key)
+	case key == "target" && !plainName.MatchString(value):
+		return errors.New("+target needs a target's name, such as wasm32-unknown-unknown")
 	}
+	*fields[key] = value
 	return nil
 }
 

@@ -2,6 +2,7 @@ package toolchain
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -69,17 +70,10 @@ func (v version) channel() string {
 	return channel
 }
 
+// rustArchitectures has those that Go names otherwise.
+var rustArchitectures = map[string]string{"amd64": "x86_64", "arm64": "aarch64", "ppc64le": "powerpc64le", "riscv64": "riscv64gc"}
+
 // HostTriple is the target for which toolchains are downloaded on this machine.
 func HostTriple() string {
-	switch runtime.GOARCH {
-	case "amd64":
-		return "x86_64-unknown-linux-gnu"
-	case "arm64":
-		return "aarch64-unknown-linux-gnu"
-	case "ppc64le":
-		return "powerpc64le-unknown-linux-gnu"
-	case "riscv64":
-		return "riscv64gc-unknown-linux-gnu"
-	}
-	return runtime.GOARCH + "-unknown-linux-gnu"
+	return cmp.Or(rustArchitectures[runtime.GOARCH], runtime.GOARCH) + "-unknown-linux-gnu"
 }

@@ -4,6 +4,7 @@ package atomicfile
 import (
 	"bufio"
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -61,6 +62,11 @@ func Bytes(contents []byte) func(io.Writer) error {
 		_, err := w.Write(contents)
 		return err
 	}
+}
+
+// JSON fills a file with a value, as one line.
+func JSON[T any](value T) func(io.Writer) error {
+	return func(w io.Writer) error { return json.NewEncoder(w).Encode(value) }
 }
 
 func write(path string, access Access, fill func(io.Writer) error, settle func(*os.File) error) error {

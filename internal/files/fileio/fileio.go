@@ -2,8 +2,10 @@
 package fileio
 
 import (
+	"archive/tar"
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"errors"
 	"io"
 	"os"
@@ -17,6 +19,27 @@ func CopyTo(to io.Writer, path string) error {
 	}
 	_, err = io.Copy(to, file)
 	return errors.Join(err, file.Close())
+}
+
+// AddToTar puts the file at path into an archive, with its permissions and no time, so that it packs alike each time.
+func AddToTar(archive *tar.Writer, name, path string) error {
+	info, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	if err := archive.WriteHeader(&tar.Header{Name: name, Mode: int64(info.Mode().Perm()), Size: info.Size()}); err != nil {
+		return err
+	}
+	return CopyTo(archive, path)
+}
+
+// ReadJSON decodes a whole file.
+func ReadJSON[T any](path string, into *T) error {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(text, into)
 }
 
 // SHA256 digests a file, in hexadecimal. With an error the result is empty.

@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"encoding/json"
 	"io"
 	"os"
 
@@ -15,14 +14,6 @@ func ReadJSON[T any](path string) (value T, err error) {
 		return value, err
 	}
 	return unpack[T](data)
-}
-
-func writeJSON[T any](path string, value T) error {
-	text, err := json.Marshal(value)
-	if err != nil {
-		return err
-	}
-	return WriteFile(path, append(text, '\n'))
 }
 
 // WriteFile is FillFile for contents that are at hand.

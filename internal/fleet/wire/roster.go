@@ -23,6 +23,7 @@ import (
 	"github.com/nats-io/nkeys"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/files/atomicfile"
 	"cratequake/internal/home"
 	"cratequake/internal/text/redact"
 )
@@ -183,7 +184,7 @@ func (r Roster) edit(change func(map[string]Member) error) error {
 	if err != nil || maps.Equal(before, all) {
 		return err
 	}
-	return writeJSON(r.Path(MembersFile), all)
+	return FillFile(r.Path(MembersFile), atomicfile.JSON(all))
 }
 
 func (r Roster) enrol(all map[string]Member, name string, role Role, path string) error {
@@ -198,7 +199,7 @@ func (r Roster) enrol(all map[string]Member, name string, role Role, path string
 	seed, _ := key.Seed()
 	public, _ := key.PublicKey()
 	all[name] = Member{Name: name, Role: role, Key: public}
-	return writeJSON(path, Credentials{Name: name, Role: role, Seed: string(seed), Certificate: string(certificate)})
+	return FillFile(path, atomicfile.JSON(Credentials{Name: name, Role: role, Seed: string(seed), Certificate: string(certificate)}))
 }
 
 func (r Roster) makeCertificate() error {

@@ -141,17 +141,11 @@ func mergeFile(into map[string]any, path string, optional bool, depth int) error
 	if err != nil {
 		return fault.Input("cannot read cargo's configuration: %w", err)
 	}
-	var includes []any
-	switch list := file["include"].(type) {
-	case []any:
-		includes = list
-	case []map[string]any:
-		for _, table := range list {
-			includes = append(includes, table)
-		}
-	}
+	// Decoding again evens out the two ways to write a list of tables. What is no list includes nothing.
+	var listed struct{ Include []any }
+	_ = toml.Unmarshal(encode(file), &listed)
 	delete(file, "include")
-	for _, include := range includes {
+	for _, include := range listed.Include {
 		table, isTable := include.(map[string]any)
 		if isTable {
 			include = table["path"]

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"compress/gzip"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -118,11 +117,6 @@ func (r *Registry) Yank(name, version string) {
 		r.tb.Fatalf("%s %s was never published", name, version)
 	}
 	r.releases[i].Yanked = true
-}
-
-func (r *release) indexLine() []byte {
-	line, _ := json.Marshal(r) // Strings and booleans always encode.
-	return append(line, '\n')
 }
 
 // tarball packs links and then files below a folder, in the order of their names. Writing to memory cannot fail.

@@ -2,6 +2,8 @@
 package registrytest
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -111,16 +113,16 @@ func (r *Registry) file(path string) []byte {
 	}
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	var lines []byte
+	var lines bytes.Buffer
 	for _, release := range r.releases {
 		switch path {
 		case "/crates/" + release.Name + "/" + release.Version + "/download":
 			return release.archive
 		case "/index/" + indexPath(release.Name):
-			lines = append(lines, release.indexLine()...)
+			_ = json.NewEncoder(&lines).Encode(release) // Strings and booleans always encode.
 		}
 	}
-	return lines
+	return lines.Bytes()
 }
 
 func indexPath(name string) string {

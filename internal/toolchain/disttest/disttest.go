@@ -3,6 +3,7 @@
 package disttest
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"fmt"
@@ -66,23 +67,14 @@ func (s *Server) AddRelease(release Release) {
 		s.set("/dist/"+release.Date+"/"+part.fileName(label), func(w io.Writer) error { return part.pack(w, label) })
 	}
 	// The checksums cost a pass over all archives, so they wait for the first request.
-	manifest := sync.OnceValues(func() (string, error) { return writeManifest(release.Date, facts["rustc"], label, parts) })
+	manifest := sync.OnceValue(func() []byte { return s.writeManifest(release.Date, facts["rustc"], label, parts) })
 	for _, name := range names {
 		for _, folder := range []string{"/dist", "/dist/" + release.Date} {
 			base := folder + "/channel-rust-" + name
 			s.SetFile(base+"-git-commit-hash.txt", release.Commit)
-			s.set(base+".toml", func(w io.Writer) error {
-				text, err := manifest()
-				if err == nil {
-					_, err = io.WriteString(w, text)
-				}
-				return err
-			})
+			s.set(base+".toml", func(w io.Writer) error { return atomicfile.Bytes(manifest())(w) })
 			s.set(base+".toml.sha256", func(w io.Writer) error {
-				text, err := manifest()
-				if err == nil {
-					_, err = fmt.Fprintf(w, "%x  channel-rust-%s.toml\n", sha256.Sum256([]byte(text)), name)
-				}
+				_, err := fmt.Fprintf(w, "%x  channel-rust-%s.toml\n", sha256.Sum256(manifest()), name)
 				return err
 			})
 		}
@@ -90,13 +82,13 @@ func (s *Server) AddRelease(release Release) {
 }
 
 // writeManifest gives the official server's addresses, as a mirror's manifests do.
-func writeManifest(date, version, label string, parts []component) (string, error) {
-	var text strings.Builder
+func (s *Server) writeManifest(date, version, label string, parts []component) []byte {
+	var text bytes.Buffer
 	fmt.Fprintf(&text, "manifest-version = \"2\"\ndate = %q\n\n[renames.clippy]\nto = \"clippy-preview\"\n", date)
 	for i, part := range parts {
 		sum := sha256.New()
 		if err := part.pack(sum, label); err != nil {
-			return "", err
+			s.tb.Errorf("%s cannot be packed: %v", part.name, err)
 		}
 		if i == 0 || parts[i-1].name != part.name {
 			fmt.Fprintf(&text, "\n[pkg.%s]\nversion = %q\n", part.pkg(), version)
@@ -104,7 +96,7 @@ func writeManifest(date, version, label string, parts []component) (string, erro
 		fmt.Fprintf(&text, "\n[pkg.%s.target.%s]\navailable = true\nxz_url = \"https://static.rust-lang.org/dist/%s/%s\"\nxz_hash = \"%x\"\n",
 			part.pkg(), part.target, date, part.fileName(label), sum.Sum(nil))
 	}
-	return text.String(), nil
+	return text.Bytes()
 }
 
 // AddCIBuild publishes the toolchain in dir as the CI build of a commit.

@@ -9,7 +9,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"testing/fstest"
+
+	"cratequake/internal/files/fileio"
 )
 
 // component is the contents of one archive.
@@ -49,13 +53,10 @@ func components(sysroot, host string) []component {
 		target := filepath.Base(filepath.Dir(dir))
 		all = append(all, component{"rust-std", "rust-std-" + target, target, sysroot, []string{"lib/rustlib/" + target + "/lib"}})
 	}
-	var present []component
-	for _, part := range all {
-		if _, err := os.Stat(filepath.Join(sysroot, part.patterns[0])); err == nil {
-			present = append(present, part)
-		}
-	}
-	return present
+	return slices.DeleteFunc(all, func(part component) bool {
+		_, err := os.Stat(filepath.Join(sysroot, part.patterns[0]))
+		return err != nil
+	})
 }
 
 func (c component) files() (names []string, err error) {
@@ -88,40 +89,18 @@ func (c component) pack(w io.Writer, channel string) error {
 	chunks := bufio.NewWriterSize(stream, largestChunk)
 	archive := tar.NewWriter(chunks)
 	top := strings.TrimSuffix(c.fileName(channel), ".tar.xz") + "/"
-	for _, note := range [][2]string{
-		{"rust-installer-version", "3\n"},
-		{"components", c.inner + "\n"},
-		{c.inner + "/manifest.in", "file:" + strings.Join(names, "\nfile:") + "\n"},
-	} {
-		if err := addEntry(archive, top+note[0], 0o644, int64(len(note[1])), strings.NewReader(note[1])); err != nil {
-			return err
-		}
+	err = archive.AddFS(fstest.MapFS{
+		top + "rust-installer-version": {Data: []byte("3\n")},
+		top + "components":             {Data: []byte(c.inner + "\n")},
+		top + c.inner + "/manifest.in": {Data: []byte("file:" + strings.Join(names, "\nfile:") + "\n")},
+	})
+	if err != nil {
+		return err
 	}
 	for _, name := range names {
-		if err := addFile(archive, top+c.inner+"/"+name, filepath.Join(c.sysroot, name)); err != nil {
+		if err := fileio.AddToTar(archive, top+c.inner+"/"+name, filepath.Join(c.sysroot, name)); err != nil {
 			return err
 		}
 	}
 	return errors.Join(archive.Close(), chunks.Flush(), stream.Close())
-}
-
-func addFile(archive *tar.Writer, name, path string) error {
-	in, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer in.Close()
-	info, err := in.Stat()
-	if err != nil {
-		return err
-	}
-	return addEntry(archive, name, info.Mode().Perm(), info.Size(), in)
-}
-
-func addEntry(archive *tar.Writer, name string, mode fs.FileMode, size int64, body io.Reader) error {
-	if err := archive.WriteHeader(&tar.Header{Name: name, Mode: int64(mode), Size: size, Format: tar.FormatGNU}); err != nil {
-		return err
-	}
-	_, err := io.Copy(archive, body)
-	return err
 }

@@ -21,6 +21,7 @@ import (
 	"cratequake/internal/cache/unitcache/confine"
 	"cratequake/internal/cache/unitcache/entry"
 	"cratequake/internal/cache/unitcache/wrapper"
+	"cratequake/internal/files/fileio"
 	"cratequake/internal/files/tree"
 )
 
@@ -138,11 +139,7 @@ func (s *supervisor) firstPass() (err error) {
 	if s.journal, err = os.OpenFile(JournalPath, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644); err != nil {
 		return err
 	}
-	plan, err := os.ReadFile(PlanPath)
-	if err != nil {
-		return err
-	}
-	if err := json.Unmarshal(plan, &s.Plan); err != nil {
+	if err := fileio.ReadJSON(PlanPath, &s.Plan); err != nil {
 		return err
 	}
 	s.sources, s.waitsUntil = newSources(s.Packages), time.Now().Add(s.Patience)
