@@ -1,9 +1,14 @@
 package main
 
 import (
+	"bufio"
+	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"syscall"
 	"time"
 )
@@ -18,39 +23,45 @@ type timing struct {
 	BusyCoresBefore float64 `json:"busy_cores_before"`
 }
 
-// stopwatch keeps its first error for stop.
-type stopwatch struct {
-	timing
-	cpuAtStart float64
-	err        error
-}
-
-// settle writes out what the previous pass left in memory, and sees how quiet the machine is.
-func settle() *stopwatch {
+// timed runs a program while read takes its output. read may restart the clock. The status expected is no failure.
+func timed(cmd *exec.Cmd, expected int, read func(stdout *bufio.Reader, restart func()) error) (timing, error) {
+	var stderr bytes.Buffer
+	cmd.Stderr = &stderr
+	stdout, err := cmd.StdoutPipe()
+	if err != nil {
+		return timing{}, err
+	}
+	// This writes out what the previous pass left in memory, and sees how quiet the machine is.
 	syscall.Sync()
-	var idle stopwatch
-	idle.start()
+	stop := stopwatch()
 	time.Sleep(time.Second)
-	cost, err := idle.stop()
-	return &stopwatch{timing: timing{BusyCoresBefore: cost.CPUSeconds / cost.WallSeconds}, err: err}
+	idle, idleErr := stop()
+	stop = stopwatch()
+	if err := cmd.Start(); err != nil {
+		return timing{}, err
+	}
+	readErr := errors.Join(read(bufio.NewReader(stdout), func() { stop = stopwatch() }), stdout.Close())
+	if err = cmd.Wait(); cmd.ProcessState.ExitCode() == expected {
+		err = nil
+	}
+	cost, stopErr := stop()
+	cost.BusyCoresBefore = idle.CPUSeconds / idle.WallSeconds
+	return cost, errors.Join(failure(filepath.Base(cmd.Path), errors.Join(err, readErr), &stderr), idleErr, stopErr)
 }
 
-func (s *stopwatch) start() {
-	s.cpuAtStart = s.machineCPU()
-	s.Began = time.Now()
+func stopwatch() (stop func() (timing, error)) {
+	cpuAtStart, startErr := machineCPU()
+	began := time.Now()
+	return func() (timing, error) {
+		cpu, err := machineCPU()
+		return timing{Began: began, WallSeconds: time.Since(began).Seconds(), CPUSeconds: cpu - cpuAtStart}, cmp.Or(startErr, err)
+	}
 }
 
-func (s *stopwatch) stop() (timing, error) {
-	s.WallSeconds = time.Since(s.Began).Seconds()
-	s.CPUSeconds = s.machineCPU() - s.cpuAtStart
-	return s.timing, s.err
-}
-
-func (s *stopwatch) machineCPU() float64 {
+func machineCPU() (float64, error) {
 	stat, readErr := os.ReadFile("/proc/stat")
 	seconds, err := busySeconds(string(stat))
-	s.err = cmp.Or(s.err, readErr, err)
-	return seconds
+	return seconds, cmp.Or(readErr, err)
 }
 
 func busySeconds(stat string) (float64, error) {

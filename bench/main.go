@@ -12,11 +12,14 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/gofrs/flock"
+
+	"cratequake/internal/testenv"
 )
 
 // The same for the peer and for cratequake.
@@ -72,7 +75,7 @@ func run(ctx context.Context) error {
 		return fmt.Errorf("%w; run this from the repository's root", err)
 	}
 	b.crates = spread(parseList(string(list)), *limit)
-	if b.dev, err = devDir(); err != nil {
+	if b.dev, err = filepath.Abs(testenv.DevDir); err != nil {
 		return err
 	}
 	b.work = filepath.Join(b.dev, "bench")
@@ -111,14 +114,6 @@ func (b *bench) measure(ctx context.Context, chosen []scenario) error {
 	return nil
 }
 
-func devDir() (string, error) {
-	if dir := os.Getenv("CRATEQUAKE_DEV_DIR"); dir != "" {
-		return filepath.Abs(dir)
-	}
-	cache, err := os.UserCacheDir()
-	return filepath.Join(cache, "cratequake-dev"), err
-}
-
 func chooseScenarios(names string) ([]scenario, error) {
 	if names == "none" {
 		return nil, nil
@@ -132,14 +127,9 @@ func chooseScenarios(names string) ([]scenario, error) {
 	return slices.DeleteFunc(slices.Clone(scenarios), func(s scenario) bool { return !slices.Contains(wanted, s.name) }), nil
 }
 
-func parseList(text string) []string {
-	var crates []string
-	for line := range strings.Lines(text) {
-		line, _, _ = strings.Cut(line, "#")
-		crates = append(crates, strings.Fields(line)...)
-	}
-	return crates
-}
+var comment = regexp.MustCompile(`#.*`)
+
+func parseList(text string) []string { return strings.Fields(comment.ReplaceAllString(text, "")) }
 
 // spread takes count crates from all over the list, which is grouped by kind.
 func spread(crates []string, count int) []string {

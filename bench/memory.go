@@ -2,7 +2,6 @@ package main
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -33,33 +32,20 @@ func (b *bench) memory(ctx context.Context) (err error) {
 	if err := atomicfile.Write(list, atomicfile.Public, listMissingFolders); err != nil {
 		return err
 	}
-	var stderr bytes.Buffer
 	running, interrupt := context.WithCancel(ctx)
 	defer interrupt()
 	cmd := b.runCommand(running, experiment{name: memory}, filepath.Join(dir, "home"), list)
-	cmd.Stderr = &stderr
-	stdout, err := cmd.StdoutPipe()
-	if err != nil {
-		return err
-	}
-	watch := settle()
-	watch.start()
-	if err := cmd.Start(); err != nil {
-		return err
-	}
 	seen := 0
-	for lines := bufio.NewScanner(stdout); lines.Scan(); {
-		if seen++; seen == resultsAwaited {
-			interrupt()
+	cost, err := timed(cmd, exitInterrupted, func(stdout *bufio.Reader, _ func()) error {
+		for lines := bufio.NewScanner(stdout); lines.Scan(); {
+			if seen++; seen == resultsAwaited {
+				interrupt()
+			}
 		}
-	}
-	waitErr := cmd.Wait()
-	cost, err := watch.stop()
-	if err != nil {
-		return err
-	}
-	if seen < resultsAwaited || cmd.ProcessState.ExitCode() != exitInterrupted {
-		return failure("cratequake", errors.Join(fmt.Errorf("ended after %d results, and not by our interrupt", seen), waitErr), &stderr)
+		return nil
+	})
+	if err != nil || seen < resultsAwaited || cmd.ProcessState.ExitCode() != exitInterrupted {
+		return errors.Join(fmt.Errorf("cratequake ended after %d results, and not by our interrupt", seen), err)
 	}
 	return b.saved.save(&pass{Name: memory, Crates: b.crates, Workers: workers, Cores: runtime.NumCPU(), timing: cost, PeakMiB: peakMiB(cmd.ProcessState)})
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"context"
@@ -78,18 +79,13 @@ func (b *bench) warmOurs(ctx context.Context) error {
 
 // runOurs times the whole process. It fails unless every subject was compared.
 func (b *bench) runOurs(ctx context.Context, e experiment) (*pass, error) {
-	var stdout, stderr bytes.Buffer
+	var rows []results.Result
 	cmd := b.runCommand(ctx, e, b.home(), b.list())
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
-	watch := settle()
-	watch.start()
-	err := cmd.Run()
-	cost, stopErr := watch.stop()
-	if cmd.ProcessState.ExitCode() == exitRegressed {
-		err = nil
-	}
-	rows, decodeErr := decodeLines[results.Result](&stdout)
-	if err := errors.Join(failure("cratequake", err, &stderr), stopErr, decodeErr, allCompared(rows, len(b.crates))); err != nil {
+	cost, err := timed(cmd, exitRegressed, func(stdout *bufio.Reader, _ func()) (err error) {
+		rows, err = decodeLines[results.Result](stdout)
+		return err
+	})
+	if err := errors.Join(err, allCompared(rows, len(b.crates))); err != nil {
 		return nil, err
 	}
 	p := &pass{
@@ -131,9 +127,6 @@ func (b *bench) ourPass(ctx context.Context, e experiment) error {
 	}
 	// The stages stay beside the figures, for whoever asks where the time went.
 	dir := filepath.Join(string(b.saved), "stages", e.name)
-	if err := os.RemoveAll(dir); err != nil {
-		return err
-	}
 	if _, err := output(ctx, b.binary, "report", e.name, "--home", b.home(), "--format", "stages", "--out", dir); err != nil {
 		return err
 	}

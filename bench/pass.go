@@ -7,11 +7,11 @@ import (
 	"io"
 	"io/fs"
 	"log"
-	"os"
 	"path/filepath"
 	"slices"
 
 	"cratequake/internal/files/atomicfile"
+	"cratequake/internal/files/fileio"
 )
 
 // pass is one program's way through the list.
@@ -68,13 +68,7 @@ type archive string
 
 func (a archive) load(crates []string) (map[string]*pass, error) {
 	passes := map[string]*pass{}
-	data, err := os.ReadFile(filepath.Join(string(a), "results.json"))
-	if errors.Is(err, fs.ErrNotExist) {
-		return passes, nil
-	} else if err != nil {
-		return nil, err
-	}
-	if err := json.Unmarshal(data, &passes); err != nil {
+	if err := fileio.ReadJSON(filepath.Join(string(a), "results.json"), &passes); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("the figures in %s are damaged (%w); remove the folder", a, err)
 	}
 	for _, p := range passes {

@@ -138,25 +138,16 @@ func (b *bench) runPeer(ctx context.Context, releases []string, fetchOnly bool) 
 	if err != nil {
 		return nil, timing{}, err
 	}
-	watch := settle()
-	var stderr bytes.Buffer
 	cmd := command(ctx, filepath.Join(b.peerTarget(), "release", "peer"))
-	cmd.Stdin, cmd.Stderr = bytes.NewReader(input), &stderr
-	pipe, err := cmd.StdoutPipe()
+	cmd.Stdin = bytes.NewReader(input)
+	var outcomes []peerOutcome
+	cost, err := timed(cmd, 0, func(stdout *bufio.Reader, restart func()) (err error) {
+		_, readyErr := stdout.ReadString('\n')
+		restart()
+		outcomes, err = decodeLines[peerOutcome](stdout)
+		return cmp.Or(err, readyErr)
+	})
 	if err != nil {
-		return nil, timing{}, err
-	}
-	if err := cmd.Start(); err != nil {
-		return nil, timing{}, err
-	}
-	stdout := bufio.NewReader(pipe)
-	_, readyErr := stdout.ReadString('\n')
-	watch.start()
-	outcomes, readErr := decodeLines[peerOutcome](stdout)
-	closeErr := pipe.Close()
-	exitErr := failure("the peer", cmd.Wait(), &stderr)
-	cost, stopErr := watch.stop()
-	if err := cmp.Or(readErr, exitErr, readyErr, closeErr, stopErr); err != nil {
 		return nil, cost, err
 	}
 	if want := len(b.crates) * len(releases); len(outcomes) != want {

@@ -47,48 +47,44 @@ func markdown(passes map[string]*pass) string {
 
 func (s *summary) printf(format string, args ...any) { fmt.Fprintf(&s.text, format, args...) }
 
-func (s *summary) target(title, target, measured string, met bool) {
-	s.printf("| %s | %s | %s | %s |\n", title, target, measured, map[bool]string{true: "yes", false: "**no**"}[met])
+// judged and unmeasured are the last two cells of a target's row.
+func judged(met bool, format string, args ...any) string {
+	return fmt.Sprintf(format, args...) + map[bool]string{true: " | yes", false: " | **no**"}[met]
 }
 
-func (s *summary) unmeasured(title, target string) {
-	s.printf("| %s | %s | not measured | |\n", title, target)
-}
+const unmeasured = "not measured |"
 
 func (s *summary) targets() {
+	row := func(title, target, outcome string) { s.printf("| %s | %s | %s |\n", title, target, outcome) }
 	s.printf("\n| Scenario | Target | Measured | Met |\n|---|---|---|---|\n")
 	for _, race := range races {
-		ours, peer, target := s.passes[race.ours], s.passes[peerPrefix+race.peer], fmt.Sprintf("%g times the peer's speed", race.target)
-		if ours == nil || peer == nil {
-			s.unmeasured(race.title, target)
-			continue
+		outcome := unmeasured
+		if ours, peer := s.passes[race.ours], s.passes[peerPrefix+race.peer]; ours != nil && peer != nil {
+			speed := peer.WallSeconds / ours.WallSeconds
+			outcome = judged(speed >= race.target, "%.2f times (%.2f by CPU time)", speed, peer.CPUSeconds/ours.CPUSeconds)
 		}
-		speed := peer.WallSeconds / ours.WallSeconds
-		s.target(race.title, target, fmt.Sprintf("%.2f times (%.2f by CPU time)", speed, peer.CPUSeconds/ours.CPUSeconds), speed >= race.target)
+		row(race.title, fmt.Sprintf("%g times the peer's speed", race.target), outcome)
 	}
-	s.repeats(firstRun, workers)
-	s.repeats(eightWorkers, manyWorkers)
-	s.agreement()
-	s.ownTime()
-	title, target := "Peak memory with a million subjects queued", fmt.Sprintf("under %d MiB", peakMiBTarget)
+	const repeated = "Dependency units compiled more than once, %d workers"
+	row(fmt.Sprintf(repeated, workers), "0", repeats(s.passes[firstRun]))
+	row(fmt.Sprintf(repeated, manyWorkers), "0", repeats(s.passes[eightWorkers]))
+	row("Subjects whose verdict or messages differ from `--no-cache`", "0", s.agreement())
+	row("Own time per subject outside cargo, both sides", fmt.Sprintf("under %g s", ownSecondsTarget), ownTime(s.passes[overhead]))
+	peak := unmeasured
 	if p := s.passes[memory]; p != nil {
-		s.target(title, target, fmt.Sprintf("%.0f MiB", p.PeakMiB), p.PeakMiB < peakMiBTarget)
-	} else {
-		s.unmeasured(title, target)
+		peak = judged(p.PeakMiB < peakMiBTarget, "%.0f MiB", p.PeakMiB)
 	}
+	row("Peak memory with a million subjects queued", fmt.Sprintf("under %d MiB", peakMiBTarget), peak)
 }
 
-func (s *summary) repeats(name string, workers int) {
-	title := fmt.Sprintf("Dependency units compiled more than once, %d workers", workers)
-	if p := s.passes[name]; p != nil && p.Uncounted == 0 && p.DependencyUnits > 0 {
-		s.target(title, "0", fmt.Sprintf("%d of %d", p.RepeatedUnits, p.DependencyUnits), p.RepeatedUnits == 0)
-	} else {
-		s.unmeasured(title, "0")
+func repeats(p *pass) string {
+	if p == nil || p.Uncounted > 0 || p.DependencyUnits == 0 {
+		return unmeasured
 	}
+	return judged(p.RepeatedUnits == 0, "%d of %d", p.RepeatedUnits, p.DependencyUnits)
 }
 
-func (s *summary) agreement() {
-	const title = "Subjects whose verdict or messages differ from `--no-cache`"
+func (s *summary) agreement() string {
 	var compared, differing []string
 	for _, name := range []string{firstRun, unchanged, overhead, eightWorkers} {
 		if s.passes[name] == nil || s.passes[noCache] == nil {
@@ -101,20 +97,16 @@ func (s *summary) agreement() {
 	}
 	switch {
 	case compared == nil:
-		s.unmeasured(title, "0")
+		return unmeasured
 	case differing == nil:
-		s.target(title, "0", "0 in "+strings.Join(compared, ", "), true)
-	default:
-		s.target(title, "0", fmt.Sprintf("%d: %s", len(differing), strings.Join(differing, ", ")), false)
+		return judged(true, "0 in %s", strings.Join(compared, ", "))
 	}
+	return judged(false, "%d: %s", len(differing), strings.Join(differing, ", "))
 }
 
-func (s *summary) ownTime() {
-	title, target := "Own time per subject outside cargo, both sides", fmt.Sprintf("under %g s", ownSecondsTarget)
-	p := s.passes[overhead]
+func ownTime(p *pass) string {
 	if p == nil || len(p.OwnSeconds) == 0 {
-		s.unmeasured(title, target)
-		return
+		return unmeasured
 	}
 	var total float64
 	var parts []string
@@ -122,7 +114,7 @@ func (s *summary) ownTime() {
 		total += p.OwnSeconds[stage]
 		parts = append(parts, fmt.Sprintf("%s %.2f", stage, p.OwnSeconds[stage]))
 	}
-	s.target(title, target, fmt.Sprintf("%.2f s (%s)", total, strings.Join(parts, ", ")), total < ownSecondsTarget)
+	return judged(total < ownSecondsTarget, "%.2f s (%s)", total, strings.Join(parts, ", "))
 }
 
 func (s *summary) costs() {

@@ -30,29 +30,21 @@ var (
 	summaryLine = regexp.MustCompile("^(?:warning: `.*` .*generated \\d+ warning|error: could not compile|warning: build failed)")
 )
 
-// units is what a build says of its compilations.
-type units struct {
-	compiled, reused, replayed, own int
-	// scripts is how many of the compiled units were runs of build scripts, and not of rustc.
-	scripts int
-	keys    []string
-}
-
-func (s stage) units() (u units, found bool) {
-	counts := map[string]*int{"compiled": &u.compiled, "reused": &u.reused, "replayed": &u.replayed, "own": &u.own, "scripts": &u.scripts}
+// units is what a build says of its compilations: counts by their names, and the keys of the units that it compiled.
+func (s stage) units() (counts map[string]int, keys []string) {
 	lines := unitsLine.FindAllStringSubmatch(s.Stderr, -1)
 	if lines == nil {
-		return u, false
+		return nil, nil
 	}
+	counts = map[string]int{}
 	for field := range strings.FieldsSeq(lines[len(lines)-1][1]) {
-		name, value, _ := strings.Cut(field, "=")
-		if number, err := strconv.Atoi(value); err == nil && counts[name] != nil {
-			*counts[name], found = number, true
-		} else if name == "keys" && value != "" {
-			u.keys = strings.Split(value, ",")
+		if name, value, _ := strings.Cut(field, "="); name == "keys" && value != "" {
+			keys = strings.Split(value, ",")
+		} else if number, err := strconv.Atoi(value); err == nil {
+			counts[name] = number
 		}
 	}
-	return u, found
+	return counts, keys
 }
 
 // cargoSeconds is not known for a build that failed.
@@ -100,14 +92,15 @@ func (p *pass) addStages(stages []stage) {
 		if s.Name != "build" {
 			continue
 		}
-		u, found := s.units()
-		if !found {
+		counts, compiled := s.units()
+		if len(counts) == 0 {
 			p.Uncounted++
 		}
-		p.RustcRuns += u.compiled - u.scripts + u.own
-		p.ReusedUnits += u.reused
-		p.ReplayedUnits += u.replayed
-		keys = append(keys, u.keys...)
+		// Some of the compiled units were runs of build scripts, and not of rustc.
+		p.RustcRuns += counts["compiled"] - counts["scripts"] + counts["own"]
+		p.ReusedUnits += counts["reused"]
+		p.ReplayedUnits += counts["replayed"]
+		keys = append(keys, compiled...)
 	}
 	p.countUnits(keys)
 	p.OwnSeconds = ownSeconds(timed)

@@ -18,8 +18,8 @@ func Real(tb testing.TB) {
 	}
 }
 
-// Tests may point HOME elsewhere, so the folder is found before any of them runs.
-var devDir = func() string {
+// DevDir is where `make setup` keeps its parts. Tests may point HOME elsewhere, so it is found before any of them runs.
+var DevDir = func() string {
 	if dir := os.Getenv("CRATEQUAKE_DEV_DIR"); dir != "" {
 		return dir
 	}
@@ -31,7 +31,7 @@ var devDir = func() string {
 func Rust(tb testing.TB, release string) string {
 	tb.Helper()
 	Real(tb)
-	dir, err := filepath.EvalSymlinks(filepath.Join(devDir, "rust", release))
+	dir, err := filepath.EvalSymlinks(filepath.Join(DevDir, "rust", release))
 	if err != nil {
 		tb.Fatalf("Rust %s is missing; run `make setup`: %v", release, err)
 	}
