@@ -21,18 +21,19 @@ func Find(chosen string) (Dirs, error) {
 		root, err := filepath.Abs(chosen)
 		return At(root), err
 	}
-	data, err := xdgFolder("XDG_DATA_HOME", ".local/share")
+	data, err := XDGFolder("XDG_DATA_HOME", ".local/share")
 	if err != nil {
 		return Dirs{}, err
 	}
-	cache, err := xdgFolder("XDG_CACHE_HOME", ".cache")
+	cache, err := XDGFolder("XDG_CACHE_HOME", ".cache")
 	return Dirs{Data: data, Cache: cache}, err
 }
 
 // At keeps everything under one absolute folder.
 func At(root string) Dirs { return Dirs{Data: root, Cache: filepath.Join(root, "cache")} }
 
-func xdgFolder(variable, fallback string) (string, error) {
+// XDGFolder is our own in the folder that the variable names, or else in the fallback below the user's home.
+func XDGFolder(variable, fallback string) (string, error) {
 	if dir := os.Getenv(variable); filepath.IsAbs(dir) {
 		return filepath.Join(dir, "cratequake"), nil
 	}

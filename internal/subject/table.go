@@ -243,7 +243,8 @@ func splitRow(text string, separator byte) ([]string, error) {
 			cells = append(cells, cell)
 			continue
 		}
-		end := closingQuote(rest)
+		// A doubled quote closes nothing.
+		end := strings.IndexByte(strings.ReplaceAll(rest, `""`, "  "), '"')
 		if end < 0 {
 			return nil, errOpenQuote
 		}
@@ -254,16 +255,4 @@ func splitRow(text string, separator byte) ([]string, error) {
 		}
 	}
 	return cells, nil
-}
-
-func closingQuote(text string) int {
-	for i := 0; i < len(text); i++ {
-		if text[i] == '"' {
-			if i+1 == len(text) || text[i+1] != '"' {
-				return i
-			}
-			i++
-		}
-	}
-	return -1
 }

@@ -127,28 +127,23 @@ func decodeEntry(value any) (tomlEntry, error) {
 }
 
 func (e *tomlEntry) set(key string, value any) (err error) {
-	switch o := &e.options; {
+	o := &e.options
+	texts := map[string]*string{"version": &e.version, "manifest-path": &o.ManifestPath, "target": &o.Target}
+	switches := map[string]*bool{
+		"all-features": &o.AllFeatures, "no-default-features": &o.NoDefaultFeatures, "skip": &o.Skip, "skip-tests": &o.SkipTests,
+	}
+	switch {
 	case slices.Contains(subjectHeadings, key):
 		return assignOnce(&e.text, value)
 	case slices.Contains(refHeadings, key):
 		return assignOnce(&e.ref, value)
-	case key == "version":
-		return assign(&e.version, value)
-	case key == "manifest-path":
-		return assign(&o.ManifestPath, value)
-	case key == "target":
-		return assign(&o.Target, value)
-	case key == "all-features":
-		return assign(&o.AllFeatures, value)
-	case key == "no-default-features":
-		return assign(&o.NoDefaultFeatures, value)
+	case texts[key] != nil:
+		return assign(texts[key], value)
+	case switches[key] != nil:
+		return assign(switches[key], value)
 	case key == "default-features":
 		err = assign(&o.NoDefaultFeatures, value)
 		o.NoDefaultFeatures = !o.NoDefaultFeatures
-	case key == "skip":
-		return assign(&o.Skip, value)
-	case key == "skip-tests":
-		return assign(&o.SkipTests, value)
 	case key == "features":
 		for _, item := range asList(value) {
 			var feature string

@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/home"
 	"cratequake/internal/text/decode"
 	"cratequake/internal/text/redact"
 )
@@ -34,15 +35,11 @@ func (f File) Refuse(line int, format string, args ...any) error {
 
 // UserPath is where the user's own file belongs, or "" if there is no home folder.
 func UserPath() string {
-	dir := os.Getenv("XDG_CONFIG_HOME")
-	if !filepath.IsAbs(dir) {
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return ""
-		}
-		dir = filepath.Join(home, ".config")
+	dir, err := home.XDGFolder("XDG_CONFIG_HOME", ".config")
+	if err != nil {
+		return ""
 	}
-	return filepath.Join(dir, "cratequake", fileName)
+	return filepath.Join(dir, fileName)
 }
 
 // User reads the user's own file.

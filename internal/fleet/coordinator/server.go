@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"net"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"time"
 
@@ -40,17 +41,11 @@ func listenSettings(listen string, forceTLS bool, roster wire.Roster) (settings 
 	return settings, secure, nil
 }
 
+var unquotable = regexp.MustCompile(`[\x00-\x1f"\\]`)
+
 // quoted escapes bytes, since the server's parser knows no \u.
 func quoted(path string) string {
-	text := `"`
-	for _, b := range []byte(path) {
-		if b < ' ' || b == '"' || b == '\\' {
-			text += fmt.Sprintf(`\x%02x`, b)
-		} else {
-			text += string([]byte{b})
-		}
-	}
-	return text + `"`
+	return `"` + unquotable.ReplaceAllStringFunc(path, func(b string) string { return fmt.Sprintf(`\x%02x`, b) }) + `"`
 }
 
 func startEmbedded(dirs home.Dirs, listen string, forceTLS bool, members []wire.Member, log *slog.Logger) (*embedded, error) {

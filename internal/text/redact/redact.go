@@ -36,31 +36,21 @@ var patterns = []struct {
 	},
 }
 
-var known struct {
-	sync.RWMutex
-	values map[string]bool
-}
+// known has the remembered credentials as its keys.
+var known sync.Map
 
 // Remember has Secrets mask a credential of no recognisable shape, for the life of the process.
 func Remember(secret string) {
-	if len(secret) < shortestSecret {
-		return
+	if len(secret) >= shortestSecret {
+		known.Store(secret, true)
 	}
-	known.Lock()
-	defer known.Unlock()
-	if known.values == nil {
-		known.values = map[string]bool{}
-	}
-	known.values[secret] = true
 }
 
 // Secrets masks remembered credentials, passwords in URLs and well-known kinds of token.
 func Secrets(text string) string {
-	known.RLock()
-	for secret := range known.values {
-		text = strings.ReplaceAll(text, secret, mask)
+	for secret := range known.Range {
+		text = strings.ReplaceAll(text, secret.(string), mask)
 	}
-	known.RUnlock()
 	for _, pattern := range patterns {
 		if slices.ContainsFunc(pattern.hints, func(hint string) bool { return strings.Contains(text, hint) }) {
 			text = pattern.match.ReplaceAllString(text, pattern.replacement)

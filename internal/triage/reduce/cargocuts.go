@@ -52,9 +52,7 @@ func (p *project) packagesBut(spared map[*manifest]bool) (cuts []cut) {
 				c.files = append(c.files, name)
 			}
 		}
-		for _, other := range p.manifests {
-			c.edits = append(c.edits, p.dependencyEdits(other, m.get("package.name"))...)
-		}
+		c.edits = p.dependencyEdits(m.get("package.name"))
 		cuts = append(cuts, c)
 	}
 	return cuts
@@ -104,20 +102,22 @@ func (p *project) files() (cuts []cut) {
 	return cuts
 }
 
-// dependencyEdits remove a dependency and what the features say of it.
-func (p *project) dependencyEdits(m *manifest, name string) (edits []edit) {
-	for _, t := range m.tables {
-		if name != "" && dependency(t.key) == name {
-			edits = append(edits, p.deletion(m.name, t.span))
-		}
-		for _, s := range t.settings {
-			if name != "" && dependency(s.key) == name {
-				edits = append(edits, p.deletion(m.name, s.span))
+// dependencyEdits remove a dependency and what the features say of it. A workspace's entry and those that inherit it go together.
+func (p *project) dependencyEdits(name string) (edits []edit) {
+	for _, m := range p.manifests {
+		for _, t := range m.tables {
+			if name != "" && dependency(t.key) == name {
+				edits = append(edits, p.deletion(m.name, t.span))
 			}
-			for _, e := range s.elements {
-				feature, _, _ := strings.Cut(strings.TrimPrefix(e.value, "dep:"), "/")
-				if s.key[0] == "features" && strings.TrimSuffix(feature, "?") == name {
-					edits = append(edits, p.deletion(m.name, e.span))
+			for _, s := range t.settings {
+				if name != "" && dependency(s.key) == name {
+					edits = append(edits, p.deletion(m.name, s.span))
+				}
+				for _, e := range s.elements {
+					feature, _, _ := strings.Cut(strings.TrimPrefix(e.value, "dep:"), "/")
+					if s.key[0] == "features" && strings.TrimSuffix(feature, "?") == name {
+						edits = append(edits, p.deletion(m.name, e.span))
+					}
 				}
 			}
 		}
@@ -136,11 +136,7 @@ func (p *project) dependencies(match func(name string) bool) (cuts []cut) {
 		for _, s := range m.settings() {
 			if name := dependency(s.key); !seen[name] && match(name) {
 				seen[name] = true
-				var c cut
-				for _, other := range p.manifests { // A workspace's entry and those that inherit it go together.
-					c.edits = append(c.edits, p.dependencyEdits(other, name)...)
-				}
-				cuts = append(cuts, c)
+				cuts = append(cuts, cut{edits: p.dependencyEdits(name)})
 			}
 		}
 	}

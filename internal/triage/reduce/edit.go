@@ -15,7 +15,8 @@ type edit struct {
 }
 
 // deletion removes a span, with its lines if nothing else is on them.
-func deletion(name, text string, s span) edit {
+func (p *project) deletion(name string, s span) edit {
+	text := p.snapshot[name].text
 	start := len(strings.TrimRight(text[:s.start], " \t"))
 	end := len(text) - len(strings.TrimLeft(text[s.end:], " \t\r"))
 	startsLine, endsLine := start == 0 || text[start-1] == '\n', end == len(text) || text[end] == '\n'

@@ -245,7 +245,7 @@ func (n *node) header(ts trees) {
 func implementedTrait(header trees) (name string) {
 	angles := 0
 	for _, t := range header {
-		angles += angleStep(t.text)
+		angles += angleStep[t.text]
 		switch {
 		case angles > 0 || t.class != word:
 		case t.text == "for":
@@ -259,15 +259,7 @@ func implementedTrait(header trees) (name string) {
 	return ""
 }
 
-func angleStep(text string) int {
-	switch text {
-	case "<":
-		return 1
-	case ">":
-		return -1
-	}
-	return 0
-}
+var angleStep = map[string]int{"<": 1, ">": -1}
 
 // useTree names a leaf after what it brings into scope, which is "*" for a pattern.
 func (n *node) useTree(ts trees) {
@@ -300,7 +292,7 @@ func splitList(ts trees) (parts []trees) {
 	for i, t := range ts {
 		inValue = inValue || angles == 0 && t.text == "=" // There "<" is an operator.
 		if !inValue {
-			angles = max(0, angles+angleStep(t.text))
+			angles = max(0, angles+angleStep[t.text])
 		}
 		if t.text == "," && angles == 0 || i == len(ts)-1 {
 			parts = append(parts, ts[start:i+1])

@@ -161,7 +161,3 @@ func (p *project) apply(cuts []cut) (snapshot, bool) {
 	}
 	return next, true
 }
-
-func (p *project) deletion(name string, s span) edit {
-	return deletion(name, p.snapshot[name].text, s)
-}
