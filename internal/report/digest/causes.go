@@ -53,15 +53,15 @@ func (r *Run) causes(ctx context.Context) (causes, changes []Cause, err error) {
 	}
 	for _, change := range found {
 		for i := range change.Parts {
-			cleanGroup(&change.Parts[i])
+			clean(&change.Parts[i])
 		}
-		cleanGroup(&change.Group)
+		clean(&change.Group)
 		changes = append(changes, Cause{Group: change.Group, Parts: change.Parts, Evidence: change.Evidence})
 	}
 	// In a run that goes on, reading the causes second means that they include every part of a change.
 	groups, err := r.store.Causes(ctx, r.key)
 	for _, group := range groups {
-		cleanGroup(&group)
+		clean(&group)
 		causes = append(causes, Cause{Group: group})
 	}
 	order := slices.Insert(results.Verdicts(), 1, results.Slower)

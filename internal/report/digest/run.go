@@ -41,7 +41,8 @@ func Open(ctx context.Context, store *results.Store, name string) (*Run, error) 
 		return nil, err
 	}
 	coverage, err := store.Coverage(ctx, name)
-	cleanExperiment(&experiment)
+	experiment.Plan = nil
+	clean(&experiment)
 	return &Run{Experiment: experiment, Tally: tally, Coverage: coverage, store: store, key: name}, err
 }
 
@@ -57,7 +58,7 @@ func (r *Run) Results(ctx context.Context, verdicts ...results.Verdict) iter.Seq
 	return func(yield func(Result, error) bool) {
 		for stored, err := range r.store.Results(ctx, r.key, verdicts...) {
 			result := Result{stored, stored.Subject}
-			cleanResult(&result.Result)
+			clean(&result.Result)
 			if !yield(result, err) {
 				return
 			}
@@ -79,28 +80,10 @@ func (r *Run) Subjects(ctx context.Context) iter.Seq2[Result, error] {
 			if !yield(result, err) || err != nil {
 				return
 			}
-			count(&tally, result.Verdict, result.Reason)
+			tally.Add(result.Verdict, result.Reason, 1)
 			cover(&coverage, result.Result)
 		}
 		r.Tally, r.Coverage = tally, coverage
-	}
-}
-
-func count(tally *results.Tally, verdict results.Verdict, reason results.Reason) {
-	tally.Total++
-	if verdict == Pending {
-		tally.Pending++
-		return
-	}
-	tally.Verdicts[verdict]++
-	if verdict.Compared() {
-		tally.Compared++
-	}
-	if reason != "" {
-		if tally.Reasons[verdict] == nil {
-			tally.Reasons[verdict] = map[results.Reason]int{}
-		}
-		tally.Reasons[verdict][reason]++
 	}
 }
 
