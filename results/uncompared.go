@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 )
 
 // Uncompared is a part of a subject about which its verdict says nothing.
@@ -18,13 +19,23 @@ type Uncompared struct {
 func uncompared(start, end *survey, lost []Unit) []Uncompared {
 	parts := []Uncompared{}
 	seen := map[[2]string]bool{}
-	for _, part := range slices.Concat(start.Uncompared, end.Uncompared, unbuilt(start, end, lost), crashedSuites(start, end)) {
+	for _, part := range slices.Concat(leftOut(start, end), leftOut(end, start), unbuilt(start, end, lost), crashedSuites(start, end)) {
 		if key := [2]string{part.Kind, part.Name}; !seen[key] {
 			seen[key] = true
 			parts = append(parts, part)
 		}
 	}
 	return parts
+}
+
+// leftOut is what a build says that it left out. A side that fails with a feature cannot tell it from one that is off,
+// but the other side, which built the member with it, can.
+func leftOut(build, other *survey) []Uncompared {
+	return slices.DeleteFunc(slices.Clone(build.Uncompared), func(part Uncompared) bool {
+		member, _, _ := strings.Cut(part.Name, "/")
+		ofMember := func(unit Unit) bool { return unit.Package == member && !unit.Dependency }
+		return part.Kind == "feature" && !slices.Contains(other.Uncompared, part) && slices.ContainsFunc(other.Built, ofMember)
+	})
 }
 
 // unbuilt finds the members of which nothing was compared, and the units that were not in the others.
@@ -115,7 +126,7 @@ func crashedSuites(start, end *survey) []Uncompared {
 	var parts []Uncompared
 	onStart := testOutcomes(start)
 	for _, test := range end.Tests {
-		passed, ran := onStart[testKey{test.Suite, ""}]
+		passed, ran := onStart[testKey{test.Suite, test.Name}]
 		if test.Name == "" && !test.Passed && ran && !passed {
 			parts = append(parts, Uncompared{"suite", test.Suite.FullName(), "ends early on both sides, so some tests may not have run"})
 		} else if test.Unrun && !test.Passed && ran && !passed {

@@ -52,6 +52,6 @@ func TestASlowdownHasACauseAndFailsOnlyOnRequest(t *testing.T) {
 	}
 	wantText(t, w.want(0, "log", "e", "./one", "--side", "start").stdout, "(check of lib hungry) took", "(check of lib one) took")
 	wantText(t, w.want(1, append(run, "--fail-on", "slower")...).stdout, "Failed by --fail-on slower: 2 subjects")
-	w.write(map[string]string{"accepted.txt": causes[0].ID + "\n"})
+	w.write(map[string]string{"accepted.txt": causes[0].ID + " reported already\n"})
 	w.want(0, append(run, "--fail-on", "slower", "--accept", "accepted.txt")...)
 }

@@ -36,9 +36,9 @@ func TestProgressInAPipeNamesTheStepAndDoesNotRepeatItself(t *testing.T) {
 func TestFailOnRefusesOtherWords(t *testing.T) {
 	t.Parallel()
 	w := newBareWorld(t)
-	wantText(t, w.want(exitBadInput, "check", "serde", "--fail-on", "changed,warnings").stderr, `"warnings"`, "use changed, uncompared")
+	wantText(t, w.want(exitBadInput, "check", "serde", "--fail-on", "changed,warnings").stderr, `"warnings"`, "use any of changed, uncompared and slower")
 	w.write(map[string]string{"cratequake.toml": "fail-on = ['change']\n"})
-	wantText(t, w.want(exitBadInput, "check", "serde").stderr, "cratequake.toml, line 1", "use changed, uncompared")
+	wantText(t, w.want(exitBadInput, "check", "serde").stderr, "cratequake.toml, line 1", "use any of changed, uncompared and slower")
 }
 
 // deadLibrary builds on no release.

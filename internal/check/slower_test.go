@@ -17,7 +17,9 @@ func TestASlowdownMustRepeatInAlternatingCleanBuilds(t *testing.T) {
 		}
 		return usages
 	}
-	memory := func(mebibytes int64) []results.Usage { return []results.Usage{{CPUSeconds: 1, PeakBytes: mebibytes << 20}} }
+	memory := func(mebibytes int64) []results.Usage {
+		return []results.Usage{{CPUSeconds: 1, PeakBytes: mebibytes << 20}}
+	}
 	// A side's builds take its usages in turn, and the last from then on.
 	for name, test := range map[string]struct {
 		start, end []results.Usage
