@@ -77,7 +77,7 @@ soak: build engine
 
 # Historical regressions, on the real registry's crates with the real releases.
 regressions: build engine
-	scripts/setup-rust.sh bin/cratequake 1.71.0 1.72.0 1.75.0 1.76.0 1.85.1 1.86.0 1.87.0 $(DEMO_RUST)
+	scripts/setup-rust.sh bin/cratequake 1.71.0 1.72.0 1.75.0 1.76.0 1.81.0 1.82.0 1.85.1 1.86.0 1.87.0 $(DEMO_RUST)
 	go test -count=1 -timeout 60m -tags realcrates -run TestReal -v ./cmd/cratequake
 
 bench: build engine

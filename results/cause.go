@@ -128,6 +128,15 @@ func messageCause(m Message, dependency bool, verdict Verdict) Cause {
 	return cause
 }
 
+// unmasked is the title with the names of the one subject that the cause came from.
+func (c Cause) unmasked() string {
+	_, message, found := strings.Cut(firstLine(c.Rendered), ": ")
+	if found && strings.Contains(c.Title, "`_`") && (c.Reason == ReasonCompiler || c.Reason == ReasonLint) {
+		return withCode(c.Code, message)
+	}
+	return c.Title
+}
+
 // renamed gives a cause an id that tells more apart than its present one.
 func (c Cause) renamed(id string) Cause {
 	c.ID, c.FormerIDs = id, []string{c.ID}

@@ -80,10 +80,10 @@ func (r *Result) judgeFailing(start, end *survey) {
 		return
 	}
 	r.blame(onStart)
-	r.Detail = "start fails: " + r.Cause.Title
+	r.Detail = "start fails: " + r.Cause.unmasked()
 	if len(onEnd) > 0 && (onEnd[0].Reason != r.Reason || onEnd[0].Package != r.Cause.Package || onEnd[0].Code != r.Cause.Code) {
 		r.OtherCauses = onEnd
-		r.Detail += "; end fails: " + onEnd[0].Title
+		r.Detail += "; end fails: " + onEnd[0].unmasked()
 	}
 }
 

@@ -70,7 +70,7 @@ func TestSwappingSidesSwapsAddedAndRemoved(t *testing.T) {
 		}
 		// A dependency can regress, but it fixes nothing by building.
 		for _, result := range []Result{forth, back} {
-			mirrored = mirrored || result.Verdict == Regressed && result.Reason == ReasonDependency
+			mirrored = mirrored || result.Verdict == Regressed && result.Cause.Package == clock.Package
 		}
 		if !mirrored || len(forth.Reworded) != len(back.Reworded) {
 			t.Fatalf("got %+v and %+v", forth, back)

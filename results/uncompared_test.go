@@ -71,3 +71,30 @@ func TestFailingNamesWhyStartFails(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+func TestFailingKeepsTheNamesThatItsCauseMasks(t *testing.T) {
+	missing := said(library, Error, "E0583", 1, "file not found for module `made`")
+	missing.Message.Rendered = "error[E0583]: file not found for module `made`\n --> src/lib.rs:1:1\n"
+	dead := building(Fail, nil, missing)
+	if got := Compare(dead, dead).Detail; got != "start fails: E0583: file not found for module `made`" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestAFeatureThatOneSideBuiltIsNotOff(t *testing.T) {
+	off := func(names ...string) func(*Build) {
+		return func(b *Build) {
+			for _, name := range names {
+				b.Uncompared = append(b.Uncompared, Uncompared{"feature", library.Package + "/" + name, "it is off"})
+			}
+		}
+	}
+	end := with(building(Fail, []Target{library}, said(library, Error, "E0282", 1, "x")), off("never", "slow"))
+	if got := Compare(with(building(Pass, []Target{library}), off("never")), end).Uncompared; len(got) != 1 || got[0] != end.Uncompared[0] {
+		t.Errorf("got %v", got)
+	}
+	// A side that built nothing of the member lists no features, which does not mean that they were on.
+	if got := Compare(building(Fail, nil, said(library, Error, "E0658", 1, "y")), end).Uncompared; len(got) != 2 {
+		t.Errorf("got %v", got)
+	}
+}

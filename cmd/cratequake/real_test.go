@@ -3,6 +3,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -91,4 +92,22 @@ func TestRealReduction(t *testing.T) {
 	t.Log(got.stdout)
 	// A lint that 1.75 denies fails the start side, so lints are capped.
 	w.check(results.Regressed, "./small", "--start", "1.75.0", "--end", "1.76.0")
+}
+
+// Rust 1.82 proved a trait bound anew in each async function: rust-lang/rust issue 132064, met in code that Diesel generates.
+func TestRealSlowdown(t *testing.T) {
+	w := newRealWorld(t, "1.81.0", "1.82.0")
+	var source, bounds strings.Builder
+	for i := range 1500 {
+		fmt.Fprintf(&source, "pub struct C%d;\nimpl Query for C%[1]d {}\n", i)
+		fmt.Fprintf(&bounds, "Column<C%d>: Query,\n", i)
+	}
+	for i := range 600 {
+		fmt.Fprintf(&source, "pub async fn f%d() { run(Table) }\n", i)
+	}
+	source.WriteString("pub trait Query {}\npub struct Column<T>(T);\nimpl<T: Query> Query for Column<T> {}\npub fn run(_: impl Query) {}\n" +
+		"pub struct Table;\nimpl Query for Table where " + bounds.String() + "{}\n")
+	got := w.want(1, comparing("check", w.crate("queries", source.String()), "--start", "1.81.0", "--end", "1.82.0", "--fail-on", "slower")...)
+	wantText(t, got.stdout, "unchanged", "the check of lib queries takes", "s of CPU, up from")
+	t.Log(got.stdout)
 }
