@@ -34,12 +34,15 @@ linters:
             - { pkg: cratequake/cargo, desc: "a lower layer" }
             - { pkg: cratequake/results, desc: "a lower layer" }
         below-check:
-          files: ["$all", "!**/cmd/**", "!**/internal/{triage,experiment,fleet,app}/**", "!$test"]
+          files: ["$all", "!**/cmd/**", "!**/internal/{check,triage,experiment,fleet,app}/**", "!$test"]
           deny:
             - { pkg: cratequake/internal/check, desc: "a lower layer" }
+        below-triage:
+          files: ["$all", "!**/cmd/**", "!**/internal/{triage,experiment,fleet,app}/**", "!$test"]
+          deny:
             - { pkg: cratequake/internal/triage, desc: "a lower layer" }
         below-experiment:
-          files: ["$all", "!**/cmd/**", "!**/internal/{fleet,app}/**", "!$test"]
+          files: ["$all", "!**/cmd/**", "!**/internal/{experiment,fleet,app}/**", "!$test"]
           deny:
             - { pkg: cratequake/internal/experiment, desc: "a lower layer" }
         below-app:

@@ -81,7 +81,8 @@ func takesSubjectOrCause(command *cobra.Command, args []string) error {
 
 // namesExperiment settles what a lone name means. An experiment is often named after a crate, and has its own toolchains.
 func (a *cli) namesExperiment(flags *pflag.FlagSet, args []string) (bool, error) {
-	if len(args) == 2 || slices.ContainsFunc([]string{"start", "end", "pr"}, flags.Changed) || experiment.CheckName(args[0]) != nil {
+	canBeName := experiment.CheckName(args[0]) == nil
+	if len(args) == 2 || slices.ContainsFunc([]string{"start", "end", "pr"}, flags.Changed) || !canBeName {
 		return len(args) == 2, nil
 	}
 	store, err := a.app.Store(a.ctx)

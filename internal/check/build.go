@@ -159,7 +159,7 @@ func (t *Trial) buildOnce(ctx context.Context, side string, how Rebuild, limits 
 	defer func() { _ = tree.Remove(dir) }()
 	request := t.request(side, dir, how, limits)
 	request.Admit = func(ctx context.Context) (func(), error) { return t.checker.Slots().acquire(ctx, limits.Memory) }
-	return t.checker.Backend.Build(ctx, request)
+	return t.checker.Build(ctx, request)
 }
 
 // Sandbox lays out a side as Build would, and returns its container without running it.
@@ -172,5 +172,5 @@ func (t *Trial) Sandbox(ctx context.Context, side string) (sandbox.Command, erro
 	if err != nil {
 		return sandbox.Command{}, err
 	}
-	return t.checker.Backend.Sandbox(ctx, t.request(side, dir, Rebuild{Locked: locked}, t.limits))
+	return t.checker.Sandbox(ctx, t.request(side, dir, Rebuild{Locked: locked}, t.limits))
 }

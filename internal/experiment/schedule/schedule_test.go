@@ -28,7 +28,10 @@ func newStore(t *testing.T) *results.Store {
 // create stores an experiment whose n subjects are named "0", "1" and so on.
 func create(t *testing.T, store *results.Store, name string, n int) *Run {
 	must(t, store.Create(t.Context(), results.Experiment{Name: name}, func(yield func(results.Entry, error) bool) {
-		for i := 0; i < n && yield(results.Entry{Subject: fmt.Sprint(i), Spec: []byte("{}")}, nil); i++ {
+		for i := range n {
+			if !yield(results.Entry{Subject: fmt.Sprint(i), Spec: []byte("{}")}, nil) {
+				return
+			}
 		}
 	}))
 	run, err := Open(t.Context(), store, name)
