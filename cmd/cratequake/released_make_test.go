@@ -66,6 +66,7 @@ func (w *world) runEveryKindOfSubject() {
 		w.crate("denying", "#![deny(warnings)]\n#[cfg(has_widgets)]\npub fn widgets() {}\npub fn letters(s: &str) -> std::str::Chars {\n    s.chars()\n}\n"),
 		w.crate("crashing", "macro_rules! probe {\n    ($one:tt) => { pub fn crash() { break rust; } };\n    ($($many:tt)*) => {};\n}\nprobe!('r#a);\n"),
 		w.crate("modern", "pub static ANSWER: std::sync::LazyLock<u32> = std::sync::LazyLock::new(|| 42);\n"),
+		w.crate("gated", "#![feature(never_type)]\npub fn stop(never: !) -> u8 {\n    never\n}\n"),
 		w.crate("quieter", "#![allow(boxed_slice_into_iter)]\n"),
 		w.crate("reworded", "pub trait Shape {\n    fn make() -> Self;\n}\npub fn draw(_s: &dyn Shape) {}\n"),
 	} {
@@ -74,6 +75,8 @@ func (w *world) runEveryKindOfSubject() {
 	list += fmt.Sprintf("[[subject]]\nname = %q\nmemory = '256m'\n[[subject]]\nname = 'owner/repo'\nskip = true\n", w.crate("greedy", fine))
 	w.write(map[string]string{"list.toml": list, "greedy/build.rs": "fn main() {\n    std::hint::black_box(vec![1u8; 2 << 30]);\n}\n"})
 	w.want(exitRegressed, comparing("run", "everything", "--list", "list.toml")...)
+
+	w.check(results.Regressed, w.crate("documented", "/// ```\n/// "+strings.ReplaceAll(boxedWords, "\n", " ")+"\n/// ```\n"+fine), "--thorough")
 
 	w.want(0, "report", "everything", "--format", "crater", "--out", "exported")
 	w.want(0, "import", "imported", "exported/results.json", "--logs", "exported")
