@@ -40,8 +40,9 @@ setup: build engine
 quick:
 	go test -short ./...
 
+# Tests often wait for a container to start, so one more runs than there are cores.
 test: setup lint race
-	go test -count=1 -timeout 40m ./...
+	go test -count=1 -timeout 40m -parallel $$(($$(nproc) + 1)) ./...
 
 # The race detector needs cgo. Only the short tests can have it, since the others run this program in containers.
 race:

@@ -13,6 +13,7 @@ import (
 
 	"cratequake/internal/app"
 	"cratequake/internal/report/markdown"
+	"cratequake/internal/testenv"
 	"cratequake/results"
 )
 
@@ -31,7 +32,8 @@ func baseNames(subjects []string) string {
 
 func TestFiveSubjectsGiveThreeChanges(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, "1.85.1")
+	w := newWorld(t)
+	w.want(0, "toolchain", "link", "1.85.1", testenv.Rust(t, "1.85.1-cross"))
 	w.registry.PublishLibrary("traitobject", "0.1.0", "pub trait Any {}\nimpl Any for dyn Send + Sync {}\nimpl Any for dyn Sync + Send {}\npub fn data() {}\n")
 	w.registry.PublishLibrary("traitobject", "0.1.1", "pub fn data() {}\n")
 	for _, file := range valueOf(txtar.ParseFile("testdata/three-changes.txtar"))(t).Files {

@@ -85,7 +85,7 @@ func runHostileBuilds(t *testing.T, mode string, builds []hostileBuild) {
 	w.write(map[string]string{"list.toml": list + fmt.Sprintf("[[subject]]\nname = %q\n", w.crate("next", boxedWords))})
 
 	peak := w.runLeavingNothing(exitRegressed, comparing("run", "hostile", "--list", "list.toml", "--mode", mode,
-		"--jobs", "3", "--max-processes", "64", "--max-log-size", fmt.Sprint(logSize)))
+		"--as-is", "--jobs", "3", "--max-processes", "64", "--max-log-size", fmt.Sprint(logSize)))
 	if t.Logf("cratequake took %d MiB", peak>>20); peak > mostMemory {
 		t.Error("that is too much memory")
 	}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"cratequake/internal/testenv"
@@ -38,19 +39,22 @@ func asNightly(t *testing.T, release string) string {
 	return dir
 }
 
+// warnsOnTheBoard gives no error, since confirming one would compile core ten times more.
+const warnsOnTheBoard = "#![no_std]\n#[cfg(all(end, target_os = \"none\"))]\nfn on_the_board() {}\n"
+
 // The toolchain has no standard library for the firmware's target, so core is compiled from rust-src.
 func TestFirmwareIsBuiltWithAStandardLibraryFromSource(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, crossRust)
 	w.useStdCrates()
-	w.crate("firmware", "#![no_std]\n#[cfg(all(end, target_os = \"none\"))]\ncompile_error!(\"built for the board\");\n")
+	w.crate("firmware", warnsOnTheBoard)
 	w.write(map[string]string{
 		"firmware/.cargo/config.toml": "[build]\ntarget = 'thumbv7em-none-eabihf'\nrustflags = ['-Aunexpected_cfgs']\n",
 		"firmware/tests/on_host.rs":   "#[test]\nfn needs_a_harness() {}\n",
 	})
 
-	got := w.check(results.Regressed, "./firmware", "--start", crossRust, "--end", crossRust+"+rustflags=--cfg=end")
-	if got.Start.Outcome != results.Pass || got.Cause.Title != "built for the board" {
+	got := w.check(results.Changed, "./firmware", "--start", crossRust, "--end", crossRust+"+rustflags=--cfg=end")
+	if got.Start.Outcome != results.Pass || len(got.Added) != 1 || !strings.Contains(got.Added[0].Message, "`on_the_board`") {
 		t.Errorf("got %+v", got)
 	}
 	if !slices.ContainsFunc(got.Uncompared, func(u results.Uncompared) bool { return u.Name == "tests for thumbv7em-none-eabihf" }) {
@@ -62,10 +66,10 @@ func TestASideCanAskForBuildStd(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	w.useStdCrates()
-	w.crate("firmware", "#![no_std]\n#[cfg(all(end, target_os = \"none\"))]\ncompile_error!(\"built for the board\");\n")
+	w.crate("firmware", warnsOnTheBoard)
 	side := asNightly(t, crossRust) + "+target=thumbv7em-none-eabihf+cargoflags=-Zbuild-std=core"
-	got := w.check(results.Regressed, "./firmware", "--start", side, "--end", side+"+rustflags=--cfg=end")
-	if got.Start.Outcome != results.Pass || got.Cause.Title != "built for the board" {
+	got := w.check(results.Changed, "./firmware", "--start", side, "--end", side+"+rustflags=--cfg=end")
+	if got.Start.Outcome != results.Pass || len(got.Added) != 1 || !strings.Contains(got.Added[0].Message, "`on_the_board`") {
 		t.Errorf("got %+v", got)
 	}
 }

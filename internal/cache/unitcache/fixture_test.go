@@ -151,6 +151,7 @@ func sorted[T any](list []T) []T {
 func (b built) answer() results.Build {
 	answer := b.Build
 	answer.Seconds, answer.Built, answer.Diagnostics, answer.Tests = 0, sorted(b.Built), sorted(b.Diagnostics), sorted(b.Tests)
+	answer.Costs = nil
 	return answer
 }
 
