@@ -82,6 +82,7 @@ func (g *grouping) add(result Result) {
 	}
 	for _, cause := range result.Causes() {
 		found := evidenceOf(result.Subject, cause, g.experiment)
+		found.addDerives(result, cause)
 		identity := fmt.Sprint(verdict, cause.ID, found.clues, cause.Bisection)
 		n := g.byIdentity[identity]
 		if n == nil {

@@ -228,3 +228,32 @@ func TestAMissingTraitItemGoesWithItsFormerName(t *testing.T) {
 		}
 	}
 }
+
+func TestMissingDerivesAndTheirConsequencesAreOneChange(t *testing.T) {
+	var errors []Diagnostic
+	for _, e := range []struct {
+		line             int
+		code, text, more string
+	}{
+		{1, "", "cannot find derive macro `RustcDecodable` in this scope", ""},
+		{5, "E0277", "the trait bound `Own: Decodable` is not satisfied", ""},
+		{7, "", "cannot find derive macro `RustcEncodable` in this scope", ""},
+		{7, "", "cannot find derive macro `RustcDecodable` in this scope", ""},
+		{9, "E0599", "the method `encode` exists for struct `Vec<Own>`, but its trait bounds were not satisfied", "doesn't satisfy `Own: Encodable`"},
+		{11, "E0631", "the trait bound `Own: Send` is not satisfied", ""},
+		{13, "", "cannot find derive macro `Unrelated` in this scope", ""},
+	} {
+		d := said(library, Error, e.code, e.line, e.text)
+		d.Message.Rendered = "error: " + e.text + "\n" + e.more
+		errors = append(errors, d)
+	}
+	var g grouping
+	g.add(Compare(building(Pass, []Target{library}), building(Fail, nil, errors...)))
+	changes := g.changes()
+	isIt := func(c Change) bool {
+		return len(c.Causes) == 4 && strings.Contains(c.Title, "cannot find derive macro `Rustc")
+	}
+	if len(changes) != 3 || !slices.ContainsFunc(changes, isIt) {
+		t.Errorf("got %+v", changes)
+	}
+}

@@ -3,6 +3,7 @@ package results
 import (
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -40,7 +41,7 @@ var clueTexts = map[clueKind]string{
 	sameCall:       "they are at calls of the same method",
 	sameCode:       "they are the same error in the same code",
 	sameLine:       "they are on the same line",
-	sameDerive:     "they are in the same derive attribute",
+	sameDerive:     "they come from the same derive attribute",
 	sameMerge:      "the same merge is the first bad one",
 	sameFirstBad:   "they have the same wording and the same first bad toolchain",
 	nearItem:       "they are on lines that call the same method of the standard library",
@@ -122,9 +123,6 @@ func (e *evidence) read(subject string, c Cause) {
 		return
 	}
 	e.add(sameLine, subject, c.Package, quoted.place)
-	if strings.HasPrefix(text, "cannot find derive macro") {
-		e.add(sameDerive, subject, c.Package, quoted.place)
-	}
 	e.add(sameCode, e.wording, quoted.text)
 	if calls := callsIn(quoted.primary); len(calls) > 0 && !isEveryday(calls[len(calls)-1]) {
 		e.add(sameCall, c.Code, calls[len(calls)-1])
@@ -162,6 +160,29 @@ func (e *evidence) readWording(c Cause, text string, about item) {
 	if c.Code == "E0308" {
 		e.wording += expectation.FindString(c.Rendered)
 	}
+}
+
+var (
+	missingDerive = regexp.MustCompile("^cannot find derive macro `(\\w+)`")
+	unmetTrait    = regexp.MustCompile("(?:the trait bound|doesn't satisfy) `[^`]+: (?:\\w+::)*(\\w+)")
+)
+
+// addDerives ties a missing derive macro to each attribute that names it, and to the errors that follow from the
+// implementation which it no longer writes. Such a macro is named after its trait.
+func (e *evidence) addDerives(result Result, c Cause) {
+	unmet := unmetTrait.FindStringSubmatch(c.Rendered)
+	var attributes evidence
+	for _, m := range result.Added {
+		macro := missingDerive.FindStringSubmatch(m.Message)
+		if macro != nil && m.Package == c.Package && (macro[1] == e.item.name || unmet != nil && strings.HasSuffix(macro[1], unmet[1])) {
+			attributes.add(sameDerive, result.Subject, m.Package, m.File, strconv.Itoa(m.Line))
+		}
+	}
+	if unmet != nil && len(attributes.clues) > 0 && c.Reason != ReasonDependency {
+		// What a mere consequence says is no evidence of anything else.
+		e.item, e.clues, e.calls = item{}, nil, nil
+	}
+	e.clues = append(e.clues, attributes.clues...)
 }
 
 var (

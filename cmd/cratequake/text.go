@@ -213,7 +213,11 @@ func causeAdvice(cause results.Cause) string {
 		text += indent(cause.Advice)
 	}
 	for _, s := range cause.Suggestions {
-		text += fmt.Sprintf("  rustc suggests, at %s:%d:%d: %s: `%s`\n", s.File, s.Line, s.Column, redact.Line(s.Help), redact.Line(s.Replacement))
+		text += fmt.Sprintf("  rustc suggests, at %s:%d:%d: %s", s.File, s.Line, s.Column, redact.Line(s.Help))
+		if s.Replacement != "" {
+			text += ": `" + redact.Line(s.Replacement) + "`"
+		}
+		text += "\n"
 	}
 	return text
 }

@@ -102,7 +102,7 @@ func reproduction(run *digest.Run, cause digest.Cause) string {
 	text += block("sh", cause.Example.Reproduce)
 	if cause.Example.Local {
 		text += "That subject is only on the machine of the run. There, " + code(digest.Command("draft", run.Name, cause.ID)) +
-			" writes this issue with its source.\n\n"
+			" writes this issue with its source, if that is small or has been reduced.\n\n"
 	}
 	if run.HasLocalToolchain() {
 		text += "A toolchain or a patch is a folder on the machine of the run. Put your own copy in its place.\n\n"
