@@ -257,3 +257,27 @@ func TestMissingDerivesAndTheirConsequencesAreOneChange(t *testing.T) {
 		t.Errorf("got %+v", changes)
 	}
 }
+
+func TestNoticesAboutTheFutureAreGroupedByWhatTheyQuote(t *testing.T) {
+	var g grouping
+	for i, n := range []struct{ name, quoted string }{
+		{"numbers", "  warning: macro `vec` is private\n"},
+		{"words", "  warning: macro `format` is private\n"},
+		{"queries", "  warning: this function depends on never type fallback being `()`\n  warning: macro `vec` is private\n"},
+		{"silent", ""}, {"silent", ""}, {"mute", ""},
+	} {
+		d := said(Target{Package: n.name, Version: "1.0.0", Dependency: true}, Warning, FutureIncompatible, 0, "will be rejected")
+		d.Message.Rendered = "warning: " + n.name + " 1.0.0 will be rejected\n" + n.quoted
+		result := Compare(building(Pass, []Target{library}), building(Pass, []Target{library}, d))
+		result.Subject = n.name + strconv.Itoa(i)
+		g.add(result)
+	}
+	var got []string
+	for _, change := range g.changes() {
+		got = append(got, strings.Join(slices.Sorted(slices.Values(change.Subjects)), " "))
+	}
+	slices.Sort(got)
+	if want := []string{"mute5", "numbers0 words1", "queries2", "silent3 silent4"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

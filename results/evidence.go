@@ -110,6 +110,10 @@ func (e *evidence) read(subject string, c Cause) {
 		}
 		return
 	}
+	if c.Code == FutureIncompatible {
+		e.readNotice(c)
+		return
+	}
 	text, quoted := match[1], snippetOf(c.Rendered)
 	about := item{c.Item, c.ItemInStd}
 	if about.name == "" {
@@ -126,6 +130,17 @@ func (e *evidence) read(subject string, c Cause) {
 	e.add(sameCode, e.wording, quoted.text)
 	if calls := callsIn(quoted.primary); len(calls) > 0 && !isEveryday(calls[len(calls)-1]) {
 		e.add(sameCall, c.Code, calls[len(calls)-1])
+	}
+}
+
+var quotedWarning = regexp.MustCompile(`\n +warning: (.*)`)
+
+// readNotice goes by the first warning that cargo's notice quotes, since the notice itself reads the same for every lint.
+func (e *evidence) readNotice(c Cause) {
+	e.add(sameCause, c.ID)
+	if match := quotedWarning.FindStringSubmatch(c.Rendered); match != nil {
+		e.message, e.wording = withCode(c.Code, match[1]), withCode(c.Code, maskNames(match[1]))
+		e.add(sameWording, e.wording)
 	}
 }
 

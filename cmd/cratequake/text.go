@@ -214,8 +214,8 @@ func causeAdvice(cause results.Cause) string {
 	}
 	for _, s := range cause.Suggestions {
 		text += fmt.Sprintf("  rustc suggests, at %s:%d:%d: %s", s.File, s.Line, s.Column, redact.Line(s.Help))
-		if s.Replacement != "" {
-			text += ": `" + redact.Line(s.Replacement) + "`"
+		if replacement := redact.Line(s.Replacement); replacement != "" {
+			text += ": `" + replacement + "`"
 		}
 		text += "\n"
 	}
