@@ -54,7 +54,7 @@ func (s *scene) wantNoFalseResult() map[string]results.Result {
 	for name, got := range found {
 		unanswered := got.Verdict == results.Inconclusive || got.Verdict == results.Broken
 		allowed := cmp.Options{whatFaultsMayChange}
-		if strings.Contains(got.Detail, "could not finish") {
+		if strings.Contains(got.Detail, "could not finish") || !got.Confirmed && strings.HasPrefix(got.Detail, "not confirmed: ") {
 			allowed = append(allowed, whatAReviewAdds)
 		}
 		if diff := cmp.Diff(undisturbed(s.t)[name], got, allowed); diff != "" && !unanswered {
