@@ -6,6 +6,9 @@ DEMO_RUST := 1.79.0 1.80.1 1.95.0
 TEST_RUST := 1.64.0 1.72.0 1.75.0 1.76.0 1.85.1-cross 1.96.0-cross $(DEMO_RUST)
 VERSION := $(shell scripts/version.sh)
 
+# `make lint` runs go vet, which would otherwise analyse every dependency again for the race detector.
+GO_TEST := go test -vet=off
+
 # The linter's cache is keyed by contents but holds paths, so another checkout's entries would lose their exemptions here.
 export GOLANGCI_LINT_CACHE := $(DEV_DIR)/lint-cache$(CURDIR)
 
@@ -36,18 +39,18 @@ setup: build engine
 	scripts/setup-tools.sh chromium golangci-lint actionlint
 	scripts/setup-debian.sh
 
-# The tests that need no engine, compiler or browser.
+# The tests that need no engine, compiler or browser. Some wait for timers, so more packages run than there are cores.
 quick:
-	go test -short ./...
+	$(GO_TEST) -short -p $$(($$(nproc) + 2)) ./...
 
 # Tests often wait for a container to start, so one more runs than there are cores.
 test: setup lint race
-	go test -count=1 -timeout 40m -parallel $$(($$(nproc) + 1)) ./...
+	$(GO_TEST) -count=1 -timeout 40m -parallel $$(($$(nproc) + 1)) ./...
 
 # The race detector needs cgo. Only the short tests can have it, since the others run this program in containers.
 race:
 	scripts/setup-tools.sh cc git
-	CGO_ENABLED=1 go test -race -short -count=1 -timeout 20m ./...
+	CGO_ENABLED=1 $(GO_TEST) -race -short -count=1 -timeout 20m ./...
 
 lint:
 	scripts/setup-tools.sh golangci-lint actionlint
