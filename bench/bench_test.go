@@ -53,9 +53,6 @@ func TestStagesAreCounted(t *testing.T) {
 	if diff := cmp.Diff(counts{6, 2, 1, 1}, counts{p.RustcRuns, p.DependencyUnits, p.RepeatedUnits, p.Uncounted}); diff != "" {
 		t.Error(diff)
 	}
-	if diff := cmp.Diff(map[string]float64{"fetch": 0.5, "build": 1}, p.OwnSeconds); diff != "" {
-		t.Error(diff)
-	}
 	if got := p.Builds["a end"].Dependencies; p.ConfirmSeconds != 4 || !slices.Equal(got, []string{"log@0.4.1"}) {
 		t.Errorf("confirming took %v s, and the dependencies are %v", p.ConfirmSeconds, got)
 	}

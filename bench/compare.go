@@ -10,64 +10,41 @@ import (
 	"cratequake/results"
 )
 
-// answer is the part of a result that no cache may change.
+// answer is the part of a result that no lever may change.
 type answer struct {
-	Verdict string `json:"verdict"`
-	// Messages are those added, removed and reworded, in full and sorted.
-	Messages []string `json:"messages,omitempty"`
+	Verdict    results.Verdict `json:"verdict"`
+	Causes     []string        `json:"causes,omitempty"`
+	Candidates []string        `json:"candidates,omitempty"`
 }
 
 func answerOf(r results.Result) answer {
-	a := answer{Verdict: fmt.Sprintf("%s %s/%s %s", r.Verdict, r.Start.Outcome, r.End.Outcome, r.Reason)}
-	for change, messages := range map[string][]results.Message{"added": r.Added, "removed": r.Removed, "reworded": r.Reworded} {
-		for _, m := range messages {
-			a.Messages = append(a.Messages, fmt.Sprintln(change, m.Level, m.Code, m.Package, m.Version, m.File, m.Line, m.Message, m.Rendered))
-		}
+	a := answer{Verdict: r.Verdict, Candidates: r.Candidates}
+	for _, cause := range r.Causes() {
+		a.Causes = append(a.Causes, cause.ID)
 	}
-	slices.Sort(a.Messages)
 	return a
 }
 
-// differences names the subjects on which a pass disagrees with the reference. It also compares the messages that
-// both sides gave, which a result leaves out.
+// regressions names each regressed subject with its causes.
+func (p *pass) regressions() (found []string) {
+	for _, subject := range slices.Sorted(maps.Keys(p.Answers)) {
+		if a := p.Answers[subject]; a.Verdict == results.Regressed {
+			found = append(found, fmt.Sprint(subject, " ", a.Causes))
+		}
+	}
+	return found
+}
+
+// differences names the subjects whose end side said or did something else than in the reference.
 func differences(p, reference *pass) []string {
 	var subjects []string
 	for _, subject := range slices.Sorted(maps.Keys(reference.Answers)) {
-		got, want := p.Answers[subject], reference.Answers[subject]
-		same := got.Verdict == want.Verdict && slices.Equal(got.Messages, want.Messages)
-		for _, key := range []string{buildKey(subject, "start"), buildKey(subject, "end")} {
-			same = same && slices.Equal(p.Builds[key].Messages, reference.Builds[key].Messages)
-		}
-		if !same {
+		got, want := p.Builds[buildKey(subject, "end")], reference.Builds[buildKey(subject, "end")]
+		if got.Passed != want.Passed || !slices.Equal(got.Messages, want.Messages) {
 			subjects = append(subjects, subject)
 		}
 	}
 	return subjects
-}
-
-// otherWork names the builds in which the two programs did not do the same job.
-func otherWork(ours, peer *pass) []string {
-	var builds []string
-	for _, key := range slices.Sorted(maps.Keys(peer.Builds)) {
-		mine, found := ours.Builds[key]
-		switch theirs := peer.Builds[key]; {
-		case !found:
-			builds = append(builds, key+" (missing)")
-		case mine.Passed != theirs.Passed:
-			builds = append(builds, key+" (outcome)")
-		case !sameDependencies(mine, theirs):
-			builds = append(builds, key+" (dependencies)")
-		}
-	}
-	return builds
-}
-
-// sameDependencies allows for the peer stopping at the first failure, where cratequake keeps going.
-func sameDependencies(ours, peer build) bool {
-	if peer.Passed {
-		return slices.Equal(ours.Dependencies, peer.Dependencies)
-	}
-	return !slices.ContainsFunc(peer.Dependencies, func(d string) bool { return !slices.Contains(ours.Dependencies, d) })
 }
 
 // flaws reports figures that only look good because something was not measured. A missed target is no flaw.

@@ -24,13 +24,17 @@ import (
 
 // The same for the peer and for cratequake.
 const (
-	startRelease  = "1.94.0"
-	endRelease    = "1.95.0"
-	newEndRelease = "1.96.0"
-	image         = "cratequake-bench:1"
-	workers       = 2
-	manyWorkers   = 8
+	startRelease = "1.94.0"
+	endRelease   = "1.95.0"
+	// oldRelease is the baseline's toolchain and the rollup's start. It is the last that builds regressing.
+	oldRelease = "1.87.0"
+	regressing = "route-recognizer@0.1.12"
+	image      = "cratequake-bench:1"
+	workers    = 2
 )
+
+// candidates stand for a rollup's pull requests. Only the last breaks regressing.
+var candidates = []string{"1.79.0", "1.80.1", "1.81.0", "1.82.0", "1.88.0"}
 
 // bench holds what every scenario needs.
 type bench struct {
@@ -39,9 +43,9 @@ type bench struct {
 	// dev is where `make setup` keeps toolchains, and work is the benchmark's own folder in it.
 	dev, work string
 	saved     archive
-	reusePeer bool
-	// holdsFirstRun means that cratequake's caches are as a first run leaves them.
-	holdsFirstRun bool
+	// round counts the repeats from 1. resume leaves out the passes that are saved already.
+	round, rounds int
+	resume        bool
 }
 
 func main() {
@@ -61,10 +65,15 @@ func run(ctx context.Context) error {
 	limit := flag.Int("crates", 0, "use only this many crates, spread evenly over the list (default all)")
 	out := flag.String("out", "", "folder for the figures (default results-CRATES in the benchmark's working folder)")
 	flag.StringVar(&b.binary, "cratequake", "bin/cratequake", "the program to measure")
-	flag.BoolVar(&b.reusePeer, "reuse-peer", false, "keep the peer's saved figures, to save time while tuning")
+	flag.IntVar(&b.rounds, "repeat", 2, "how often to run the passes that are timed against a target")
+	flag.BoolVar(&b.resume, "resume", false, "keep the saved passes, and run only the others")
+	replayed := flag.String("replay", "", "compile nothing, and simulate the planner on the lockfiles of this list")
 	flag.Parse()
 	if flag.NArg() > 0 || *limit < 0 {
 		return errors.New("bench takes only flags, and no negative count; see -help")
+	}
+	if *replayed != "" {
+		return replay(ctx, *replayed, filepath.Join(testenv.DevDir, "bench", "replay"))
 	}
 	chosen, err := chooseScenarios(*names)
 	if err != nil {
@@ -106,9 +115,11 @@ func (b *bench) measure(ctx context.Context, chosen []scenario) error {
 	if err := b.setUp(ctx); err != nil {
 		return err
 	}
-	for _, s := range chosen {
-		if err := b.runScenario(ctx, s); err != nil {
-			return fmt.Errorf("scenario %s: %w", s.name, err)
+	for b.round = 1; b.round <= b.rounds; b.round++ {
+		for _, s := range chosen {
+			if err := b.runScenario(ctx, s); err != nil {
+				return fmt.Errorf("scenario %s: %w", s.name, err)
+			}
 		}
 	}
 	return nil

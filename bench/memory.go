@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -21,16 +20,15 @@ const (
 )
 
 // memory queues folders that do not exist, so that no server is asked for anything.
-func (b *bench) memory(ctx context.Context) (err error) {
-	log.Printf("%s: running", memory)
+func (b *bench) memory(ctx context.Context) (_ *pass, err error) {
 	dir := filepath.Join(b.work, "memory")
 	if err := os.RemoveAll(dir); err != nil {
-		return err
+		return nil, err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 	list := filepath.Join(dir, "list.txt")
 	if err := atomicfile.Write(list, atomicfile.Public, listMissingFolders); err != nil {
-		return err
+		return nil, err
 	}
 	running, interrupt := context.WithCancel(ctx)
 	defer interrupt()
@@ -45,9 +43,9 @@ func (b *bench) memory(ctx context.Context) (err error) {
 		return nil
 	})
 	if err != nil || seen < resultsAwaited || cmd.ProcessState.ExitCode() != exitInterrupted {
-		return errors.Join(fmt.Errorf("cratequake ended after %d results, and not by our interrupt", seen), err)
+		return nil, errors.Join(fmt.Errorf("cratequake ended after %d results, and not by our interrupt", seen), err)
 	}
-	return b.saved.save(&pass{Name: memory, Crates: b.crates, Workers: workers, Cores: runtime.NumCPU(), timing: cost, PeakMiB: peakMiB(cmd.ProcessState)})
+	return &pass{Workers: workers, Cores: runtime.NumCPU(), timing: cost, PeakMiB: peakMiB(cmd.ProcessState)}, nil
 }
 
 func listMissingFolders(list io.Writer) error {

@@ -7,24 +7,24 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 
+	"cratequake/internal/files/tree"
 	"cratequake/internal/home"
 	"cratequake/results"
 )
 
-// experiment is one `cratequake run`. Without end and jobs it has the usual ones.
+// experiment is one `cratequake run`. Without toolchains or subjects it has the usual ones.
 type experiment struct {
-	name string
-	end  string
-	jobs int
+	name, start, end string
+	subjects         []string
 	// suffix follows both toolchains.
 	suffix string
 	flags  []string
@@ -39,10 +39,10 @@ const (
 func (b *bench) home() string { return filepath.Join(b.work, "home") }
 func (b *bench) list() string { return filepath.Join(b.work, "list.txt") }
 
-// forget removes cratequake's experiments and every cache but its downloads and the named ones.
-func (b *bench) forget(keep ...string) error {
+// forget removes cratequake's experiments and every cache but its downloads.
+func (b *bench) forget() error {
 	dirs := home.At(b.home())
-	keep = append(keep, filepath.Base(dirs.Dependencies()), filepath.Base(dirs.Registry()))
+	keep := []string{filepath.Base(dirs.Dependencies()), filepath.Base(dirs.Registry())}
 	caches, _ := filepath.Glob(filepath.Join(dirs.Cache, "*"))
 	database, _ := filepath.Glob(dirs.Database() + "*")
 	for _, path := range slices.Concat(caches, database) {
@@ -58,8 +58,8 @@ func (b *bench) forget(keep ...string) error {
 func (b *bench) runCommand(ctx context.Context, e experiment, home, list string) *exec.Cmd {
 	return command(ctx, b.binary, append([]string{
 		"run", e.name, "--home", home, "--list", list, "--json",
-		"--start", b.toolchain(startRelease) + e.suffix, "--end", b.toolchain(cmp.Or(e.end, endRelease)) + e.suffix,
-		"--image", image, "--memory", "1536m", "--timeout", "15m", "--jobs", strconv.Itoa(cmp.Or(e.jobs, workers)),
+		"--start", b.toolchain(cmp.Or(e.start, startRelease)) + e.suffix, "--end", b.toolchain(cmp.Or(e.end, endRelease)) + e.suffix,
+		"--image", image, "--memory", "1536m", "--timeout", "15m", "--jobs", strconv.Itoa(workers),
 	}, e.flags...)...)
 }
 
@@ -68,8 +68,8 @@ func (b *bench) warmOurs(ctx context.Context) error {
 	if err := b.forget(); err != nil {
 		return err
 	}
-	for i, end := range []string{endRelease, newEndRelease} {
-		e := experiment{name: fmt.Sprint("download-", i), end: end, suffix: "+cargoflags=--help"}
+	for i, start := range []string{startRelease, oldRelease} {
+		e := experiment{name: fmt.Sprint("download-", i), start: start, subjects: b.withRegression(), suffix: "+cargoflags=--help"}
 		if _, err := b.runOurs(ctx, e); err != nil {
 			return err
 		}
@@ -79,17 +79,23 @@ func (b *bench) warmOurs(ctx context.Context) error {
 
 // runOurs times the whole process. It fails unless every subject was compared.
 func (b *bench) runOurs(ctx context.Context, e experiment) (*pass, error) {
+	if e.subjects == nil {
+		e.subjects = b.crates
+	}
+	if err := os.WriteFile(b.list(), []byte(strings.Join(e.subjects, "\n")+"\n"), 0o644); err != nil {
+		return nil, err
+	}
 	var rows []results.Result
 	cmd := b.runCommand(ctx, e, b.home(), b.list())
 	cost, err := timed(cmd, exitRegressed, func(stdout *bufio.Reader, _ func()) (err error) {
 		rows, err = decodeLines[results.Result](stdout)
 		return err
 	})
-	if err := errors.Join(err, allCompared(rows, len(b.crates))); err != nil {
+	if err := errors.Join(err, allCompared(rows, len(e.subjects))); err != nil {
 		return nil, err
 	}
 	p := &pass{
-		Name: e.name, Crates: b.crates, Workers: cmp.Or(e.jobs, workers), Cores: runtime.NumCPU(), timing: cost,
+		Workers: workers, Cores: runtime.NumCPU(), timing: cost, StoreBytes: tree.Size(home.At(b.home()).Units()),
 		PeakMiB: peakMiB(cmd.ProcessState), Verdicts: map[string]int{}, Answers: map[string]answer{},
 	}
 	for _, row := range rows {
@@ -119,25 +125,24 @@ func peakMiB(state *os.ProcessState) float64 {
 	return 0
 }
 
-func (b *bench) ourPass(ctx context.Context, e experiment) error {
-	log.Printf("%s: running", e.name)
+func (b *bench) ourPass(ctx context.Context, e experiment) (*pass, error) {
 	p, err := b.runOurs(ctx, e)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	// The stages stay beside the figures, for whoever asks where the time went.
 	dir := filepath.Join(string(b.saved), "stages", e.name)
 	if _, err := output(ctx, b.binary, "report", e.name, "--home", b.home(), "--format", "stages", "--out", dir); err != nil {
-		return err
+		return nil, err
 	}
 	data, err := os.ReadFile(filepath.Join(dir, "stages.jsonl"))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	stages, err := decodeLines[stage](bytes.NewReader(data))
 	if err != nil {
-		return fmt.Errorf("read the stages of %s: %w", e.name, err)
+		return nil, fmt.Errorf("read the stages of %s: %w", e.name, err)
 	}
 	p.addStages(stages)
-	return b.saved.save(p)
+	return p, nil
 }

@@ -35,11 +35,11 @@ type pass struct {
 	ReplayedUnits int            `json:"replayed_units,omitempty"`
 	// Uncounted is the number of builds that did not say what they compiled.
 	Uncounted int `json:"uncounted,omitempty"`
-	// ConfirmSeconds is the sum of the stages that confirm a difference or try a remedy.
+	// ConfirmSeconds is the sum of the stages that confirm a difference, try a remedy or build a candidate.
 	ConfirmSeconds float64 `json:"confirm_seconds,omitempty"`
-	// OwnSeconds is the mean time per subject in each stage, less what cargo says that it took.
-	OwnSeconds map[string]float64 `json:"own_seconds,omitempty"`
-	Answers    map[string]answer  `json:"answers,omitempty"`
+	// StoreBytes is the size of the compiled dependencies at the end.
+	StoreBytes int64             `json:"store_bytes,omitempty"`
+	Answers    map[string]answer `json:"answers,omitempty"`
 }
 
 // build is one subject on one side.

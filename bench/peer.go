@@ -97,25 +97,41 @@ func copyOnce(ctx context.Context, from, to string) error {
 }
 
 func (b *bench) warmPeer(ctx context.Context) error {
-	_, _, err := b.runPeer(ctx, releases, true)
+	_, _, err := b.runPeer(ctx, b.crates, []string{startRelease, endRelease}, true)
+	if err == nil {
+		_, _, err = b.runPeer(ctx, []string{regressing}, append([]string{oldRelease}, candidates...), true)
+	}
 	return err
 }
 
-func (b *bench) peerPass(ctx context.Context, scenario, end string) error {
-	p := &pass{Name: peerPrefix + scenario, Crates: b.crates, Workers: workers, Cores: runtime.NumCPU(), Builds: map[string]build{}}
-	if saved, err := b.saved.load(b.crates); err != nil || b.reusePeer && saved[p.Name] != nil {
-		return err
+func (b *bench) peerFirst(ctx context.Context) (*pass, error) {
+	return b.peerPass(ctx, b.crates, startRelease, endRelease)
+}
+
+// peerReruns is how crater finds the culprit of a rollup: one more experiment for each candidate, on what regressed.
+func (b *bench) peerReruns(ctx context.Context) (*pass, error) {
+	all := &pass{Workers: workers, Cores: runtime.NumCPU()}
+	for _, candidate := range candidates {
+		p, err := b.peerPass(ctx, []string{regressing}, oldRelease, candidate)
+		if err != nil {
+			return nil, err
+		}
+		all.WallSeconds, all.CPUSeconds, all.RustcRuns = all.WallSeconds+p.WallSeconds, all.CPUSeconds+p.CPUSeconds, all.RustcRuns+p.RustcRuns
 	}
-	log.Printf("%s: running", p.Name)
-	outcomes, cost, err := b.runPeer(ctx, []string{startRelease, end}, false)
+	return all, nil
+}
+
+func (b *bench) peerPass(ctx context.Context, crates []string, start, end string) (*pass, error) {
+	p := &pass{Workers: workers, Cores: runtime.NumCPU(), Builds: map[string]build{}}
+	outcomes, cost, err := b.runPeer(ctx, crates, []string{start, end}, false)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	p.timing = cost
 	var compiled []string
 	for _, outcome := range outcomes {
 		side := "end"
-		if outcome.Toolchain == peerToolchain(startRelease) {
+		if outcome.Toolchain == peerToolchain(start) {
 			side = "start"
 		}
 		p.Builds[buildKey(outcome.Subject, side)] = build{Passed: outcome.Passed, Dependencies: outcome.Dependencies}
@@ -125,12 +141,12 @@ func (b *bench) peerPass(ctx context.Context, scenario, end string) error {
 		}
 	}
 	p.countUnits(compiled)
-	return b.saved.save(p)
+	return p, nil
 }
 
 // runPeer starts the clock once the peer has opened its workspace and emptied its build folders.
-func (b *bench) runPeer(ctx context.Context, releases []string, fetchOnly bool) ([]peerOutcome, timing, error) {
-	job := peerJob{Workspace: b.peerWorkspace(), Image: image, Crates: b.crates, Workers: workers, FetchOnly: fetchOnly}
+func (b *bench) runPeer(ctx context.Context, crates, releases []string, fetchOnly bool) ([]peerOutcome, timing, error) {
+	job := peerJob{Workspace: b.peerWorkspace(), Image: image, Crates: crates, Workers: workers, FetchOnly: fetchOnly}
 	for _, release := range releases {
 		job.Toolchains = append(job.Toolchains, peerToolchain(release))
 	}
@@ -150,7 +166,7 @@ func (b *bench) runPeer(ctx context.Context, releases []string, fetchOnly bool) 
 	if err != nil {
 		return nil, cost, err
 	}
-	if want := len(b.crates) * len(releases); len(outcomes) != want {
+	if want := len(crates) * len(releases); len(outcomes) != want {
 		return nil, cost, fmt.Errorf("the peer reported %d builds of %d", len(outcomes), want)
 	}
 	return outcomes, cost, nil

@@ -13,7 +13,7 @@ import (
 	"time"
 )
 
-var releases = []string{startRelease, endRelease, newEndRelease}
+var releases = append([]string{startRelease, endRelease, oldRelease}, candidates...)
 
 // command asks the program to stop when ctx ends, so that it can remove its containers.
 func command(ctx context.Context, name string, args ...string) *exec.Cmd {
@@ -108,10 +108,7 @@ func (b *bench) makeImage(ctx context.Context) error {
 
 // warmDownloads has both programs fetch every crate and dependency, once for a given list.
 func (b *bench) warmDownloads(ctx context.Context) error {
-	list := []byte(strings.Join(b.crates, "\n") + "\n")
-	if err := os.WriteFile(b.list(), list, 0o644); err != nil {
-		return err
-	}
+	list := []byte(strings.Join(b.withRegression(), "\n") + "\n")
 	for _, side := range []struct {
 		dir  string
 		warm func(context.Context) error

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 )
 
 // stage is a line of stages.jsonl.
@@ -21,8 +20,7 @@ type stage struct {
 }
 
 var (
-	unitsLine    = regexp.MustCompile(`(?m)^cratequake: units:(.*)$`)
-	finishedLine = regexp.MustCompile(`(?m)^ +Finished .* in ((?:\d+m )?[\d.]+s)$`)
+	unitsLine = regexp.MustCompile(`(?m)^cratequake: units:(.*)$`)
 	// A package with a path or a repository has that after its version, and so does not match.
 	dependencyLine = regexp.MustCompile(`(?m)^ +(?:Checking|Compiling|Fresh) (\S+) v(\S+)$`)
 	messageLine    = regexp.MustCompile(`(?m)^(?:(?:warning|error)[:\[]| *--> ).*$`)
@@ -47,16 +45,6 @@ func (s stage) units() (counts map[string]int, keys []string) {
 	return counts, keys
 }
 
-// cargoSeconds is not known for a build that failed.
-func (s stage) cargoSeconds() (seconds float64, known bool) {
-	for _, match := range finishedLine.FindAllStringSubmatch(s.Stderr, -1) {
-		if took, err := time.ParseDuration(strings.ReplaceAll(match[1], " ", "")); err == nil {
-			seconds, known = seconds+took.Seconds(), true
-		}
-	}
-	return seconds, known
-}
-
 func (s stage) build() build {
 	var dependencies []string
 	for _, match := range dependencyLine.FindAllStringSubmatch(s.Stderr, -1) {
@@ -75,7 +63,6 @@ func sortedSet(items []string) []string {
 func (p *pass) addStages(stages []stage) {
 	p.Builds = map[string]build{}
 	var keys []string
-	var timed []stage
 	for _, s := range stages {
 		if s.Name == "build" {
 			p.Builds[buildKey(s.Subject, s.Side)] = s.build()
@@ -84,12 +71,11 @@ func (p *pass) addStages(stages []stage) {
 		if strings.HasPrefix(s.Message, "reused from") {
 			continue
 		}
-		if strings.HasPrefix(s.Name, "confirm") || strings.HasPrefix(s.Name, "remedy") {
+		if strings.HasPrefix(s.Name, "confirm") || strings.HasPrefix(s.Name, "remedy") || strings.HasPrefix(s.Name, "candidate") {
 			p.ConfirmSeconds += s.Seconds
 			continue
 		}
-		timed = append(timed, s)
-		if s.Name != "build" {
+		if s.Name != "build" && s.Name != "adjust build" {
 			continue
 		}
 		counts, compiled := s.units()
@@ -103,27 +89,4 @@ func (p *pass) addStages(stages []stage) {
 		keys = append(keys, compiled...)
 	}
 	p.countUnits(keys)
-	p.OwnSeconds = ownSeconds(timed)
-}
-
-// ownSeconds leaves out the subjects for which cargo's time is not known.
-func ownSeconds(stages []stage) map[string]float64 {
-	unknown, counted := map[string]bool{}, map[string]bool{}
-	for _, s := range stages {
-		if _, known := s.cargoSeconds(); s.Name == "build" && !known {
-			unknown[s.Subject] = true
-		}
-	}
-	own := map[string]float64{}
-	for _, s := range stages {
-		if !unknown[s.Subject] {
-			cargo, _ := s.cargoSeconds()
-			own[s.Name] += s.Seconds - cargo
-			counted[s.Subject] = true
-		}
-	}
-	for name := range own {
-		own[name] /= float64(len(counted))
-	}
-	return own
 }

@@ -68,6 +68,8 @@ type Locked struct {
 	downloads  string
 	metadata   metadata
 	start, end lockedSide
+	// unchosen is the answer of NothingChosen.
+	unchosen bool
 }
 
 type lockedSide struct {
@@ -164,6 +166,7 @@ func (l *locker) lock(ctx context.Context) error {
 	if _, err := l.readLockfile(); err != nil {
 		return err
 	}
+	given := l.Lockfile
 	if l.presume() {
 		l.start.lockfile, l.end.lockfile = l.Lockfile, l.Lockfile
 		return l.adoptWorkspace()
@@ -188,6 +191,8 @@ func (l *locker) lock(ctx context.Context) error {
 			return err
 		}
 	}
+	downloads := slices.ContainsFunc(Packages(l.Lockfile), func(p Package) bool { return p.Source != "" })
+	l.unchosen = bytes.Equal(given, l.Lockfile) || !downloads
 	return nil
 }
 

@@ -18,6 +18,9 @@ var ErrPresumed = errors.New("cargo stopped before compiling, on a side that was
 // Presumed tells whether a side has been neither fetched for nor built.
 func (l *Locked) Presumed() bool { return l.start.presumed || l.end.presumed }
 
+// NothingChosen tells whether Lockfile is the one that the project came with, or names no download.
+func (l *Locked) NothingChosen() bool { return l.unchosen }
+
 // Workspace is for LockOptions.Workspace.
 func (l *Locked) Workspace() []byte {
 	// It was decoded from JSON.

@@ -9,11 +9,12 @@ import (
 )
 
 // Compare decides the verdict for two builds of the same source and lockfile.
-// A start side that was NotRun gives Passed. The caller names the subject and revision.
+// A start side that was NotRun gives Passed, or Failing if the end side built nothing. The caller names the subject and revision.
 func Compare(startBuild, endBuild Build) Result {
 	start, end := surveyOf(startBuild), surveyOf(endBuild)
 	result := Unbuilt(Unchanged, "", "")
 	result.Start, result.End = start.Side, end.Side
+	result.Start.FailureID, result.End.FailureID = start.failureID(), end.failureID()
 	result.Targets = targetOutcomes(start, end)
 	if start.Limit != "" || end.Limit != "" {
 		result.judgeLimit(start, end)
@@ -26,6 +27,9 @@ func Compare(startBuild, endBuild Build) Result {
 	}
 	if start.Outcome == NotRun {
 		result.Verdict, result.Uncompared = Passed, uncompared(start, end, nil)
+		if end.Outcome == Fail && !end.builtAnyTarget() {
+			result.judgeFailing(start, end)
+		}
 		return result
 	}
 	result.diff(start, end)

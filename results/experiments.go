@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strconv"
 	"time"
 )
 
@@ -27,6 +28,12 @@ type Experiment struct {
 	// PullRequest is OWNER/REPO#N, when the toolchains came from one.
 	PullRequest     string `json:"pull_request,omitempty"`
 	RegressionsOnly bool   `json:"regressions_only,omitempty"`
+	// Baseline names the earlier experiment whose failures stand in for the start side's.
+	Baseline string `json:"baseline,omitempty"`
+	// Candidates are the parts of a rollup, which are each tried on the regressions.
+	Candidates []Toolchain `json:"candidates,omitempty"`
+	// SampleSeed is set once a run has had a time budget. It decides the random order of the subjects.
+	SampleSeed *uint64 `json:"sample_seed,omitempty"`
 	// Thorough means that features, code generation, doctests, documentation and further projects were built too.
 	Thorough bool `json:"thorough,omitempty"`
 	// AsIs means that no subject was adjusted.
@@ -106,6 +113,13 @@ func (s *Store) Experiment(ctx context.Context, name string) (Experiment, error)
 		return experiment, err
 	}
 	return Experiment{}, fmt.Errorf("experiment %q %w", name, ErrNotFound)
+}
+
+// SetSampleSeed changes an experiment's SampleSeed.
+func (s *Store) SetSampleSeed(ctx context.Context, name string, seed uint64) error {
+	const update = "UPDATE experiments SET description = json_set(description, '$.sample_seed', json(?)) WHERE name = ?"
+	_, err := s.db.ExecContext(ctx, update, strconv.FormatUint(seed, 10), name)
+	return err
 }
 
 // Delete removes an experiment with all its results.

@@ -57,6 +57,8 @@ func (r *Result) addProject(project Project) {
 	r.Start, r.End = r.Start.with(own.Start), r.End.with(own.End)
 	r.Targets = append(r.Targets, own.Targets...)
 	r.Slower = append(r.Slower, own.Slower...)
+	r.Baseline, r.Combination = cmp.Or(r.Baseline, own.Baseline), r.Combination || own.Combination
+	r.Candidates, r.UnclearCandidates = union(r.Candidates, own.Candidates), union(r.UnclearCandidates, own.UnclearCandidates)
 	for _, notice := range own.FutureIncompatible {
 		if !slices.Contains(r.FutureIncompatible, notice) {
 			r.FutureIncompatible = append(r.FutureIncompatible, notice)
@@ -87,6 +89,14 @@ func (r *Result) addProject(project Project) {
 		r.Tests.NewlyPassing = append(r.Tests.NewlyPassing, own.Tests.NewlyPassing...)
 		r.Tests.Compared += own.Tests.Compared
 	}
+}
+
+// union is nil only if both are.
+func union(names, more []string) []string {
+	if names == nil {
+		return slices.Clone(more)
+	}
+	return append(names, slices.DeleteFunc(slices.Clone(more), func(name string) bool { return slices.Contains(names, name) })...)
 }
 
 func (r Result) whyUncompared() string {

@@ -105,6 +105,14 @@ type Result struct {
 	Downloads int64 `json:"downloads,omitempty"`
 	// NewerRelease is a later release of a regressed crate that builds on the end side.
 	NewerRelease string `json:"newer_release,omitempty"`
+	// Baseline names the experiment in which the subject failed in the same way, if the start side was left out for that.
+	Baseline string `json:"baseline,omitempty"`
+	// Candidates names the parts of a rollup that reproduce a regression by themselves. It is nil where none was tried.
+	Candidates []string `json:"candidates,omitzero"`
+	// UnclearCandidates hit a limit or a fault, or broke the subject in another way.
+	UnclearCandidates []string `json:"unclear_candidates,omitempty"`
+	// Combination means that every candidate builds the subject, so that only they together break it.
+	Combination bool `json:"combination,omitempty"`
 	// Confirmed means that this subject's difference repeated from a clean state.
 	Confirmed bool `json:"confirmed,omitempty"`
 	// Worker names the fleet's worker that built the subject, and ConfirmingWorker the one that built it again.
@@ -139,6 +147,8 @@ type Side struct {
 	// subject's source, or from outside it. Such code may act by chance, which the compiler does not.
 	RanOwnCode        bool `json:"ran_own_code,omitempty"`
 	RanDependencyCode bool `json:"ran_dependency_code,omitempty"`
+	// FailureID is the same for builds that fail in the same way. It is empty for one that passed, hit a limit or gave no reason.
+	FailureID string `json:"failure_id,omitempty"`
 }
 
 // Message is one error, warning or crash of the compiler.

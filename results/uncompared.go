@@ -19,7 +19,7 @@ type Uncompared struct {
 func uncompared(start, end *survey, lost []Unit) []Uncompared {
 	parts := []Uncompared{}
 	seen := map[[2]string]bool{}
-	for _, part := range slices.Concat(leftOut(start, end), leftOut(end, start), unbuilt(start, end, lost), crashedSuites(start, end)) {
+	for _, part := range slices.Concat(leftOut(start, end), leftOut(end, start), unbuilt(start, end, lost), crashedSuites(start, end), unmatchedTests(start, end)) {
 		if key := [2]string{part.Kind, part.Name}; !seen[key] {
 			seen[key] = true
 			parts = append(parts, part)
@@ -113,6 +113,8 @@ func (e explainer) why(unit Unit) string {
 	switch {
 	case e.start.built[unit] || e.end.built[unit]:
 		return "one side's cargo stopped before it"
+	case own != "" && e.start.Outcome == NotRun:
+		return "fails on the end side, and the start side was not built: " + own
 	case own != "":
 		return "builds on neither side: " + own
 	case e.elsewhere != "":
@@ -131,6 +133,17 @@ func crashedSuites(start, end *survey) []Uncompared {
 			parts = append(parts, Uncompared{"suite", test.Suite.FullName(), "ends early on both sides, so some tests may not have run"})
 		} else if test.Unrun && !test.Passed && ran && !passed {
 			parts = append(parts, Uncompared{"target", "doctest " + test.Name, "compiles on neither side"})
+		}
+	}
+	return parts
+}
+
+// unmatchedTests finds the suites with tests that fail where there is no start side to compare them with.
+func unmatchedTests(start, end *survey) []Uncompared {
+	var parts []Uncompared
+	for _, test := range end.Tests {
+		if start.Outcome == NotRun && !test.Passed {
+			parts = append(parts, Uncompared{"suite", test.Suite.FullName(), "fails on the end side, and the start side was not built: " + test.Label()})
 		}
 	}
 	return parts

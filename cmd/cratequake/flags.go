@@ -123,6 +123,9 @@ func (f *buildFlags) parse() (request experiment.Request, tuning check.Tuning, e
 	if err := f.parseToolchains(&request); err != nil {
 		return request, tuning, err
 	}
+	if err := f.parseShortcuts(&request); err != nil {
+		return request, tuning, err
+	}
 	tuning, err = f.tuningFlags.parse()
 	return request, tuning, err
 }
@@ -160,6 +163,29 @@ func (f *buildFlags) parseToolchains(request *experiment.Request) error {
 		if _, err := toolchain.Parse(base + *name); err != nil {
 			return fmt.Errorf("--%s: %w", flag, err)
 		}
+	}
+	return nil
+}
+
+// parseShortcuts checks the baseline, and names each candidate once and in one spelling.
+func (f *buildFlags) parseShortcuts(request *experiment.Request) error {
+	if f.set.Changed("baseline") && request.Baseline == "" {
+		return fault.Input("--baseline is empty; name an earlier experiment, as `cratequake list` shows them")
+	}
+	var names []string
+	for _, name := range request.Candidates {
+		name = strings.TrimSpace(name)
+		if pull, err := github.ParsePullRequest(name); err == nil {
+			name = pull.String()
+		} else if _, err := toolchain.Parse(name); err != nil && name != "" {
+			return fmt.Errorf("--candidates takes toolchains and pull requests, parted by commas: %w", err)
+		}
+		if name != "" && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	if request.Candidates = names; f.set.Changed("candidates") && len(names) == 0 {
+		return fault.Input("--candidates is empty; name the rollup's toolchains or pull requests, as in 129249,129301")
 	}
 	return nil
 }
@@ -214,7 +240,7 @@ type spreadFlags struct {
 func addSpreadFlags(set *pflag.FlagSet) *spreadFlags {
 	f := &spreadFlags{set: set, access: addAccessFlags(set, "", "submit to the fleet at this address, and follow it")}
 	set.IntVar(&f.priority, "priority", 0, "with --fleet, an experiment with a higher number goes first")
-	set.StringVar(&f.shard, "shard", "", "I/N: take only every Nth subject from the Ith on; the merge command joins the shards")
+	set.StringVar(&f.shard, "shard", "", "I/N: take only the Ith of N parts of the list; the merge command joins the shards")
 	return f
 }
 

@@ -32,6 +32,8 @@ func addComparisonFlags(command *cobra.Command) *comparison {
 	flags := command.Flags()
 	c := &comparison{buildFlags: addBuildFlags(flags)}
 	flags.BoolVar(&c.request.RegressionsOnly, "regressions-only", false, "build the start side only where the end side fails")
+	flags.StringVar(&c.request.Baseline, "baseline", "", "build the start side only where the end side fails otherwise than in this experiment")
+	flags.StringSliceVar(&c.request.Candidates, "candidates", nil, "the toolchains or pull requests of a rollup; each is tried on the regressions")
 	c.policy = addPolicyFlags(flags)
 	flags.BoolVar(&c.dryRun, "dry-run", false, "print the subjects in canonical form, and build nothing")
 	return c
@@ -77,7 +79,8 @@ func (a *cli) runCommand() *cobra.Command {
 	flags := addComparisonFlags(command)
 	flags.spread = addSpreadFlags(set)
 	verdicts := set.StringSlice("verdict", nil, "with retry:NAME, take only the subjects that had this verdict")
-	set.Uint64Var(&subjects.SelectOptions.Seed, "seed", 0, "decides which crates random-N picks")
+	set.Uint64Var(&subjects.SelectOptions.Seed, "seed", 0, "decides which crates random-N picks, and the order of --budget")
+	budget := set.Duration("budget", 0, "take the subjects in a random order, and begin none after this time, such as 30m")
 	set.StringVar(&subjects.SelectOptions.Dump, "dump", "", "the registry's database dump, as a file or URL (default the registry's own)")
 	overrides := set.String("overrides", "", "crater's config.toml, for its skips and its memory limit")
 	set.IntVar(&subjects.ListOptions.MaxSubjects, "max-subjects", subject.DefaultMaxSubjects, "most entries in a list")
@@ -85,6 +88,9 @@ func (a *cli) runCommand() *cobra.Command {
 	command.RunE = a.action(func(args []string) (err error) {
 		if subjects.List != "" && subjects.Selection != "" {
 			return fault.Input("--list and --crates both give the subjects; drop one")
+		}
+		if set.Changed("budget") && *budget <= 0 {
+			return fault.Input("--budget must be above zero, as in 30m; leave it out to check every subject")
 		}
 		if subjects.Verdicts, err = parseVerdicts(*verdicts); err != nil {
 			return err
@@ -100,7 +106,7 @@ func (a *cli) runCommand() *cobra.Command {
 				flags.memory.bytes = limit
 			}
 		}
-		return a.compare(experiment.Options{Name: args[0], Subjects: subjects}, flags)
+		return a.compare(experiment.Options{Name: args[0], Subjects: subjects, Budget: *budget}, flags)
 	})
 	return command
 }
@@ -177,8 +183,14 @@ func (a *cli) printSubjects(subjects experiment.Subjects, shard experiment.Shard
 	type listed struct {
 		Subject string `json:"subject"`
 	}
+	hand, err := shard.Deal(a.ctx, spool, a.app.Registry)
+	if err != nil && a.ctx.Err() == nil {
+		a.notice("a run may deal otherwise than is shown here: " + err.Error())
+	} else if err != nil {
+		return err
+	}
 	out := bufio.NewWriter(a.screen.stdout)
-	for entry, err := range shard.Filter(spool.Entries()) {
+	for entry, err := range hand.Entries() {
 		if err == nil && a.json {
 			err = emit(a, listed{entry.Subject})
 		} else if err == nil {

@@ -43,7 +43,7 @@ func (a *cli) shellCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		input, err := schedule.InputOf(a.ctx, store, entry, about.Name)
+		input, err := schedule.InputOf(a.ctx, store, entry, schedule.Earlier{RetryOf: about.Name})
 		if err != nil {
 			return err
 		}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"cratequake/internal/app"
+	"cratequake/internal/report/digest"
 	"cratequake/internal/text/redact"
 	"cratequake/internal/text/shell"
 	"cratequake/results"
@@ -51,6 +52,12 @@ func (a *cli) conclude(outcome app.Outcome) error {
 // summary leaves out for `check` what that has printed in full.
 func (a *cli) summary(outcome app.Outcome) (string, error) {
 	about, text := outcome.Experiment, tallyText(outcome.Tally, outcome.Coverage)
+	if about.Baseline != "" {
+		text += digest.BaselineCaveat + "\n"
+	}
+	if outcome.Sample != nil {
+		text += digest.SampleText(*outcome.Sample) + "\nTo check the rest: cratequake run " + shell.Line(about.Name) + "\n"
+	}
 	if about.Temporary {
 		return text, nil
 	}
@@ -75,7 +82,24 @@ func (a *cli) summary(outcome app.Outcome) (string, error) {
 	if len(changes) > mostChanges {
 		text += "\nAnd " + count(len(changes)-mostChanges, "more change") + ".\n"
 	}
-	return text + fmt.Sprintf("\nMore: cratequake causes %s --by change; cratequake report %[1]s --out DIR\n", shell.Line(about.Name)), nil
+	rollup, err := a.rollupText(store, about)
+	return text + rollup + fmt.Sprintf("\nMore: cratequake causes %s --by change; cratequake report %[1]s --out DIR\n", shell.Line(about.Name)), err
+}
+
+func (a *cli) rollupText(store *results.Store, about results.Experiment) (string, error) {
+	if len(about.Candidates) == 0 {
+		return "", nil
+	}
+	run, err := digest.Open(a.ctx, store, about.Name)
+	if err != nil {
+		return "", err
+	}
+	sections, err := run.Rollup(a.ctx)
+	text := "\n" + digest.RollupCaveat + "\n"
+	for _, section := range sections {
+		text += "  " + section.Heading() + ": " + section.Text + "\n"
+	}
+	return text, err
 }
 
 // unansweredText gives the first few details, since those name the limit or the fault and what to do.

@@ -37,6 +37,9 @@ func heading(about results.Experiment, total, unfinished int) string {
 	if about.Thorough {
 		text += ", thorough"
 	}
+	if about.Baseline != "" {
+		text += ", baseline " + about.Baseline
+	}
 	switch unfinished {
 	case total:
 	case 0:
@@ -68,7 +71,11 @@ func gist(result results.Result) string {
 }
 
 func resultLine(result results.Result) string {
-	return strings.TrimSuffix(fmt.Sprintf("%s: %s: %s", result.Subject, verdictText(result), gist(result)), ": ")
+	line := strings.TrimSuffix(fmt.Sprintf("%s: %s: %s", result.Subject, verdictText(result), gist(result)), ": ")
+	if blame := digest.Blame(result); blame != "" {
+		line += " (" + redact.Line(blame) + ")"
+	}
+	return line
 }
 
 // mostMessages is how many of a subject's messages are shown before the rest are counted.
@@ -84,6 +91,9 @@ func resultInFull(result results.Result, experiment string) string {
 	text.WriteString("\n")
 	if result.Detail != "" {
 		text.WriteString(indent(result.Detail))
+	}
+	if blame := digest.Blame(result); blame != "" {
+		text.WriteString(indent(redact.Line(blame)))
 	}
 	for _, adjustment := range result.Adjustments {
 		text.WriteString("  adjusted on both sides: " + redact.Line(adjustment.Detail) + "\n")

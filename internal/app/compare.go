@@ -120,9 +120,16 @@ func (a *App) submit(ctx context.Context, host experiment.Host, c Comparison) (O
 	})
 	submission := submitter.Submission{
 		Store: host.Store, Experiment: run.Experiment, Pinner: host.Pinner, Tuning: c.Tuning, Priority: c.Fleet.Priority,
-		Dependencies: func(crate string) []string { return known()(crate) },
+		Earlier: run.Earlier, Budget: c.Budget,
 	}
-	err = c.begin(ctx, host.Store, run)
+	unfinished, err := run.Unfinished(ctx)
+	if err == nil {
+		submission.Survey, err = run.Survey(ctx, unfinished)
+	}
+	submission.Survey.Named = func(crate string) []string { return known()(crate) }
+	if err == nil {
+		err = c.begin(ctx, host.Store, run)
+	}
 	if err == nil {
 		err = submitter.Work(ctx, link, submission, c.Finished)
 	}

@@ -99,9 +99,10 @@ func (a *App) regressedParts(ctx context.Context, name, id string) (parts []resu
 // bisectionOf prepares a search with an experiment's settings. It has no job yet.
 func (a *App) bisectionOf(ctx context.Context, about results.Experiment, options BisectOptions) (search triage.Bisection, err error) {
 	search.Tuning = options.Tuning
-	if search.Settings, _, err = experiment.SettingsOf(about); err != nil {
+	if search.Settings, err = experiment.SettingsOf(about); err != nil {
 		return search, err
 	}
+	search.Settings.Candidates = nil
 	if search.Machine, err = a.Machine(ctx); err != nil {
 		return search, err
 	}

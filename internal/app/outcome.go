@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 
+	"cratequake/internal/subject/sample"
 	"cratequake/internal/triage"
 	"cratequake/results"
 )
@@ -32,6 +33,8 @@ type Outcome struct {
 	Slower int
 	// Faulted counts the subjects that met a fault of the machine or the network, and that resuming checks again.
 	Faulted int
+	// Sample is set where a time budget left subjects out on purpose.
+	Sample *sample.Estimate
 	// Stopped is the fault that ended the work early, if any.
 	Stopped error
 }
@@ -46,8 +49,10 @@ const (
 	Unfinished
 )
 
-// Finished reports whether every subject was tried.
-func (o Outcome) Finished() bool { return o.Stopped == nil && o.Tally.Pending == 0 }
+// Finished reports whether every subject was tried, or all that a time budget allowed.
+func (o Outcome) Finished() bool {
+	return o.Stopped == nil && (o.Tally.Pending == 0 || o.Sample != nil)
+}
 
 // Changes counts the changed subjects that fail the outcome.
 func (o Outcome) Changes() int {
@@ -89,6 +94,9 @@ func conclude(ctx context.Context, store *results.Store, about results.Experimen
 		return Outcome{}, errors.Join(stopped, err)
 	}
 	outcome := Outcome{Experiment: about, Tally: tally, Coverage: coverage, Policy: policy, Faulted: unfinished - tally.Pending, Stopped: stopped}
+	if outcome.Sample, err = sample.Of(ctx, store, about, tally); err != nil {
+		return Outcome{}, errors.Join(stopped, err)
+	}
 	failing := []results.Verdict{results.Regressed}
 	if policy.FailOnChanged {
 		failing = append(failing, results.Changed)

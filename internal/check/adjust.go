@@ -27,6 +27,11 @@ type comparison struct {
 	firstStage, endStage int
 }
 
+// mayBeAdjusted is false for a regression, which that could only hide, and for a failure that the baseline could not mend either.
+func (c comparison) mayBeAdjusted() bool {
+	return c.result.Verdict != results.Regressed && c.result.Baseline == ""
+}
+
 // Compare builds both sides, or reuses their builds, and compares them. While the start side fails in a way that
 // has a remedy, it adjusts both sides alike and compares again.
 func (t *Trial) Compare(ctx context.Context) (result results.Result, err error) {
@@ -43,10 +48,13 @@ func (t *Trial) Compare(ctx context.Context) (result results.Result, err error) 
 }
 
 func (t *Trial) compareAdjusting(ctx context.Context) (results.Result, error) {
+	if err := t.adoptBaselineAdjustments(ctx); err != nil {
+		return results.Result{}, err
+	}
 	t.searchKey = t.adjustmentsKey()
 	known, found := t.searches().Get(t.searchKey)
 	if found && t.checker.reuses() && time.Since(known.At) < lockfileLife {
-		t.lockfile, t.advice = known.Lockfile, known.Advice
+		t.lockfile, t.advice, t.recipe.Adjustments = known.Lockfile, known.Advice, nil
 		if err := t.adjust(ctx, known.Adjustments); err != nil {
 			return results.Result{}, err
 		}
@@ -54,8 +62,7 @@ func (t *Trial) compareAdjusting(ctx context.Context) (results.Result, error) {
 	}
 	best, err := t.tryRecipe(ctx)
 	tried := map[string]bool{}
-	// A regression is never adjusted: that could only hide it.
-	for round := 0; round < mostAdjustingRounds && err == nil && best.result.Verdict != results.Regressed; round++ {
+	for round := 0; round < mostAdjustingRounds && err == nil && best.mayBeAdjusted(); round++ {
 		var next proposal
 		next, err = t.propose(ctx, best, tried)
 		if err != nil || len(next.adjustments) == 0 {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"cratequake/cargo"
+	"cratequake/internal/cache/diskbudget"
 	"cratequake/internal/fault"
 	"cratequake/internal/subject"
 	"cratequake/internal/text/redact"
@@ -34,6 +35,10 @@ type Job struct {
 	Copy *FolderCopy
 	// Provisional means that a difference may yet prove flaky on another machine, so its builds are not kept for reuse.
 	Provisional bool
+	// Baseline, if set, is how the subject fared in an earlier experiment.
+	Baseline *Baseline
+	// Uses tells the dependency store which of the subject's packages later subjects need.
+	Uses diskbudget.Uses
 }
 
 // Following returns the job that builds what an earlier record of this subject did: the same revision, project,
@@ -80,6 +85,7 @@ func (c *Checker) Check(ctx context.Context, job Job, review Review) (results.Re
 	return c.withRetries(ctx, func() (results.Record, error) {
 		trial := c.NewTrial(job)
 		defer trial.Close()
+		defer c.forecast.Begin(job.Uses)()
 		record, err := trial.check(ctx, review)
 		job.Revision = trial.revision
 		return record, err
@@ -165,6 +171,7 @@ func (t *Trial) check(ctx context.Context, review Review) (results.Record, error
 	if err == nil || errors.Is(err, ErrReviewUnfinished) {
 		t.remember(result.Verdict)
 		result.NewerRelease = t.newerRelease(ctx, result)
+		t.tryCandidates(ctx, &result)
 	}
 	return t.reviewed(result, err)
 }
@@ -186,6 +193,10 @@ func (t *Trial) recordOf(result results.Result, retry bool) results.Record {
 		result.Adjustments = t.recipe.Adjustments
 	}
 	result.Uncompared = t.withLeftOut(result.Uncompared)
+	// On a fleet the candidates are tried before the review.
+	if result.Verdict != results.Regressed {
+		result.Candidates, result.UnclearCandidates, result.Combination = nil, nil, false
+	}
 	return results.Record{Result: result, Stages: t.stages, Lockfile: t.lockfile, Retry: retry || t.unfinished}
 }
 

@@ -22,6 +22,8 @@ type Rebuild struct {
 	Unrecorded bool
 	// Clean reuses no compiled dependency.
 	Clean bool
+	// Rerun runs every build script and macro again, and reuses only compilations that none of them has a hand in.
+	Rerun bool
 	// Locked, Source and OnlyTests are as in cargo.BuildOptions. Locked defaults to the trial's own.
 	Locked    *cargo.Locked
 	Source    string
@@ -31,31 +33,40 @@ type Rebuild struct {
 }
 
 // compareOnce compares the sides under the present recipe.
-func (t *Trial) compareOnce(ctx context.Context) (results.Result, error) {
+func (t *Trial) compareOnce(ctx context.Context) (result results.Result, err error) {
+	err = t.fetchingLittle(ctx, func() error {
+		result, err = t.compare(ctx)
+		return err
+	})
+	return result, err
+}
+
+// fetchingLittle runs builds without the fetches that are likely to be needless, and once more with them if they were not.
+func (t *Trial) fetchingLittle(ctx context.Context, builds func() error) error {
 	earlier := len(t.stages)
 	t.presuming = true
-	result, err := t.compare(ctx)
+	err := builds()
 	t.presuming = false
 	if !errors.Is(err, cargo.ErrPresumed) {
-		return result, err
+		return err
 	}
 	// Fetching may mend the lockfile, so a side that has been built is built again.
 	fetches := slices.DeleteFunc(t.stages[earlier:], func(stage results.Stage) bool { return stage.Side != "" })
 	t.stages = t.stages[:earlier+len(fetches)]
 	clear(t.reports)
 	if _, err := t.fetchDependencies(ctx); err != nil {
-		return results.Result{}, err
+		return err
 	}
-	return t.compare(ctx)
+	return builds()
 }
 
 func (t *Trial) compare(ctx context.Context) (results.Result, error) {
 	if err := t.settleLockfile(ctx); err != nil {
 		return results.Result{}, err
 	}
-	order := []string{results.StartSide, results.EndSide}
-	if t.checker.setup.Settings.RegressionsOnly {
-		order = []string{results.EndSide, results.StartSide}
+	order, endFirst := []string{results.StartSide, results.EndSide}, t.checker.setup.Settings.RegressionsOnly
+	if endFirst {
+		slices.Reverse(order)
 	}
 	t.reports[results.StartSide] = cargo.Report{Build: results.Build{Side: results.Side{Outcome: results.NotRun}}}
 	for _, side := range order {
@@ -64,8 +75,11 @@ func (t *Trial) compare(ctx context.Context) (results.Result, error) {
 			return results.Result{}, err
 		}
 		t.reports[side] = report
-		if t.checker.setup.Settings.RegressionsOnly && report.Build.Outcome == results.Pass {
-			break
+		if !endFirst || side != results.EndSide {
+			continue
+		}
+		if result, enough := t.withoutStart(report); enough {
+			return result, nil
 		}
 	}
 	return Judge(t.reports[results.StartSide], t.reports[results.EndSide]), nil
@@ -148,6 +162,7 @@ func (t *Trial) request(side, dir string, how Rebuild, limits sandbox.Limits) Bu
 			Adjustments: t.recipe.Adjustments, SerialTests: how.serialTests, Thorough: t.checker.setup.Settings.Thorough,
 		},
 		Image: t.image, Toolchain: t.side(side).Toolchain, Locked: how.Locked, Clean: how.Clean || t.checker.setup.Tuning.NoCache,
+		Rerun: how.Rerun,
 	}
 }
 

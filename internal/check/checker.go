@@ -3,6 +3,7 @@ package check
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"sync"
@@ -10,6 +11,7 @@ import (
 	"cratequake/cargo"
 	"cratequake/images"
 	"cratequake/internal/cache/buildcache"
+	"cratequake/internal/cache/diskbudget"
 	"cratequake/internal/check/pin"
 	"cratequake/internal/fault"
 	"cratequake/internal/registry"
@@ -33,6 +35,17 @@ type Settings struct {
 	ForcePatch bool `json:"force_patch,omitempty"`
 	// AsIs makes no adjustments.
 	AsIs bool `json:"as_is,omitempty"`
+	// Candidates are tried in place of End on each regression.
+	Candidates []Candidate `json:"candidates,omitempty"`
+}
+
+// Sides lists every pinned toolchain, for the caller to read or to replace.
+func (s *Settings) Sides() []*pin.Side {
+	sides := []*pin.Side{&s.Start, &s.End}
+	for i := range s.Candidates {
+		sides = append(sides, &s.Candidates[i].Side)
+	}
+	return sides
 }
 
 // Tuning may change from one run of an experiment to the next. Zero values are the defaults.
@@ -64,10 +77,13 @@ type Checker struct {
 	*Machine
 	setup    Setup
 	registry *registry.Client
-	// resolver gives nil when a side's own cargo will do.
 	// widened maps a toolchain and the parts asked of it to the answer. See widen.
-	widened  sync.Map
+	widened sync.Map
+	// resolver gives nil when a side's own cargo will do.
 	resolver func() *cargo.Toolchain
+	// candidates has a checker for each of the settings' candidates, with that as its end side.
+	candidates []*Checker
+	forecast   diskbudget.Forecast
 }
 
 // NewChecker makes sure that both sides run in the image, before any subject is blamed for it.
@@ -93,6 +109,15 @@ func (m *Machine) NewChecker(ctx context.Context, setup Setup) (*Checker, error)
 	c.resolver = sync.OnceValue(func() *cargo.Toolchain { return c.findResolver(ctx) })
 	if err := c.preflight(ctx); err != nil {
 		return nil, err
+	}
+	for _, candidate := range setup.Settings.Candidates {
+		alone := setup
+		alone.Settings.End, alone.Settings.Candidates = candidate.Side, nil
+		checker, err := m.NewChecker(ctx, alone)
+		if err != nil {
+			return nil, fmt.Errorf("the candidate %s: %w", candidate.Name, err)
+		}
+		c.candidates = append(c.candidates, checker)
 	}
 	return c, nil
 }
@@ -137,7 +162,12 @@ func (c *Checker) KeepBudget(last bool) {
 	if size == 0 {
 		return
 	}
-	if err := c.budget.Keep(size, last); err != nil {
+	settings := c.setup.Settings
+	toolchains := []string{settings.End.Toolchain.ID}
+	if !settings.RegressionsOnly {
+		toolchains = append(toolchains, settings.Start.Toolchain.ID)
+	}
+	if err := c.budget.Keep(size, last, func() diskbudget.Needed { return c.forecast.Needed(toolchains) }); err != nil {
 		c.noticeOnce("the caches could not be shrunk: " + err.Error())
 	}
 }

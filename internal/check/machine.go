@@ -55,8 +55,8 @@ type BuildRequest struct {
 	Image     images.Image
 	Toolchain toolchain.Resolved
 	Locked    *cargo.Locked
-	// Clean reuses no compiled dependency.
-	Clean bool
+	// Clean and Rerun are as in Rebuild.
+	Clean, Rerun bool
 }
 
 // Machine is what all checks of one process share.

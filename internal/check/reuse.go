@@ -47,10 +47,16 @@ func (t *Trial) settleLockfile(ctx context.Context) error {
 		return nil
 	}
 	cache := buildcache.Cache[lockfileKey, resolved]{Dir: t.checker.Dirs.Lockfiles()}
-	key := lockfileKey{Source: t.sourceKey(), Adjustments: t.recipe.Adjustments, Patched: t.patched()}
+	anyRust := lockfileKey{Source: t.sourceKey(), Adjustments: t.recipe.Adjustments, Patched: t.patched()}
+	key := anyRust
 	key.OldestRust, key.OldestCargo = cargo.Oldest(t.toolchain(results.StartSide), t.toolchain(results.EndSide))
 	if t.checker.reuses() {
-		if known, found := cache.Get(key); found && time.Since(known.At) < lockfileLife {
+		known, found := cache.Get(anyRust)
+		if !found {
+			known, found = cache.Get(key)
+			found = found && time.Since(known.At) < lockfileLife
+		}
+		if found {
 			t.lockfile, t.workspace = known.Lockfile, known.Workspace
 			return t.updatePatched(ctx)
 		}
@@ -58,6 +64,10 @@ func (t *Trial) settleLockfile(ctx context.Context) error {
 	locked, err := t.fetchDependencies(ctx)
 	if err != nil {
 		return err
+	}
+	// Where no version was chosen, neither the day nor the toolchains make a difference.
+	if locked.NothingChosen() && len(key.Patched) == 0 {
+		key = anyRust
 	}
 	if t.checker.reuses() {
 		_ = cache.Put(key, resolved{t.lockfile, locked.Workspace(), time.Now()})

@@ -15,10 +15,12 @@ import (
 	"cratequake/images"
 	"cratequake/internal/check"
 	"cratequake/internal/check/pin"
+	"cratequake/internal/experiment/schedule"
 	"cratequake/internal/fault"
 	"cratequake/internal/github"
 	"cratequake/internal/home"
 	"cratequake/internal/registry"
+	"cratequake/internal/text/redact"
 	"cratequake/internal/toolchain"
 	"cratequake/results"
 )
@@ -38,6 +40,8 @@ type Options struct {
 	Shard Shard
 	// Elsewhere means that a fleet does the building. The run then has no Checker, and its machine needs no engine.
 	Elsewhere bool
+	// Budget, if set, has this run take the subjects in a random order, and begin none after that time.
+	Budget time.Duration
 }
 
 // Host supplies what an experiment needs. Each function is called only when needed, so that a mistake in a
@@ -55,9 +59,12 @@ type Run struct {
 	Experiment results.Experiment
 	Checker    *check.Checker
 
-	store   *results.Store
+	// Earlier is what the experiment draws on.
+	Earlier schedule.Earlier
+
+	host    Host
+	options Options
 	lock    *flock.Flock
-	retryOf string
 	// withCredentials is the spool's, for a list that was given again.
 	withCredentials map[string]string
 }
@@ -67,7 +74,7 @@ func Open(ctx context.Context, host Host, options Options) (run *Run, err error)
 	if err := CheckName(options.Name); err != nil {
 		return nil, err
 	}
-	run = &Run{store: host.Store}
+	run = &Run{host: host, options: options}
 	if !options.Elsewhere {
 		if run.lock, err = Claim(host.Dirs, options.Name); err != nil {
 			return nil, err
@@ -78,10 +85,25 @@ func Open(ctx context.Context, host Host, options Options) (run *Run, err error)
 	} else if err == nil {
 		err = run.resume(ctx, host, options)
 	}
+	if err == nil {
+		err = run.findEarlier(ctx)
+	}
+	if err == nil && options.Budget > 0 {
+		err = run.settleSeed(ctx)
+	}
 	if err != nil {
 		return nil, errors.Join(err, run.Close())
 	}
 	return run, nil
+}
+
+// settleSeed keeps an earlier budget's order, so that the sample grows.
+func (r *Run) settleSeed(ctx context.Context) error {
+	if r.Experiment.SampleSeed != nil && !r.options.Typed("seed") {
+		return nil
+	}
+	r.Experiment.SampleSeed = new(r.options.Subjects.SelectOptions.Seed)
+	return r.host.Store.SetSampleSeed(ctx, r.Experiment.Name, *r.Experiment.SampleSeed)
 }
 
 // Close lets other processes at the experiment.
@@ -104,11 +126,18 @@ func (r *Run) create(ctx context.Context, host Host, options Options) (err error
 	if !options.Subjects.given() {
 		return fault.Input("there is no experiment %q to resume; give its subjects with --list or --crates", options.Name)
 	}
+	if _, err := findBaseline(ctx, host.Store, options.Request); err != nil {
+		return err
+	}
 	spool, err := r.readSubjects(ctx, host, options.Subjects)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, spool.Close()) }()
+	hand, err := options.Shard.Deal(ctx, spool, host.Registry)
+	if err != nil {
+		return err
+	}
 	// A missing engine is reported before any toolchain is downloaded.
 	var machine *check.Machine
 	if !options.Elsewhere {
@@ -127,18 +156,26 @@ func (r *Run) create(ctx context.Context, host Host, options Options) (err error
 		}
 		image = r.Checker.Image()
 	}
-	encoded, err := json.Marshal(plan{Request: options.Request.masked(), Settings: settings, Subjects: subjects, Shard: options.Shard, Defaulted: options.Defaulted})
+	encoded, err := json.Marshal(plan{
+		Request: options.Request.masked(), Settings: settings, Subjects: subjects, Shard: options.Shard, Places: hand.places,
+		Defaulted: options.Defaulted,
+	})
 	if err != nil {
 		return err
 	}
-	r.retryOf = subjects.RetryOf
 	r.Experiment = results.Experiment{
 		Name: options.Name, Created: time.Now().UTC().Truncate(time.Second), Start: settings.Start.Describe(), End: settings.End.Describe(),
 		Mode: string(settings.Mode), CapLints: settings.CapLints, Image: image.Name, ImageID: image.ID,
 		PullRequest: options.Request.PullRequest, RegressionsOnly: settings.RegressionsOnly, AsIs: settings.AsIs,
 		Thorough: settings.Thorough, ForcePatch: settings.ForcePatch, Temporary: options.Temporary, Plan: encoded,
+		Baseline: options.Request.Baseline,
 	}
-	if err := host.Store.Create(ctx, r.Experiment, options.Shard.Filter(spool.Entries())); err != nil || !options.Temporary {
+	for _, candidate := range settings.Candidates {
+		described := candidate.Side.Describe()
+		described.Name = candidate.Name
+		r.Experiment.Candidates = append(r.Experiment.Candidates, described)
+	}
+	if err := host.Store.Create(ctx, r.Experiment, hand.Entries()); err != nil || !options.Temporary {
 		return err
 	}
 	return pruneChecks(ctx, host.Store, host.Dirs)
@@ -181,22 +218,49 @@ func pinSides(ctx context.Context, pinner *pin.Pinner, request Request, targets 
 		return check.Settings{}, fault.Input("--force-patch needs a patch; add one, as in --end stable+patch=mylib=./")
 	}
 	settings := request.Settings()
-	for _, side := range []struct {
-		name   string
-		pinned *pin.Side
-	}{{start, &settings.Start}, {end, &settings.End}} {
-		spec, err := toolchain.Parse(side.name)
+	pinSide := func(name string) (pin.Side, error) {
+		spec, err := toolchain.Parse(name)
 		if err != nil {
-			return check.Settings{}, err
+			return pin.Side{}, err
 		}
+		side, err := pinner.PinSide(ctx, spec, request.Mode, targets)
 		// Without a server to ask, a mistyped name cannot be told from a missing one.
-		if *side.pinned, err = pinner.PinSide(ctx, spec, request.Mode, targets); fault.IsTransient(err) {
-			return check.Settings{}, fault.Input("%w", err)
-		} else if err != nil {
-			return check.Settings{}, err
+		if fault.IsTransient(err) {
+			err = fault.Input("%w", err)
 		}
+		return side, err
+	}
+	if settings.Start, err = pinSide(start); err != nil {
+		return settings, err
+	}
+	if settings.End, err = pinSide(end); err != nil {
+		return settings, err
+	}
+	for _, name := range request.Candidates {
+		candidate := check.Candidate{Name: redact.Secrets(name)}
+		if name, err = request.candidateToolchain(ctx, name, end, pinner.Notice); err == nil {
+			candidate.Side, err = pinSide(name)
+		}
+		if err != nil {
+			return settings, fmt.Errorf("the candidate %s: %w", candidate.Name, err)
+		}
+		settings.Candidates = append(settings.Candidates, candidate)
 	}
 	return settings, nil
+}
+
+// candidateToolchain gives a pull request's try build the suffixes of the end toolchain, since it cannot be typed with any.
+func (r Request) candidateToolchain(ctx context.Context, candidate, end string, notice func(string)) (string, error) {
+	if _, err := github.ParsePullRequest(candidate); err != nil {
+		return candidate, nil //nolint:nilerr // It is a toolchain then.
+	}
+	spec, err := toolchain.Parse(end)
+	if err != nil {
+		return "", err
+	}
+	r.PullRequest, r.Start, r.End = candidate, "", spec.Suffixes()
+	_, build, err := r.Toolchains(ctx, notice)
+	return build, err
 }
 
 func checkerFor(ctx context.Context, machine *check.Machine, settings check.Settings, imageName string, tuning check.Tuning) (*check.Checker, error) {
@@ -237,7 +301,6 @@ func (r *Run) resume(ctx context.Context, host Host, options Options) error {
 	if err != nil {
 		return err
 	}
-	r.retryOf = stored.Subjects.RetryOf
 	r.Checker, err = Reopen(ctx, machine, r.Experiment, check.Setup{Tuning: options.Tuning})
 	return err
 }
@@ -266,11 +329,10 @@ func Reopen(ctx context.Context, machine *check.Machine, stored results.Experime
 		return nil, err
 	}
 	settings := p.Settings
-	if settings.Start, err = machine.ReopenSide(ctx, settings.Start); err != nil {
-		return nil, err
-	}
-	if settings.End, err = machine.ReopenSide(ctx, settings.End); err != nil {
-		return nil, err
+	for _, side := range settings.Sides() {
+		if *side, err = machine.ReopenSide(ctx, *side); err != nil {
+			return nil, err
+		}
 	}
 	// A tag can move, so the recorded id comes first. The host image is made anew, for its mounts.
 	name := stored.Image

@@ -32,7 +32,7 @@ func TestCreatingPinsTheSidesAndStoresEachSubjectOnce(t *testing.T) {
 	if !strings.Contains(stored.Start.Version, "1.90.0") || !strings.Contains(stored.End.Version, "1.91.0") || stored.ImageID != "scripted" {
 		t.Errorf("stored %+v", stored)
 	}
-	settings, _, err := SettingsOf(stored)
+	settings, err := SettingsOf(stored)
 	must(t, err)
 	pinned, _, err := Pinned(t.Context(), f.Store)
 	if want := []string{settings.Start.Toolchain.ID, settings.End.Toolchain.ID}; err != nil || want[0] == "" || !slices.Equal(pinned, want) {

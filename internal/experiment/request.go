@@ -4,6 +4,7 @@ package experiment
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -32,12 +33,16 @@ type Request struct {
 	Thorough        bool           `json:"thorough,omitempty"`
 	AsIs            bool           `json:"as_is,omitempty"`
 	ForcePatch      bool           `json:"force_patch,omitempty"`
+	// Baseline names an earlier experiment, and implies RegressionsOnly.
+	Baseline string `json:"baseline,omitempty"`
+	// Candidates are toolchains or pull requests.
+	Candidates []string `json:"candidates,omitempty"`
 }
 
 // Settings are the request's, with sides yet to be pinned.
 func (r Request) Settings() check.Settings {
 	return check.Settings{
-		Mode: r.Mode, CapLints: r.CapLints, Limits: r.Limits, RegressionsOnly: r.RegressionsOnly, AsIs: r.AsIs,
+		Mode: r.Mode, CapLints: r.CapLints, Limits: r.Limits, RegressionsOnly: r.RegressionsOnly || r.Baseline != "", AsIs: r.AsIs,
 		Thorough: r.Thorough, ForcePatch: r.ForcePatch,
 	}
 }
@@ -45,6 +50,10 @@ func (r Request) Settings() check.Settings {
 // masked is the request as it may be stored.
 func (r Request) masked() Request {
 	r.Start, r.End = redact.Secrets(r.Start), redact.Secrets(r.End)
+	r.Candidates = slices.Clone(r.Candidates)
+	for i, candidate := range r.Candidates {
+		r.Candidates[i] = redact.Secrets(candidate)
+	}
 	return r
 }
 
@@ -55,6 +64,8 @@ type plan struct {
 	Subjects  origin         `json:"subjects"`
 	Shard     Shard          `json:"shard,omitzero"`
 	Defaulted []string       `json:"defaulted,omitempty"`
+	// Places are those of a shard's subjects in the whole list, from 0. Without them the subjects were dealt in turn.
+	Places []int `json:"places,omitempty"`
 }
 
 type setting struct{ flag, value string }
@@ -72,6 +83,7 @@ func (r Request) settings() []setting {
 		{"timeout", r.Limits.Timeout.Round(time.Millisecond).String()}, {"cpus", cpus},
 		{"max-processes", strconv.FormatInt(r.Limits.Processes, 10)}, {"regressions-only", strconv.FormatBool(r.RegressionsOnly)},
 		{"as-is", strconv.FormatBool(r.AsIs)}, {"force-patch", strconv.FormatBool(r.ForcePatch)}, {"thorough", strconv.FormatBool(r.Thorough)},
+		{"baseline", cmp.Or(r.Baseline, "none")}, {"candidates", cmp.Or(strings.Join(r.Candidates, ","), "none")},
 	}
 }
 

@@ -2,22 +2,20 @@ package experiment
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"iter"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
-	"cratequake/internal/check/pin"
-	"cratequake/internal/experiment/schedule"
+	"cratequake/internal/experiment/planner"
 	"cratequake/internal/fault"
+	"cratequake/internal/registry"
 	"cratequake/results"
 )
 
-// Shard is every Of-th subject of a list, from number Index on. Index counts from 1. The zero value is the whole list.
+// Shard is one of Of parts of a list. Index counts from 1. The zero value is the whole list.
 type Shard struct {
 	Index int `json:"index"`
 	Of    int `json:"of"`
@@ -41,164 +39,64 @@ func (s Shard) String() string {
 	return fmt.Sprintf("%d/%d", s.Index, s.Of)
 }
 
-// Filter deals subjects out in turn, so that shards are of one size and share the list's heavy head.
-func (s Shard) Filter(entries iter.Seq2[results.Entry, error]) iter.Seq2[results.Entry, error] {
+// Hand is a shard's part of a list.
+type Hand struct {
+	shard Shard
+	spool *Spool
+	// places is nil where the subjects are dealt in turn.
+	places []int
+}
+
+// mostPlannedDealing bounds the list that is dealt by its lockfiles, since every shard has to download them all.
+const mostPlannedDealing = 20_000
+
+// Deal keeps subjects with the same dependencies together. It goes only by what every shard sees alike: the list, and the
+// lockfiles of its folders and of its crates with a version. Beside an error, the hand is that of dealing in turn.
+func (s Shard) Deal(ctx context.Context, spool *Spool, crates func() (*registry.Client, error)) (Hand, error) {
+	hand := Hand{shard: s, spool: spool}
+	if s.Of < 2 || spool.Count > mostPlannedDealing {
+		return hand, nil
+	}
+	var entries []results.Entry
+	for entry, err := range spool.Entries() {
+		if err != nil {
+			return hand, err
+		}
+		entries = append(entries, entry)
+	}
+	packages, err := planner.Survey{Crates: sync.OnceValues(crates), Exact: true}.Packages(ctx, entries)
+	if err != nil {
+		return hand, fmt.Errorf("shards are dealt by their crates' lockfiles, and one cannot be fetched (%w); run the same command again", err)
+	}
+	if !slices.ContainsFunc(packages, func(known []string) bool { return len(known) > 0 }) {
+		return hand, nil
+	}
+	hand.places = []int{}
+	for place, shard := range planner.Deal(packages, s.Of) {
+		if shard == s.Index-1 {
+			hand.places = append(hand.places, place)
+		}
+	}
+	return hand, nil
+}
+
+// Entries yields the shard's subjects in the list's order.
+func (h Hand) Entries() iter.Seq2[results.Entry, error] {
 	return func(yield func(results.Entry, error) bool) {
-		n := 0
-		for entry, err := range entries {
-			if (err != nil || s.Of == 0 || n%s.Of == s.Index-1) && !yield(entry, err) {
+		place := 0
+		for entry, err := range h.spool.Entries() {
+			if (err != nil || h.holds(place)) && !yield(entry, err) {
 				return
 			}
-			n++
+			place++
 		}
 	}
 }
 
-// Part is the database of one shard.
-type Part struct {
-	// Label names it in errors.
-	Label string
-	Store *results.Store
-
-	about results.Experiment
-	plan  plan
-}
-
-// Merge stores as one experiment, named as, all the shards of the experiment name. It stores all or nothing.
-func Merge(ctx context.Context, into *results.Store, name, as string, parts []Part) (results.Experiment, error) {
-	if err := CheckName(as); err != nil {
-		return results.Experiment{}, err
+func (h Hand) holds(place int) bool {
+	if h.places == nil {
+		return h.shard.Of == 0 || place%h.shard.Of == h.shard.Index-1
 	}
-	if err := readParts(ctx, name, parts); err != nil {
-		return results.Experiment{}, err
-	}
-	merged, whole := parts[0].about, parts[0].plan
-	whole.Shard = Shard{}
-	var err error
-	if merged.Plan, err = json.Marshal(whole); err != nil {
-		return merged, err
-	}
-	merged.Name = as
-	if err := into.Create(ctx, merged, interleave(ctx, name, parts)); errors.Is(err, results.ErrExists) {
-		return merged, fault.Input("this home has an experiment %q already; name the merged one with --as, or use another --home", as)
-	} else if err != nil {
-		return merged, err
-	}
-	tally, err := into.Tally(ctx, as)
-	if err == nil && tally.Total != whole.Subjects.Count {
-		err = fault.Input("the shards hold %d of the list's %d subjects, so they read it in different orders; give all of them one --list file",
-			tally.Total, whole.Subjects.Count)
-	}
-	for i := 0; i < len(parts) && err == nil; i++ {
-		err = copyRecords(ctx, parts[i].Store, name, into, as)
-	}
-	if err != nil {
-		return merged, errors.Join(err, into.Delete(context.WithoutCancel(ctx), as))
-	}
-	return merged, nil
-}
-
-// readParts sorts the parts, and refuses them unless they are all the shards of one experiment.
-func readParts(ctx context.Context, name string, parts []Part) (err error) {
-	for i := range parts {
-		part := &parts[i]
-		if part.about, err = part.Store.Experiment(ctx, name); errors.Is(err, results.ErrNotFound) {
-			return fault.Input("%s has no experiment %q; give the name that the shards ran under", part.Label, name)
-		} else if err != nil {
-			return err
-		}
-		if part.plan, err = planOf(part.about); err != nil {
-			return err
-		}
-		if part.plan.Shard.Of == 0 {
-			return fault.Input("the experiment in %s is no shard; merge only what `run --shard` made", part.Label)
-		}
-		if differences := part.plan.shardDifferences(parts[0].plan); len(differences) > 0 {
-			return fault.Input("%s does not belong with %s: %s; run every shard with the same list and exact toolchain names",
-				part.Label, parts[0].Label, strings.Join(differences, ", "))
-		}
-	}
-	slices.SortStableFunc(parts, func(a, b Part) int { return a.plan.Shard.Index - b.plan.Shard.Index })
-	for i := 1; i < len(parts); i++ {
-		if parts[i].plan.Shard == parts[i-1].plan.Shard {
-			return fault.Input("%s and %s are both shard %s; name each shard once", parts[i-1].Label, parts[i].Label, parts[i].plan.Shard)
-		}
-	}
-	for i := range parts[0].plan.Shard.Of {
-		if i >= len(parts) || parts[i].plan.Shard.Index != i+1 {
-			return fault.Input("shard %s is missing; name the home or the database of every shard", Shard{i + 1, parts[0].plan.Shard.Of})
-		}
-	}
-	return nil
-}
-
-func (p plan) shardDifferences(first plan) []string {
-	// Where a local toolchain or patch lies may differ from runner to runner; what it holds may not.
-	request := p.Request
-	request.Start, request.End = first.Request.Start, first.Request.End
-	differences := request.differences(first.Request, func(string) bool { return true })
-	if p.Shard.Of != first.Shard.Of {
-		differences = append(differences, fmt.Sprintf("it is one of %d shards, not of %d", p.Shard.Of, first.Shard.Of))
-	}
-	if p.Subjects.Digest != first.Subjects.Digest {
-		differences = append(differences, "its list is another")
-	}
-	if essence(p.Settings.Start) != essence(first.Settings.Start) {
-		differences = append(differences, "its start toolchain is another")
-	}
-	if essence(p.Settings.End) != essence(first.Settings.End) {
-		differences = append(differences, "its end toolchain is another")
-	}
-	return differences
-}
-
-// essence is the same for sides that build alike. A release is the same whether rustup or cratequake fetched it.
-func essence(side pin.Side) string {
-	t := side.Toolchain
-	compiler := t.Pinned
-	if filepath.IsAbs(compiler) {
-		compiler = t.ID
-	}
-	return fmt.Sprintf("%q %q", []string{compiler, t.Version, t.Host, t.RustFlags, t.RustdocFlags, t.CargoFlags, t.Target}, side.Patches)
-}
-
-// interleave undoes the dealing, so that the subjects are in the list's order again.
-func interleave(ctx context.Context, name string, parts []Part) iter.Seq2[results.Entry, error] {
-	return func(yield func(results.Entry, error) bool) {
-		var hands []func() (results.Entry, error, bool)
-		for _, part := range parts {
-			next, stop := iter.Pull2(part.Store.Entries(ctx, name))
-			defer stop()
-			hands = append(hands, next)
-		}
-		for more := true; more; {
-			more = false
-			for _, next := range hands {
-				entry, err, found := next()
-				if more = more || found; found && !yield(entry, err) {
-					return
-				}
-			}
-		}
-	}
-}
-
-func copyRecords(ctx context.Context, from *results.Store, name string, into *results.Store, as string) error {
-	rules, err := schedule.Open(ctx, into, as)
-	if err != nil {
-		return err
-	}
-	for entry, err := range from.Entries(ctx, name, results.Verdicts()...) {
-		if err != nil {
-			return err
-		}
-		record, err := from.Record(ctx, name, entry.Subject)
-		if err != nil {
-			return err
-		}
-		if _, err := rules.Save(ctx, entry.Subject, record); err != nil {
-			return err
-		}
-	}
-	return nil
+	_, found := slices.BinarySearch(h.places, place)
+	return found
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/gofrs/flock"
 
 	"cratequake/internal/check"
-	"cratequake/internal/check/pin"
 	"cratequake/internal/fault"
 	"cratequake/internal/home"
 	"cratequake/internal/subject"
@@ -131,7 +130,7 @@ func Pinned(ctx context.Context, store *results.Store) (toolchains, patches []st
 		if err != nil {
 			return nil, nil, err
 		}
-		for _, side := range []pin.Side{p.Settings.Start, p.Settings.End} {
+		for _, side := range p.Settings.Sides() {
 			toolchains = append(toolchains, side.Toolchain.ID)
 			for _, patch := range side.Patches {
 				patches = append(patches, patch.Digest)
@@ -148,8 +147,8 @@ func refuseDifferences(name string, differences []string) error {
 	return fault.Input("experiment %q has other settings: %s; use another name, or `cratequake delete %[1]s`", name, strings.Join(differences, ", "))
 }
 
-// SettingsOf returns what an experiment pinned, and the name of the experiment whose lockfiles it builds, if any.
-func SettingsOf(stored results.Experiment) (settings check.Settings, retryOf string, err error) {
+// SettingsOf returns what an experiment pinned.
+func SettingsOf(stored results.Experiment) (check.Settings, error) {
 	p, err := planOf(stored)
-	return p.Settings, p.Subjects.RetryOf, err
+	return p.Settings, err
 }

@@ -142,7 +142,7 @@ func TestBatchesHoldSubjectsWithTheSameDependencies(t *testing.T) {
 	s := r.create("x", 90)
 	families := [][]string{{"serde", "syn"}, {"tokio", "mio"}, {"clap"}}
 	family := func(crate string) int { return int(crate[len(crate)-1]) % len(families) }
-	s.Dependencies = func(crate string) []string { return families[family(crate)] }
+	s.Survey.Named = func(crate string) []string { return families[family(crate)] }
 	changes, last := 0, -1
 	var mutex sync.Mutex
 	r.worker("a", 1, func(ctx context.Context, link *wire.Link, given *wire.Assignment) results.Record {

@@ -24,26 +24,32 @@ type path struct {
 	// stores are all those that get the results.
 	stores []*results.Store
 	// run creates or resumes an experiment, and returns the results that it reported.
-	run func(name, retryOf string, subjects []subject.Subject, backend *checktest.Backend) []results.Result
+	run func(name, retryOf string, subjects []subject.Subject, backend *checktest.Backend, changes ...change) []results.Result
 }
+
+// change is a flag of one run.
+type change func(*experiment.Options)
 
 // forgetBuilds keeps a run from reusing the builds of the one before, so that its own can be counted.
 func forgetBuilds(t *testing.T, dirs home.Dirs) { must(t, os.RemoveAll(dirs.Builds())) }
 
-func runOptions(sides experiment.Request, name, retryOf string, subjects []subject.Subject) experiment.Options {
+func runOptions(sides experiment.Request, name, retryOf string, subjects []subject.Subject, changes []change) experiment.Options {
 	options := experiment.Options{Name: name, Request: sides, Tuning: check.Tuning{Jobs: 1}, Typed: func(string) bool { return true }}
 	options.Subjects.Typed = subjects
 	if retryOf != "" {
 		options.Subjects = experiment.Subjects{Selection: "retry:" + retryOf}
+	}
+	for _, change := range changes {
+		change(&options)
 	}
 	return options
 }
 
 func localPath(t *testing.T) path {
 	user, sides := newHome(t), request(t)
-	run := func(name, retryOf string, subjects []subject.Subject, backend *checktest.Backend) (reported []results.Result) {
+	run := func(name, retryOf string, subjects []subject.Subject, backend *checktest.Backend, changes ...change) (reported []results.Result) {
 		forgetBuilds(t, user.dirs)
-		opened, err := experiment.Open(t.Context(), user.host(backend), runOptions(sides, name, retryOf, subjects))
+		opened, err := experiment.Open(t.Context(), user.host(backend), runOptions(sides, name, retryOf, subjects, changes))
 		must(t, err)
 		must(t, opened.Work(t.Context(), func(result results.Result) { reported = append(reported, result) }))
 		must(t, opened.Close())
@@ -68,7 +74,7 @@ func fleetPath(t *testing.T) path {
 		t.Cleanup(link.Close)
 		return link
 	}
-	run := func(name, retryOf string, subjects []subject.Subject, backend *checktest.Backend) (reported []results.Result) {
+	run := func(name, retryOf string, subjects []subject.Subject, backend *checktest.Backend, changes ...change) (reported []results.Result) {
 		center.serve("127.0.0.1:0")
 		defer center.stop()
 		var workers sync.WaitGroup
@@ -85,11 +91,15 @@ func fleetPath(t *testing.T) path {
 				}
 			})
 		}
-		options, host := runOptions(sides, name, retryOf, subjects), user.host(backend)
+		options, host := runOptions(sides, name, retryOf, subjects, changes), user.host(backend)
 		options.Elsewhere = true
 		opened, err := experiment.Open(t.Context(), host, options)
 		must(t, err)
-		submission := submitter.Submission{Store: user.store, Experiment: opened.Experiment, Pinner: host.Pinner}
+		submission := submitter.Submission{
+			Store: user.store, Experiment: opened.Experiment, Pinner: host.Pinner, Earlier: opened.Earlier, Budget: options.Budget,
+		}
+		submission.Survey, err = opened.Survey(t.Context(), len(subjects))
+		must(t, err)
 		link := dial("user", user.dirs, wire.Submitter)
 		must(t, submitter.Work(t.Context(), link, submission, func(result results.Result) { reported = append(reported, result) }))
 		return reported

@@ -160,7 +160,7 @@ func (r *rig) create(name string, n int) submitter.Submission {
 	host := r.host(new(checktest.Backend))
 	run, err := experiment.Open(r.tb.Context(), host, options)
 	must(r.tb, err)
-	return submitter.Submission{Store: r.store, Experiment: run.Experiment, Pinner: host.Pinner, Dependencies: func(string) []string { return nil }}
+	return submitter.Submission{Store: r.store, Experiment: run.Experiment, Pinner: host.Pinner}
 }
 
 func request(tb testing.TB) experiment.Request {

@@ -61,7 +61,7 @@ func when(matches func(checktest.Build) bool, then, otherwise checktest.Script) 
 	}
 }
 
-func isConfirming(build checktest.Build) bool { return build.Clean }
+func isConfirming(build checktest.Build) bool { return build.Clean || build.Rerun }
 func isEnd(build checktest.Build) bool        { return build.Side == results.EndSide }
 
 func codeIs(code string) func(checktest.Build) bool {

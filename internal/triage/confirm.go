@@ -81,7 +81,8 @@ type confirmation struct {
 	start, end cargo.Report
 }
 
-// confirm builds both sides again from a clean state. What does not repeat is flaky.
+// confirm builds both sides again from a clean state. What does not repeat is flaky. Further rounds are only for code
+// that acts by chance, so they run that code again and reuse the plain compilations.
 func (c *confirmation) confirm(ctx context.Context, result results.Result, vouched bool) (results.Result, error) {
 	_, tests := differences(result)
 	rounds, overLimit := 1, isLimit(result.Reason)
@@ -89,7 +90,7 @@ func (c *confirmation) confirm(ctx context.Context, result results.Result, vouch
 		rounds = chanceRounds
 	}
 	for done := 0; done < rounds; done++ {
-		again, limited, err := c.round(ctx, tests)
+		again, limited, err := c.round(ctx, tests, done == 0)
 		switch {
 		case err != nil:
 			return result, err
@@ -116,8 +117,8 @@ func (c *confirmation) confirm(ctx context.Context, result results.Result, vouch
 }
 
 // round builds each side once, and runs only the named tests if their suites are known. limited means that a side hit a limit.
-func (c *confirmation) round(ctx context.Context, tests []string) (again results.Result, limited bool, err error) {
-	how := check.Rebuild{Purpose: "confirm", Clean: true}
+func (c *confirmation) round(ctx context.Context, tests []string, clean bool) (again results.Result, limited bool, err error) {
+	how := check.Rebuild{Purpose: "confirm", Clean: clean, Rerun: !clean}
 	for _, run := range c.end.Build.Tests {
 		if _, differed := slices.BinarySearch(tests, run.Label()); differed {
 			how.OnlyTests = append(how.OnlyTests, run)

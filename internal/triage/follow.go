@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"cratequake/internal/check"
 	"cratequake/results"
 )
 
@@ -17,9 +18,7 @@ func sameFault(followed, other results.Result) bool {
 		return true
 	}
 	focus, found := focusOf(followed)
-	return found && slices.ContainsFunc(other.Added, func(m results.Message) bool {
-		return m.Level == focus.Level && m.Code == focus.Code && m.Package == focus.Package && m.File == focus.File && m.Line == focus.Line
-	})
+	return found && slices.ContainsFunc(other.Added, func(m results.Message) bool { return check.SamePlace(m, focus) })
 }
 
 // leadWith puts the wanted cause first, and tells whether the result has it. Nil stands for whichever is first.

@@ -103,7 +103,10 @@ func TestConfirmation(t *testing.T) {
 				t.Parallel()
 				backend := &checktest.Backend{Script: inTurn(test.start, test.end)}
 				got := reviewOne(t, backend, apart)
-				clean := slices.DeleteFunc(backend.Builds(), func(build checktest.Build) bool { return !build.Clean })
+				clean := slices.DeleteFunc(backend.Builds(), func(build checktest.Build) bool { return !build.Clean && !build.Rerun })
+				if len(clean) > 1 && (!clean[0].Clean || !clean[1].Clean) {
+					t.Error("the first round used the dependency store")
+				}
 				want, tests := test.want, []string{}
 				if apart && name == "a fault" {
 					// Each of three tries gets as far as the end side.
@@ -135,7 +138,7 @@ func reviewOne(t *testing.T, backend *checktest.Backend, apart bool) results.Res
 	compared := len(backend.Builds())
 	record, err = newChecker(t, backend).Recheck(t.Context(), job, record.Result, review)
 	must(t, err)
-	if slices.ContainsFunc(backend.Builds()[compared:], func(build checktest.Build) bool { return !build.Clean }) {
+	if slices.ContainsFunc(backend.Builds()[compared:], func(build checktest.Build) bool { return !build.Clean && !build.Rerun }) {
 		t.Error("the second machine compared before it confirmed")
 	}
 	return record.Result

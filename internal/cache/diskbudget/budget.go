@@ -1,4 +1,5 @@
-// Package diskbudget keeps a home's caches within a size, by evicting what was least recently used and is not in use.
+// Package diskbudget keeps a home's caches within a size, by evicting what is not in use: first what a run's plan does not
+// need, from the least recently used on, and then what it needs last.
 package diskbudget
 
 import (
@@ -54,7 +55,7 @@ func (b *Budget) Downloading(work func() error) error {
 // Shrink evicts until the caches take at most limit bytes, or all that is left is in use.
 func (b *Budget) Shrink(limit int64) ([]Usage, error) {
 	entries := b.entries()
-	return b.evict(entries, totalOf(entries)-limit)
+	return b.evict(entries, totalOf(entries)-limit, nil)
 }
 
 func totalOf(entries []entry) (total int64) {
@@ -64,7 +65,7 @@ func totalOf(entries []entry) (total int64) {
 	return total
 }
 
-func (b *Budget) evict(entries []entry, excess int64) (usage []Usage, err error) {
+func (b *Budget) evict(entries []entry, excess int64, needed Needed) (usage []Usage, err error) {
 	var leased leases
 	if excess > 0 {
 		b.downloading.Lock()
@@ -79,7 +80,9 @@ func (b *Budget) evict(entries []entry, excess int64) (usage []Usage, err error)
 	for _, kind := range kinds {
 		usage = append(usage, Usage{Kind: kind})
 	}
-	slices.SortFunc(entries, func(a, b entry) int { return a.used.Compare(b.used) })
+	slices.SortFunc(entries, func(a, b entry) int {
+		return cmp.Or(cmp.Compare(needed.Rank(a.tag), needed.Rank(b.tag)), a.used.Compare(b.used))
+	})
 	for _, e := range entries {
 		counted := &usage[slices.Index(kinds, e.kind)]
 		if excess > 0 && !leased[e.lease] && e.remove() {
@@ -101,7 +104,7 @@ type scan struct {
 // Keep is Shrink for use during a run. It also yields to a disk that is filling up, and it measures only as often
 // as is cheap: at most a twentieth of the time, and far less while the caches are well within the limit.
 // The last call of a run measures in any case unless they are.
-func (b *Budget) Keep(limit int64, last bool) error {
+func (b *Budget) Keep(limit int64, last bool, needed func() Needed) error {
 	if !b.scanning.TryLock() {
 		return nil
 	}
@@ -126,7 +129,7 @@ func (b *Budget) Keep(limit int64, last bool) error {
 		return nil
 	}
 	// Going a little further spares the next subject another eviction.
-	_, err := b.evict(entries, total-limit/10*9)
+	_, err := b.evict(entries, total-limit/10*9, needed())
 	return err
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"cratequake/cargo"
+	"cratequake/internal/cache/unitcache"
 	"cratequake/internal/home"
 	"cratequake/internal/testenv"
 )
@@ -47,6 +48,30 @@ func TestOldestUnusedEntriesGoFirst(t *testing.T) {
 	for _, name := range append(oldestFirst, "dependencies/current/registry/src/r/idle-1.0.0") {
 		if _, err := os.Stat(filepath.Join(budget.Dirs.Cache, name)); (err != nil) != strings.Contains(name, "idle") {
 			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
+
+func TestPlannedUnitsOutlastNewerOnesAndTheFarthestGoesFirst(t *testing.T) {
+	budget := &Budget{Dirs: home.At(t.TempDir())}
+	var forecast Forecast
+	forecast.Begin(Uses{Position: 1, Next: map[string]int{"soon 1": 3, "late 1": 9, "done 1": 2, "elsewhere 1": 1}})()
+	forecast.Begin(Uses{Position: 2})()
+	oldestFirst := []string{unitcache.Tag("end", "soon 1"), unitcache.Tag("end", "late 1"), unitcache.Tag("other", "soon 1"), unitcache.Tag("end", "done 1")}
+	file := func(tag string) string { return filepath.Join(budget.Dirs.Units(), "entries", "ab", "ab-"+tag) }
+	for age, tag := range oldestFirst {
+		testenv.WriteFiles(t, filepath.Dir(file(tag)), map[string]string{"ab-" + tag: "x"})
+		if err := os.Chtimes(file(tag), time.Time{}, time.Unix(int64(age+1), 0)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for _, next := range []int{2, 3, 1, 0} {
+		if _, err := os.Stat(file(oldestFirst[next])); err != nil {
+			t.Fatalf("unit %d went too early", next)
+		}
+		_, err := budget.evict(budget.entries(), 1, forecast.Needed([]string{"end"}))
+		if _, statErr := os.Stat(file(oldestFirst[next])); err != nil || statErr == nil {
+			t.Fatalf("unit %d stayed (%v)", next, err)
 		}
 	}
 }

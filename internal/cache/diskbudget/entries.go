@@ -34,7 +34,9 @@ type entry struct {
 	size int64
 	used time.Time
 	// lease is the name under which a build may be holding it.
-	lease  string
+	lease string
+	// tag is set for a compiled unit.
+	tag    string
 	remove func() bool
 }
 
@@ -82,7 +84,7 @@ func (b *Budget) entries() []entry {
 	}
 	units := &unitcache.Store{Dir: b.Dirs.Units()}
 	for unit := range units.Entries() {
-		entries = append(entries, entry{kind: kindUnits, size: unit.Size, used: unit.Used, remove: func() bool {
+		entries = append(entries, entry{kind: kindUnits, size: unit.Size, used: unit.Used, tag: unit.Tag(), remove: func() bool {
 			evicted, err := units.Evict(unit)
 			return evicted && err == nil
 		}})

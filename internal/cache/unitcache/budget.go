@@ -7,7 +7,10 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
+
+	"cratequake/internal/cache/unitcache/supervisor"
 )
 
 // Entry is one stored unit.
@@ -16,6 +19,20 @@ type Entry struct {
 	Size int64
 	// Used is when a build last stored or reused it.
 	Used time.Time
+}
+
+// AnyToolchain stands in a Tag for the objects of C compilers, which all toolchains share.
+const AnyToolchain = supervisor.AnyToolchain
+
+// Tag is common to the units of one package, given as "NAME VERSION", on one toolchain.
+func Tag(toolchainID, nameAndVersion string) string {
+	return supervisor.Tag(toolchainID, nameAndVersion)
+}
+
+// Tag is empty for an entry of an earlier release.
+func (e Entry) Tag() string {
+	_, tag, _ := strings.Cut(filepath.Base(e.Path), "-")
+	return tag
 }
 
 // Entries lists the store in no particular order.

@@ -31,7 +31,8 @@ type fixture struct {
 	toolchain cargo.Toolchain
 	limits    sandbox.Limits
 	// env is added to the compile command's.
-	env []string
+	env   []string
+	rerun bool
 }
 
 func must[T any](value T, err error) func(testing.TB) T {
@@ -120,7 +121,7 @@ func (f *fixture) build(locked *cargo.Locked, mode cargo.Mode, store *Store) bui
 			command.Env = append(command.Env, f.env...)
 			return store.Accelerate(command, Inputs{
 				ToolchainID: f.toolchain.Dir, ImageContents: f.runner.Image.Contents, CargoRelease: f.toolchain.CargoRelease,
-				Lockfile: locked.Lockfile, Scratch: scratch,
+				Lockfile: locked.Lockfile, Scratch: scratch, Rerun: f.rerun,
 			})
 		}
 	}

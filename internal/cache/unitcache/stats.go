@@ -19,6 +19,9 @@ type Stats struct {
 	// Reused and Replayed count the successes and the failures that came from the store.
 	Reused   int `json:"reused"`
 	Replayed int `json:"replayed"`
+	// CompiledC and ReusedC count the files of C and C++ in the build scripts that ran.
+	CompiledC int `json:"compiled_c"`
+	ReusedC   int `json:"reused_c"`
 	// Plain says, as "PACKAGE: why", which downloaded units were left to the plain pass. So were their dependents.
 	Plain []string `json:"plain,omitempty"`
 }
@@ -41,6 +44,10 @@ func ReadStats(scratch string) Stats {
 			stats.Reused++
 		case supervisor.Replayed:
 			stats.Replayed++
+		case supervisor.CompiledC:
+			stats.CompiledC++
+		case supervisor.ReusedC:
+			stats.ReusedC++
 		case supervisor.LeftPlain:
 			stats.Plain = append(stats.Plain, event.Package+": "+event.Why)
 		}

@@ -22,6 +22,7 @@ import (
 
 	"cratequake/cargo"
 	"cratequake/images"
+	"cratequake/internal/cache/unitcache/cwrapper"
 	"cratequake/internal/cache/unitcache/entry"
 	"cratequake/internal/cache/unitcache/supervisor"
 	"cratequake/internal/cache/unitcache/wrapper"
@@ -30,7 +31,7 @@ import (
 )
 
 // format is part of every key. Raise it when entries change their form, or when old ones may be wrong.
-const format = "2"
+const format = "3"
 
 // Store is a folder that any number of builds and processes may share.
 type Store struct {
@@ -45,6 +46,8 @@ type Inputs struct {
 	Lockfile []byte
 	// Scratch is a host folder of this one build that the container does not otherwise see.
 	Scratch string
+	// Rerun reuses no run of a build script, and no compilation that loads a macro.
+	Rerun bool
 }
 
 // leastCargo is the first with --keep-going, without which the first pass would stop at the subject's first unit.
@@ -100,7 +103,7 @@ func try(ctx context.Context, engine *sandbox.Engine, image images.Image, comman
 // It returns the command as it is where the store has nothing to offer. Check must have passed.
 func (s *Store) Accelerate(command sandbox.Command, in Inputs) (sandbox.Command, error) {
 	plan := supervisor.Plan{
-		Platform: strings.Join([]string{format, in.ToolchainID, in.ImageContents}, " "), FirstPass: firstPass(command.Args),
+		Platform: format + " " + in.ImageContents, ToolchainID: in.ToolchainID, FirstPass: firstPass(command.Args), Rerun: in.Rerun,
 		Packages: downloaded(in.Lockfile), Patience: cmp.Or(command.Limits.Timeout/3, 5*time.Minute),
 	}
 	canHelp := Supports(in.CargoRelease) == nil && plan.FirstPass != nil && len(plan.Packages) > 0 && hasKnownLayout(command)
@@ -172,7 +175,7 @@ func (s *Store) layOut(scratch string, plan supervisor.Plan) ([]sandbox.Mount, e
 	earlier, _ := os.ReadFile(journal)
 	err = errors.Join(s.makeShelf(), os.RemoveAll(run), os.MkdirAll(run, 0o755), os.WriteFile(journal, earlier, 0o644),
 		os.WriteFile(filepath.Join(run, path.Base(supervisor.PlanPath)), encoded, 0o644))
-	for _, role := range []string{supervisor.Build, supervisor.Check, wrapper.Compiler, wrapper.Script, wrapper.Refuser} {
+	for _, role := range []string{supervisor.Build, supervisor.Check, wrapper.Compiler, wrapper.Script, wrapper.Refuser, cwrapper.Role} {
 		err = errors.Join(err, os.Symlink(wrapper.Executable, filepath.Join(run, path.Base(role))))
 	}
 	return []sandbox.Mount{

@@ -30,7 +30,7 @@ func (d *backend) Build(ctx context.Context, request check.BuildRequest) (cargo.
 		options.Accelerate = func(command sandbox.Command) (sandbox.Command, error) {
 			return store.Accelerate(command, unitcache.Inputs{
 				ToolchainID: request.Toolchain.ID, CargoRelease: request.Toolchain.CargoRelease, ImageContents: request.Image.Contents,
-				Lockfile: request.Locked.LockfileOf(request.Side), Scratch: scratch,
+				Lockfile: request.Locked.LockfileOf(request.Side), Scratch: scratch, Rerun: request.Rerun,
 			})
 		}
 	}
@@ -73,6 +73,9 @@ func unitCounts(stats unitcache.Stats, compilerRuns int) string {
 	}
 	text := fmt.Sprintf("cratequake: units: compiled=%d scripts=%d reused=%d replayed=%d own=%d keys=%s",
 		len(keys), stats.ScriptsRun, stats.Reused, stats.Replayed, max(compilerRuns-stats.Replayed, 0), strings.Join(keys, ","))
+	if stats.CompiledC+stats.ReusedC > 0 {
+		text = fmt.Sprintf("cratequake: C files: compiled=%d reused=%d\n%s", stats.CompiledC, stats.ReusedC, text)
+	}
 	for _, why := range stats.Plain {
 		text = "cratequake: not stored: " + why + "\n" + text
 	}

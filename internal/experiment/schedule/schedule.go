@@ -5,12 +5,10 @@ package schedule
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"iter"
 	"slices"
 
-	"cratequake/internal/check"
+	"cratequake/internal/subject/sample"
 	"cratequake/internal/triage"
 	"cratequake/results"
 )
@@ -31,73 +29,84 @@ func Open(ctx context.Context, store *results.Store, name string) (*Run, error) 
 	return &Run{Reviewer: triage.NewReviewer(known), store: store, name: name}, err
 }
 
-// windowSize is how many subjects are sorted by their keys at a time. Over longer stretches the list's order holds.
-const windowSize = 4096
+// WindowSize is how many subjects are planned at a time. Over longer stretches the list's order holds.
+const WindowSize = 4096
 
-// Order yields the subjects without a final result. Those that regressed in another experiment come first, since
-// they are the likeliest to again. Nearby subjects are sorted by their keys, if there are any, and otherwise keep
-// the list's order. A caller may stop at any point: the rest stay pending.
-func (r *Run) Order(ctx context.Context, keys map[int64]uint64) iter.Seq2[results.Entry, error] {
-	return func(yield func(results.Entry, error) bool) {
-		flush := func(window []results.Entry) bool {
-			slices.SortStableFunc(window, func(a, b results.Entry) int { return cmp.Compare(keys[a.ID], keys[b.ID]) })
-			return !slices.ContainsFunc(window, func(entry results.Entry) bool { return !yield(entry, nil) })
+// Windows yields the subjects without a final result, in the list's order. Those that regressed in another experiment
+// come first, in a window of their own, since they are the likeliest to again. A caller may stop at any point.
+func (r *Run) Windows(ctx context.Context) iter.Seq2[[]results.Entry, error] {
+	return func(yield func([]results.Entry, error) bool) {
+		suspects, err := r.store.Suspects(ctx, r.name)
+		taken := map[int64]bool{}
+		for _, entry := range suspects {
+			taken[entry.ID] = true
 		}
-		window, err := r.store.Suspects(ctx, r.name)
-		if err != nil {
-			yield(results.Entry{}, err)
+		if !yield(suspects, err) || err != nil {
 			return
 		}
-		suspects := map[int64]bool{}
-		for _, entry := range window {
-			suspects[entry.ID] = true
+		for window, err := range InWindows(r.store.Pending(ctx, r.name)) {
+			if !yield(slices.DeleteFunc(window, func(entry results.Entry) bool { return taken[entry.ID] }), err) {
+				return
+			}
 		}
-		rest := 0
+	}
+}
+
+// InWindows cuts entries into runs of WindowSize. It ends at the first error.
+func InWindows(entries iter.Seq2[results.Entry, error]) iter.Seq2[[]results.Entry, error] {
+	return func(yield func([]results.Entry, error) bool) {
+		var window []results.Entry
+		for entry, err := range entries {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			if window = append(window, entry); len(window) == WindowSize {
+				if !yield(window, nil) {
+					return
+				}
+				window = nil
+			}
+		}
+		yield(window, nil)
+	}
+}
+
+// Order yields the subjects of Windows, each window sorted by the keys.
+func (r *Run) Order(ctx context.Context, keys map[int64]uint64) iter.Seq2[results.Entry, error] {
+	return func(yield func(results.Entry, error) bool) {
+		for window, err := range r.Windows(ctx) {
+			if err != nil {
+				yield(results.Entry{}, err)
+			}
+			slices.SortStableFunc(window, func(a, b results.Entry) int { return cmp.Compare(keys[a.ID], keys[b.ID]) })
+			if slices.ContainsFunc(window, func(entry results.Entry) bool { return !yield(entry, nil) }) {
+				return
+			}
+		}
+	}
+}
+
+// RandomOrder yields the subjects without a final result so that any beginning is a fair sample. No suspect goes first.
+func (r *Run) RandomOrder(ctx context.Context, seed uint64) iter.Seq2[results.Entry, error] {
+	type ranked struct {
+		rank    uint64
+		subject string
+	}
+	return func(yield func(results.Entry, error) bool) {
+		var all []ranked
 		for entry, err := range r.store.Pending(ctx, r.name) {
 			if err != nil {
 				yield(entry, err)
 				return
 			}
-			if suspects[entry.ID] {
-				continue
-			}
-			if rest%windowSize == 0 {
-				if !flush(window) {
-					return
-				}
-				window = nil
-			}
-			window, rest = append(window, entry), rest+1
+			all = append(all, ranked{sample.Rank(seed, entry.Subject), entry.Subject})
 		}
-		flush(window)
+		slices.SortFunc(all, func(a, b ranked) int { return cmp.Compare(a.rank, b.rank) })
+		for _, next := range all {
+			if !yield(r.store.Entry(ctx, r.name, next.subject)) {
+				return
+			}
+		}
 	}
-}
-
-// Input is all that a machine needs to know of one subject. A fleet sends and stores it as JSON.
-type Input struct {
-	Subject  string          `json:"subject"`
-	Spec     json.RawMessage `json:"spec"`
-	Revision string          `json:"revision,omitempty"`
-	Lockfile []byte          `json:"lockfile,omitempty"`
-}
-
-// InputOf describes an entry, with the lockfile that it had in the experiment retryOf, if any.
-func InputOf(ctx context.Context, store *results.Store, entry results.Entry, retryOf string) (Input, error) {
-	input := Input{Subject: entry.Subject, Spec: entry.Spec, Revision: entry.Revision}
-	if retryOf == "" {
-		return input, nil
-	}
-	earlier, err := store.Record(ctx, retryOf, entry.Subject)
-	if errors.Is(err, results.ErrNotFound) {
-		return input, nil
-	}
-	input.Lockfile = earlier.Lockfile
-	return input, err
-}
-
-// Job is the input as a checker takes it.
-func (i Input) Job() (check.Job, error) {
-	job := check.Job{Revision: i.Revision, Lockfile: i.Lockfile, SeekNewer: true}
-	err := json.Unmarshal(i.Spec, &job.Subject)
-	return job, err
 }

@@ -94,10 +94,10 @@ func TestEarlierRegressionsGoFirstWhateverTheKeys(t *testing.T) {
 }
 
 func TestKeysMoveASubjectOnlyWithinItsWindow(t *testing.T) {
-	run := create(t, newStore(t), "x", windowSize+2)
+	run := create(t, newStore(t), "x", WindowSize+2)
 	got := order(t, run, descending(t, run))
-	if want := []string{"0", fmt.Sprint(windowSize + 1), fmt.Sprint(windowSize)}; !slices.Equal(got[windowSize-1:], want) {
-		t.Errorf("the order ends in %v", got[windowSize-1:])
+	if want := []string{"0", fmt.Sprint(WindowSize + 1), fmt.Sprint(WindowSize)}; !slices.Equal(got[WindowSize-1:], want) {
+		t.Errorf("the order ends in %v", got[WindowSize-1:])
 	}
 }
 

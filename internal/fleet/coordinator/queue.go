@@ -32,7 +32,8 @@ func (j *job) open() []*task {
 	return j.tasks
 }
 
-const largestBatch = 8
+// largestBatch is how many neighbours of the plan go to one machine together.
+const largestBatch = 32
 
 // openQueue starts with an empty queue, since no job in it is known to this process.
 func (c *coordinator) openQueue(ctx context.Context) error {
@@ -125,6 +126,9 @@ func (c *coordinator) fill(ctx context.Context) {
 // JetStream has no priorities, so the queue is kept shallow and is filled from the most urgent run.
 func (c *coordinator) plan() (jobs []*job) {
 	slots, unasked := max(c.slots(), 1), 0
+	for _, r := range c.runs {
+		c.keepBudget(r)
+	}
 	for _, j := range c.jobs {
 		if j.asked.IsZero() {
 			unasked++
@@ -136,7 +140,9 @@ func (c *coordinator) plan() (jobs []*job) {
 			break
 		}
 		j := &job{id: rand.Text(), run: r, tasks: take(&r.urgent, 1)}
-		if len(j.tasks) == 0 {
+		if len(j.tasks) == 0 && r.Budget > 0 {
+			j.tasks = take(&r.ready, 1)
+		} else if len(j.tasks) == 0 {
 			// Towards the end batches shrink, so that no slot idles while another has several subjects to go.
 			j.tasks = take(&r.ready, min(max(len(r.tasks)/(4*slots), 1), largestBatch))
 		}

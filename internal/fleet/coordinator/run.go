@@ -31,6 +31,8 @@ type runState struct {
 	Submitted time.Time     `json:"submitted"`
 	Spec      wire.RunSpec  `json:"brief"`
 	Folders   []wire.Bundle `json:"folders,omitempty"`
+	// Budget is as in wire.SubmitRequest.
+	Budget time.Duration `json:"budget,omitempty"`
 }
 
 // run is one pass over an experiment's unfinished subjects. The coordinator's mutex guards it.
@@ -156,7 +158,11 @@ func (c *coordinator) loadTasks(ctx context.Context, r *run) (err error) {
 		}
 		r.tasks[t.subject], keys[t.id] = t, item.DependencyKey
 	}
-	for entry, err := range r.rules.Order(ctx, keys) {
+	order := r.rules.Order(ctx, keys)
+	if r.Budget > 0 {
+		order = r.rules.RandomOrder(ctx, *r.Spec.Experiment.SampleSeed)
+	}
+	for entry, err := range order {
 		switch t := r.tasks[entry.Subject]; {
 		case err != nil:
 			return err
@@ -212,6 +218,19 @@ func take(list *[]*task, n int) (taken []*task) {
 		*list = (*list)[:last]
 	}
 	return taken
+}
+
+// keepBudget drops the subjects that were not handed out in time. They stay unfinished in the experiment.
+func (c *coordinator) keepBudget(r *run) {
+	if r.Budget == 0 || r.lastTurn == 0 || len(r.ready) == 0 || time.Since(r.Submitted) < r.Budget {
+		return
+	}
+	for _, t := range take(&r.ready, len(r.ready)) {
+		delete(r.tasks, t.subject)
+	}
+	if len(r.tasks) == 0 {
+		c.end(r, wire.RunFinished, "")
+	}
 }
 
 func (r *run) hasBacklog() bool { return len(r.urgent)+len(r.ready) > 0 }

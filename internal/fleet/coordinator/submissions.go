@@ -84,6 +84,10 @@ func (c *coordinator) startRun(ctx context.Context, s wire.SubmitRequest) error 
 		return err
 	}
 	r := &run{runState: runState{ID: s.List, State: wire.RunRunning, Submitted: time.Now().UTC(), Spec: s.Spec, Folders: s.Folders}}
+	seed := s.Spec.Experiment.SampleSeed
+	if seed != nil {
+		r.Budget = s.Budget
+	}
 	earlier, rejoined := c.rejoin(r, s.Priority)
 	switch {
 	case rejoined:
@@ -111,6 +115,11 @@ func (c *coordinator) startRun(ctx context.Context, s wire.SubmitRequest) error 
 	}
 	if !known {
 		if err := c.create(ctx, s.Spec.Experiment, list); err != nil {
+			return err
+		}
+	}
+	if seed != nil {
+		if err := c.store.SetSampleSeed(ctx, r.name(), *seed); err != nil {
 			return err
 		}
 	}

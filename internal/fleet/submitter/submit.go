@@ -12,6 +12,7 @@ import (
 
 	"cratequake/internal/check"
 	"cratequake/internal/check/pin"
+	"cratequake/internal/experiment/planner"
 	"cratequake/internal/experiment/schedule"
 	"cratequake/internal/fault"
 	"cratequake/internal/fleet/wire"
@@ -27,8 +28,10 @@ type Submission struct {
 	Tuning     check.Tuning
 	// Priority is nil to keep an earlier one, or else zero. Higher goes first.
 	Priority *int
-	// Dependencies names what a registry crate uses, as far as that is known.
-	Dependencies func(crate string) []string
+	// Earlier and Survey are those of the experiment's Run, and Budget is as in its options.
+	Earlier schedule.Earlier
+	Survey  planner.Survey
+	Budget  time.Duration
 }
 
 type submitter struct {
@@ -37,8 +40,6 @@ type submitter struct {
 	rules *schedule.Run
 	// awaited names the subjects that have no final result here.
 	awaited map[string]bool
-	// earlier names the latest other experiments, whose lockfiles tell what repositories depend on.
-	earlier []string
 }
 
 // Work is as an experiment's own Work, with the fleet doing the building: finished gets the result of each subject
@@ -59,7 +60,7 @@ func Work(ctx context.Context, link *wire.Link, submitted Submission, finished f
 		if err != nil {
 			return err
 		}
-		request := wire.SubmitRequest{Spec: wire.RunSpec{Experiment: s.Experiment, Tuning: s.Tuning}, Priority: s.Priority}
+		request := wire.SubmitRequest{Spec: wire.RunSpec{Experiment: s.Experiment, Tuning: s.Tuning}, Priority: s.Priority, Budget: s.Budget}
 		if !offered.Running {
 			if err := s.upload(ctx, offered.Known, &request); err != nil {
 				return err
@@ -106,7 +107,7 @@ func (s *submitter) follow(ctx context.Context, sharesStore bool, finished func(
 			return err
 		}
 		switch {
-		case news.State == wire.RunFinished && len(s.awaited) > 0:
+		case news.State == wire.RunFinished && len(s.awaited) > 0 && s.Budget == 0:
 			return fmt.Errorf("the fleet's run left out %d subjects; run the same command again", len(s.awaited))
 		case news.State == wire.RunFinished:
 			return nil

@@ -10,8 +10,8 @@ import (
 	"math"
 	"slices"
 
+	"cratequake/internal/cache/diskbudget"
 	"cratequake/internal/check"
-	"cratequake/internal/check/pin"
 	"cratequake/internal/experiment"
 	"cratequake/internal/experiment/schedule"
 	"cratequake/internal/fault"
@@ -27,7 +27,7 @@ import (
 
 // upload sends the list and the bundles that the coordinator lacks, and names them all in the request.
 func (s *submitter) upload(ctx context.Context, known bool, request *wire.SubmitRequest) error {
-	settings, retryOf, err := experiment.SettingsOf(s.Experiment)
+	settings, err := experiment.SettingsOf(s.Experiment)
 	if err != nil {
 		return err
 	}
@@ -39,7 +39,7 @@ func (s *submitter) upload(ctx context.Context, known bool, request *wire.Submit
 		return err
 	}
 	defer func() { _ = list.Close() }()
-	if request.Folders, err = s.writeList(ctx, list, known, retryOf); err != nil {
+	if request.Folders, err = s.writeList(ctx, list, known); err != nil {
 		return err
 	}
 	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(request.Spec.Bundles, request.Folders))))
@@ -76,7 +76,7 @@ func (s *submitter) addSides(ctx context.Context, settings check.Settings, spec 
 			spec.Bundles = append(spec.Bundles, wire.BundleOf(wire.ToolchainBundle, t.ID))
 		}
 	}
-	for _, side := range []*pin.Side{&settings.Start, &settings.End} {
+	for _, side := range settings.Sides() {
 		if *side, err = s.Pinner.ReopenSide(ctx, *side); err != nil {
 			return err
 		}
@@ -108,33 +108,48 @@ func (s *submitter) putObject(ctx context.Context, name string, write func(io.Wr
 }
 
 // writeList writes the subjects, without the finished ones if the coordinator knows the experiment. It returns the folders among them.
-func (s *submitter) writeList(ctx context.Context, to io.Writer, known bool, retryOf string) (folders []wire.Bundle, err error) {
-	if s.earlier, err = latestOthers(ctx, s.Store, s.Experiment.Name); err != nil {
-		return nil, err
-	}
+func (s *submitter) writeList(ctx context.Context, to io.Writer, known bool) (folders []wire.Bundle, err error) {
 	wire.Prune(wire.FoldersDir(s.link.Dirs))
-	packed := compress.Writer(to, compress.Fast)
-	for entry, err := range s.Store.Entries(ctx, s.Experiment.Name) {
+	packed, position := compress.Writer(to, compress.Fast), 1
+	for window, err := range schedule.InWindows(s.Store.Entries(ctx, s.Experiment.Name)) {
 		if err != nil {
 			return nil, err
 		}
-		if known && !s.awaited[entry.Subject] {
-			continue
-		}
-		item, err := s.itemOf(ctx, entry, retryOf)
-		if err := cmp.Or(err, json.NewEncoder(packed).Encode(item)); err != nil {
-			return nil, err
-		}
-		if item.Folder != nil && item.Folder.Problem == "" {
-			folders = append(folders, wire.BundleOf(wire.FolderBundle, item.Folder.Digest))
+		uses := s.plan(ctx, window, position)
+		position += len(window)
+		for _, entry := range window {
+			if known && !s.awaited[entry.Subject] {
+				continue
+			}
+			item, err := s.itemOf(ctx, entry)
+			item.Uses, item.DependencyKey = uses[entry.ID], uint64(uses[entry.ID].Position)
+			if err := cmp.Or(err, json.NewEncoder(packed).Encode(item)); err != nil {
+				return nil, err
+			}
+			if item.Folder != nil && item.Folder.Problem == "" {
+				folders = append(folders, wire.BundleOf(wire.FolderBundle, item.Folder.Digest))
+			}
 		}
 	}
 	return folders, packed.Close()
 }
 
+// plan places a window's unfinished subjects. A budget's order is random, and has no plan.
+func (s *submitter) plan(ctx context.Context, window []results.Entry, first int) map[int64]diskbudget.Uses {
+	uses := map[int64]diskbudget.Uses{}
+	if s.Budget > 0 {
+		return uses
+	}
+	unfinished := slices.DeleteFunc(slices.Clone(window), func(entry results.Entry) bool { return !s.awaited[entry.Subject] })
+	for _, step := range s.Survey.Plan(ctx, unfinished, first) {
+		uses[step.Entry.ID] = step.Uses
+	}
+	return uses
+}
+
 // itemOf describes a subject for the list, and copies it if it is a folder.
-func (s *submitter) itemOf(ctx context.Context, entry results.Entry, retryOf string) (item wire.Item, err error) {
-	if item.Input, err = schedule.InputOf(ctx, s.Store, entry, retryOf); err != nil {
+func (s *submitter) itemOf(ctx context.Context, entry results.Entry) (item wire.Item, err error) {
+	if item.Input, err = schedule.InputOf(ctx, s.Store, entry, s.Earlier); err != nil {
 		return item, err
 	}
 	if !s.awaited[entry.Subject] {
@@ -142,12 +157,8 @@ func (s *submitter) itemOf(ctx context.Context, entry results.Entry, retryOf str
 		return wire.Item{Input: item.Input, Record: &record}, err
 	}
 	job, err := item.Job()
-	if err != nil || job.Subject.Options.Skip {
+	if err != nil || job.Subject.Options.Skip || job.Subject.Kind != subject.Folder {
 		return item, err
-	}
-	item.DependencyKey = dependencyKey(s.dependenciesOf(ctx, job))
-	if job.Subject.Kind != subject.Folder {
-		return item, nil
 	}
 	item.Folder = new(wire.Folder)
 	limits := tree.Options{MaxBytes: s.Tuning.SourceBytes, MaxFiles: s.Tuning.SourceFiles}

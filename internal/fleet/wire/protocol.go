@@ -22,7 +22,7 @@ const (
 )
 
 // protocol changes whenever a worker or submitter of an earlier release would misread a message.
-const protocol = "4"
+const protocol = "5"
 
 // InboxOf is the prefix of the subjects at which a member gets replies.
 func InboxOf(credentials string) string { return "_INBOX_" + credentials }
@@ -183,6 +183,8 @@ type SubmitRequest struct {
 	Folders []Bundle `json:"folders,omitempty"`
 	// Priority is nil to keep an earlier one.
 	Priority *int `json:"priority,omitempty"`
+	// Budget, if set, is for how long after the submission subjects are handed out, in the order of the experiment's seed.
+	Budget time.Duration `json:"budget,omitempty"`
 }
 
 // The states of a run.

@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
+	"cratequake/internal/subject/sample"
 	"cratequake/results"
 )
 
@@ -30,14 +32,18 @@ type Answer struct {
 	Tone     Tone   `json:"tone"`
 	// Caveats say what the run could not see.
 	Caveats []string `json:"caveats,omitempty"`
+	// Sample has the figures of the caveat about a time budget.
+	Sample *sample.Estimate `json:"sample,omitempty"`
 }
 
 // Answer sums up the run.
 func (r *Run) Answer() Answer {
 	t := r.Tally
-	a := Answer{Tone: Unsure, Coverage: coverage(t) + depth(t, r.Coverage), Caveats: r.caveats()}
+	a := Answer{Tone: Unsure, Coverage: coverage(t) + depth(t, r.Coverage), Caveats: r.caveats(), Sample: r.Sample}
 	soFar := ""
-	if t.Pending > 0 {
+	if r.Sample != nil {
+		soFar = " in a sample"
+	} else if t.Pending > 0 {
 		soFar = " so far"
 	}
 	switch regressed := t.Verdicts[results.Regressed]; {
@@ -46,7 +52,7 @@ func (r *Run) Answer() Answer {
 	case t.Compared == 0:
 		a.Headline = "No answer" + soFar
 	case t.Pending > 0:
-		a.Headline = "No regressions so far"
+		a.Headline = "No regressions" + soFar
 	case 2*t.Compared <= t.Total-t.Verdicts[results.Skipped]:
 		a.Headline = "No regressions in the " + Count(t.Compared, "subject") + " compared"
 	default:
@@ -87,7 +93,9 @@ func depth(t results.Tally, c results.Coverage) string {
 
 func (r *Run) caveats() []string {
 	var caveats []string
-	if r.Tally.Pending > 0 {
+	if r.Sample != nil {
+		caveats = append(caveats, SampleText(*r.Sample))
+	} else if r.Tally.Pending > 0 {
 		caveats = append(caveats, fmt.Sprintf("This report is partial: the run has %s of %s still to do.",
 			Number(r.Tally.Pending), Count(r.Tally.Total, "subject")))
 	}
@@ -97,6 +105,12 @@ func (r *Run) caveats() []string {
 	if r.RegressionsOnly {
 		caveats = append(caveats, "This run looked for regressions only. Where the end toolchain passed, the start toolchain "+
 			"was not run, so fixes and changed warnings there went unseen.")
+	}
+	if r.Baseline != "" {
+		caveats = append(caveats, BaselineCaveat)
+	}
+	if len(r.Candidates) > 0 {
+		caveats = append(caveats, RollupCaveat)
 	}
 	if r.Imported {
 		caveats = append(caveats, "This run was imported from crater. Its stages have no times, and its messages "+
@@ -109,6 +123,34 @@ func (r *Run) caveats() []string {
 		caveats = append(caveats, "Lints were capped at warn, so a lint that now denies a build does not count as a regression.")
 	}
 	return caveats
+}
+
+// What a run with a baseline, and one with candidates, could not see.
+const (
+	BaselineCaveat = "Where the end toolchain failed just as in the baseline, the start toolchain was not run. " +
+		"A failure that was mended since the baseline, and is now back, went unseen."
+	RollupCaveat = "The candidates were tried only on what regressed. A break in one that another candidate hides went unseen."
+)
+
+// SampleText says what a time budget's sample tells of the whole list, and what it cannot.
+func SampleText(e sample.Estimate) string {
+	if e.Sampled == 0 {
+		return "The time budget ended before any subject of the random sample had a result, so nothing is known of the rest of the list."
+	}
+	percent := func(part, whole int) string {
+		return strconv.FormatFloat(roundToDigits(100*float64(part)/float64(whole)), 'f', -1, 64) + "%"
+	}
+	return fmt.Sprintf("The time budget allowed a random sample of %s of the %s subjects, and %s of it regressed. "+
+		"With 95%% confidence, %s to %s of the list regresses: %s to %s. "+
+		"A cause that breaks %s or more shows in such a sample 95 times in 100; a smaller one may have been missed.",
+		Number(e.Sampled), Number(e.Total), percent(e.Regressed, e.Sampled), percent(e.Least, e.Total), percent(e.Most, e.Total),
+		Number(e.Least), Count(e.Most, "subject"), Count(e.Detectable, "subject"))
+}
+
+// roundToDigits keeps three, so that a small share is not shown as none.
+func roundToDigits(value float64) float64 {
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(value, 'g', 3, 64), 64)
+	return rounded
 }
 
 // Share is the number of subjects with one verdict.

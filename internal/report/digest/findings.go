@@ -18,6 +18,7 @@ type Findings struct {
 	Blockers []Blocker
 	// Partial and Adjusted hold the first few subjects that were compared only in part, and only after adjustments.
 	Partial, Adjusted []Noted
+	Rollup            []Culprit
 }
 
 // Noted is a subject with one line about it.
@@ -68,6 +69,9 @@ func (r *Run) Findings(ctx context.Context) (Findings, error) {
 		return cmp.Or(cmp.Compare(b.Added+b.Removed, a.Added+a.Removed), cmp.Compare(a.Name, b.Name))
 	})
 	if findings.Blockers, err = r.Blockers(ctx); err != nil {
+		return Findings{}, err
+	}
+	if findings.Rollup, err = r.Rollup(ctx); err != nil {
 		return Findings{}, err
 	}
 	findings.Partial, err = r.noted(ctx, r.Coverage.Partial, func(r Result) string { return Gaps(r.Uncompared) })

@@ -8,6 +8,7 @@ import (
 	"iter"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/subject/sample"
 	"cratequake/results"
 )
 
@@ -22,6 +23,8 @@ type Run struct {
 	results.Experiment
 	Tally    results.Tally
 	Coverage results.Coverage
+	// Sample is set where a time budget left subjects out.
+	Sample *sample.Estimate
 
 	store *results.Store
 	// key is the name as stored.
@@ -41,9 +44,13 @@ func Open(ctx context.Context, store *results.Store, name string) (*Run, error) 
 		return nil, err
 	}
 	coverage, err := store.Coverage(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	estimate, err := sample.Of(ctx, store, experiment, tally)
 	experiment.Plan = nil
 	clean(&experiment)
-	return &Run{Experiment: experiment, Tally: tally, Coverage: coverage, store: store, key: name}, err
+	return &Run{Experiment: experiment, Tally: tally, Coverage: coverage, Sample: estimate, store: store, key: name}, err
 }
 
 // Result is one subject's result.

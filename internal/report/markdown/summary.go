@@ -34,6 +34,13 @@ func Summary(run *digest.Run, findings digest.Findings, reportURL string, limit 
 	if room < 0 {
 		return "", fault.Input("the summary needs %d characters and has room for %d; add less to the comment", limit-room, limit)
 	}
+	rollup := s.rollup(findings.Rollup, true)
+	if len(rollup) > room/3 {
+		rollup = s.rollup(findings.Rollup, false)
+	}
+	if len(rollup) <= room/2 {
+		text, room = text+rollup, room-len(rollup)
+	}
 	lints := s.lints(findings.Lints)
 	if len(lints) > room/2 {
 		lints = ""
@@ -66,8 +73,12 @@ func (s summary) head() string {
 	for _, caveat := range answer.Caveats {
 		text.WriteString("> " + caveat + "\n\n")
 	}
-	fmt.Fprintf(&text, "- Start: %s\n- End: %s\n- Experiment %s, mode %s\n\n",
+	fmt.Fprintf(&text, "- Start: %s\n- End: %s\n- Experiment %s, mode %s",
 		toolchain(s.run.Start), toolchain(s.run.End), code(s.run.Name), code(s.run.Mode))
+	if s.run.Baseline != "" {
+		text.WriteString(", baseline " + code(s.run.Baseline))
+	}
+	text.WriteString("\n\n")
 	text.WriteString("| Verdict | Subjects | Meaning |\n|---|--:|---|\n")
 	for _, share := range s.run.Shares() {
 		meaning := share.Meaning
@@ -232,7 +243,24 @@ func (s summary) noted(heading string, subjects []digest.Noted, total int) strin
 	if len(subjects) == 0 {
 		return ""
 	}
-	text := "### " + heading + "\n\n"
+	return "### " + heading + "\n\n" + s.notes(subjects, total)
+}
+
+func (s summary) rollup(sections []digest.Culprit, withSubjects bool) (text string) {
+	for _, section := range sections {
+		heading := section.Heading()
+		if section.Candidate != "" {
+			heading = "Candidate " + code(heading)
+		}
+		text += "### " + heading + "\n\n" + section.Text + "\n\n"
+		if withSubjects && section.Count > 0 {
+			text += s.notes(section.Subjects, section.Count)
+		}
+	}
+	return text
+}
+
+func (s summary) notes(subjects []digest.Noted, total int) (text string) {
 	for _, n := range subjects {
 		text += fmt.Sprintf("- %s: %s\n", link(code(n.Subject), s.page("subject/", n.Subject)), code(n.Note))
 	}

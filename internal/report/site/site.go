@@ -41,6 +41,7 @@ type summary struct {
 	PartialCount  int              `json:"partial_count,omitempty"`
 	Adjusted      []digest.Noted   `json:"adjusted,omitempty"`
 	AdjustedCount int              `json:"adjusted_count,omitempty"`
+	Rollup        []digest.Culprit `json:"rollup,omitempty"`
 	// Logs counts the subjects whose logs are in the report.
 	Logs      int    `json:"logs"`
 	Directory string `json:"directory"`
@@ -98,7 +99,7 @@ func summarise(run *digest.Run, findings digest.Findings, logs logIndex) summary
 		Causes: []causeCard{}, CauseCount: len(findings.Changes),
 		Lints: findings.Lints[:min(len(findings.Lints), leadingLints)], LintCount: len(findings.Lints),
 		BlockerCount: len(findings.Blockers), Partial: findings.Partial, PartialCount: run.Coverage.Partial,
-		Adjusted: findings.Adjusted, AdjustedCount: run.Coverage.Adjusted, Logs: len(logs),
+		Adjusted: findings.Adjusted, AdjustedCount: run.Coverage.Adjusted, Logs: len(logs), Rollup: findings.Rollup,
 	}
 	for _, blocker := range findings.Blockers[:min(len(findings.Blockers), leadingBlockers)] {
 		blocker.Subjects = blocker.Subjects[:min(blocker.Count, 3)]

@@ -45,6 +45,8 @@ type subjectPage struct {
 	Causes       []subjectCause          `json:"causes,omitempty"`
 	Reproduce    string                  `json:"reproduce"`
 	NewerRelease string                  `json:"newer_release,omitempty"`
+	// Blame says which of a rollup's candidates reproduce the regression.
+	Blame string `json:"blame,omitempty"`
 	// Adjustments says what each one did.
 	Adjustments []string `json:"adjustments,omitempty"`
 	// LogPage holds the log. Where the report leaves that out, LogCommand prints it.
@@ -140,6 +142,7 @@ func (w *subjectWriter) page(r digest.Result) subjectPage {
 		Detail: digest.Clip(r.Detail, messageBytes), Confirmed: r.Confirmed, Start: r.Start, End: r.End,
 		Added: listMessages(r.Added, source), Removed: listMessages(r.Removed, source), Reworded: listMessages(r.Reworded, source),
 		Targets: r.Targets, Tests: r.Tests, Uncompared: r.Uncompared, Reproduce: w.run.Reproduce(source), NewerRelease: r.NewerRelease,
+		Blame: digest.Blame(r.Result),
 	}
 	for _, adjustment := range r.Adjustments {
 		page.Adjustments = append(page.Adjustments, adjustment.Detail)

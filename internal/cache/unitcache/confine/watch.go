@@ -53,7 +53,7 @@ func newWatcher(policy Policy, group int) *watcher {
 
 // watch returns when the last process of the program has gone.
 func (w *watcher) watch(socket int) error {
-	listener, err := receiveDescriptor(socket)
+	listener, err := ReceiveDescriptor(socket)
 	if err != nil {
 		_ = unix.Kill(-w.group, unix.SIGKILL)
 		return err
@@ -96,7 +96,8 @@ func ioctl(fd int, request uintptr, argument unsafe.Pointer) error {
 	}
 }
 
-func receiveDescriptor(socket int) (int, error) {
+// ReceiveDescriptor waits for a message that hands over one descriptor.
+func ReceiveDescriptor(socket int) (int, error) {
 	control := make([]byte, unix.CmsgSpace(4))
 	_, size, _, _, err := unix.Recvmsg(socket, make([]byte, 1), control, unix.MSG_CMSG_CLOEXEC)
 	if err != nil {

@@ -109,8 +109,8 @@ func copyExactly(to io.Writer, from io.Reader, size int64) error {
 	return err
 }
 
-// write packs the unit, whose files are below dir, and sets its Digest.
-func (u *Unit) write(to io.Writer, dir string) error {
+// Write packs the unit, whose files are below dir, and sets its Digest.
+func (u *Unit) Write(to io.Writer, dir string) error {
 	var sum digest
 	buffered := bufio.NewWriter(to)
 	both := io.MultiWriter(buffered, &sum)

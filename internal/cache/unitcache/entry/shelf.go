@@ -64,7 +64,7 @@ func (s Shelf) Get(key, dir string) (*Unit, error) {
 func (s Shelf) Put(unit *Unit, dir string) error {
 	path := s.path(unit.Key)
 	return s.mending(path, func() error {
-		return atomicfile.Write(path, atomicfile.Private, func(file io.Writer) error { return unit.write(file, dir) })
+		return atomicfile.Write(path, atomicfile.Private, func(file io.Writer) error { return unit.Write(file, dir) })
 	})
 }
 

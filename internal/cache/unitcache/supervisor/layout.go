@@ -16,6 +16,7 @@ const (
 	subjectPath = "/work/src"
 	targetPath  = "/work/target"
 	homePath    = "/cargo-home"
+	systemPath  = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 	// RegistryPath and GitPath are the read-only mounts of what cargo has downloaded.
 	RegistryPath = homePath + "/registry"
 	GitPath      = homePath + "/git"

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -60,6 +61,15 @@ func (s *supervisor) answer(call wrapper.Call) wrapper.Reply {
 func (s *supervisor) obtain(u *unit) (*entry.Unit, Outcome, error) {
 	if err := os.MkdirAll(u.out(), 0o755); err != nil {
 		return nil, "", err
+	}
+	if s.Rerun && u.runsForeignCode() {
+		defer s.slots.acquire()()
+		output, err := s.run(u)
+		if err == nil {
+			// The stored one stays, since the keys of its dependents stand for it.
+			err = output.Write(io.Discard, u.out())
+		}
+		return output, Compiled, err
 	}
 	for {
 		if output, outcome, err := s.reuse(u); output != nil || err != nil {
@@ -122,7 +132,11 @@ func (s *supervisor) run(u *unit) (*entry.Unit, error) {
 		return nil, err
 	}
 	unpacked := unpackedAt(u.sources)
-	result, err := confine.Run(s.command(u))
+	run := confine.Run
+	if u.kind == scriptRun {
+		run = func(command confine.Command) (confine.Result, error) { return s.runSharingC(u, command) }
+	}
+	result, err := run(s.command(u))
 	if err := errors.Join(err, starved()); err != nil {
 		return nil, err
 	}
@@ -149,6 +163,8 @@ func (s *supervisor) run(u *unit) (*entry.Unit, error) {
 		return nil, fmt.Errorf("it ended with status %d", result.Status)
 	case bytes.Contains(output.Stdout, []byte(privatePath)):
 		return nil, errors.New("it named its temporary folder")
+	case namesCStandIn.Match(output.Stdout):
+		return nil, errors.New("it passed on the path of the C compiler")
 	case u.kind == compilation:
 		if err := u.correctDepInfo(); err != nil {
 			return nil, err

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"cratequake/internal/cache/unitcache/confine"
+	"cratequake/internal/cache/unitcache/cwrapper"
 	"cratequake/internal/cache/unitcache/entry"
 	"cratequake/internal/cache/unitcache/wrapper"
 	"cratequake/internal/files/fileio"
@@ -39,8 +40,10 @@ const (
 
 // Plan is what the supervisor is told. None of it comes through the environment, to which a subject can add.
 type Plan struct {
-	// Platform stands for the toolchain and the image.
-	Platform string
+	// Platform stands for the image and the form of entries.
+	Platform, ToolchainID string
+	// Rerun reuses no unit that runs a build script or a macro.
+	Rerun bool
 	// FirstPass is the cargo command that reaches the plain command's dependencies.
 	FirstPass []string
 	Packages  []Package
@@ -58,6 +61,9 @@ const (
 	Replayed Outcome = "replayed"
 	// LeftPlain is for a dependency that the plain pass has to build.
 	LeftPlain Outcome = "plain"
+	// CompiledC and ReusedC are for one file of C or C++.
+	CompiledC Outcome = "c-compiled"
+	ReusedC   Outcome = "c-reused"
 )
 
 // Event is one line of the journal.
@@ -104,6 +110,8 @@ type supervisor struct {
 	jobs    int
 	slots   *slots
 	journal *os.File
+	// cCompilers are the paths of those that have a stand-in.
+	cCompilers []string
 	// waitsUntil is when Patience ends.
 	waitsUntil time.Time
 
@@ -151,6 +159,9 @@ func (s *supervisor) firstPass() (err error) {
 		return err
 	}
 	if err := os.Mkdir(privatePath, 0o755); err != nil {
+		return err
+	}
+	if s.cCompilers, err = cwrapper.Install(systemPath); err != nil {
 		return err
 	}
 	stop, err := s.listen()

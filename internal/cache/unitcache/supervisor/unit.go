@@ -59,7 +59,7 @@ var errNotShared = errors.New("it is not a downloaded package")
 
 // describe works out what a call would read and write.
 func (s *supervisor) describe(call wrapper.Call) (*unit, error) {
-	u := &unit{dir: call.Dir, args: call.Args, env: stableEnv(call.Env)}
+	u := &unit{dir: call.Dir, args: call.Args, env: withoutOthersGates(call.Args, stableEnv(call.Env))}
 	own, downloaded := s.sources.holding(call.Dir)
 	var err error
 	switch {
@@ -163,12 +163,36 @@ func (s *supervisor) keyOf(u *unit) string {
 	for _, input := range u.inputs {
 		inputs = append(inputs, input.id)
 	}
+	return u.tagged(s.ToolchainID, []string{s.Platform, strconv.Itoa(int(u.kind)), u.dir}, u.args, u.env, contents, inputs)
+}
+
+// AnyToolchain stands for the toolchain of what no Rust compiler has a hand in.
+const AnyToolchain = "any"
+
+// Tag ends the keys of one package's units, so that the host can tell whose an entry is without opening it.
+func Tag(toolchainID, nameAndVersion string) string {
+	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(toolchainID+" "+nameAndVersion)))
+}
+
+// tagged makes a key for something of this unit's package.
+func (u *unit) tagged(toolchainID string, parts ...[]string) string {
 	sum := sha256.New()
-	for _, texts := range [][]string{{s.Platform, strconv.Itoa(int(u.kind)), u.dir}, u.args, u.env, contents, inputs} {
+	for _, texts := range append(parts, []string{toolchainID}) {
 		// No argument or variable can hold a zero byte.
 		_, _ = fmt.Fprintf(sum, "%d\x00%s\x00", len(texts), strings.Join(texts, "\x00"))
 	}
-	return fmt.Sprintf("%x", sum.Sum(nil))
+	return fmt.Sprintf("%x-%s", sum.Sum(nil), Tag(toolchainID, variable(u.env, "CARGO_PKG_NAME")+" "+variable(u.env, "CARGO_PKG_VERSION")))
+}
+
+// withoutOthersGates drops a RUSTC_BOOTSTRAP that names only other crates. Rustc ignores that, and with it
+// a subject that is allowed feature gates would share no dependency.
+func withoutOthersGates(args, env []string) []string {
+	allowed := variable(env, "RUSTC_BOOTSTRAP")
+	own := append(flagValues(args, "--crate-name"), "1", "-1", strings.ReplaceAll(variable(env, "CARGO_PKG_NAME"), "-", "_"))
+	if slices.ContainsFunc(strings.Split(allowed, ","), func(name string) bool { return slices.Contains(own, name) }) {
+		return env
+	}
+	return slices.DeleteFunc(env, func(setting string) bool { return setting == "RUSTC_BOOTSTRAP="+allowed })
 }
 
 // unkeyed are the variables that vary harmlessly or belong to the first pass. No unit sees the value that came with
@@ -219,8 +243,8 @@ func flagValues(args []string, flag string) []string {
 	return values
 }
 
-// command lets a unit read its own closure and nothing else of the build.
-func (s *supervisor) command(u *unit) confine.Command {
+// closure lists the sources and the outputs that a unit may read.
+func (u *unit) closure() []string {
 	readable, seen := map[string]bool{}, map[*unit]bool{}
 	var visit func(*unit)
 	visit = func(u *unit) {
@@ -239,8 +263,18 @@ func (s *supervisor) command(u *unit) confine.Command {
 		}
 	}
 	visit(u)
+	return slices.Collect(maps.Keys(readable))
+}
+
+// runsForeignCode is false for a unit in which only the compiler acts: it is no build script, and can load no macro.
+func (u *unit) runsForeignCode() bool {
+	return u.kind == scriptRun || slices.ContainsFunc(u.closure(), func(path string) bool { return strings.HasSuffix(path, ".so") })
+}
+
+// command lets a unit read its own closure and nothing else of the build.
+func (s *supervisor) command(u *unit) confine.Command {
 	policy := basePolicy()
-	policy.Own, policy.Readable = []string{u.out(), u.tmp()}, slices.Collect(maps.Keys(readable))
+	policy.Own, policy.Readable = []string{u.out(), u.tmp()}, u.closure()
 
 	args := slices.Clone(u.args)
 	env := slices.DeleteFunc(slices.Clone(u.env), func(setting string) bool { return strings.HasPrefix(setting, "TMPDIR=") })
@@ -260,9 +294,8 @@ func (s *supervisor) command(u *unit) confine.Command {
 			}
 		}
 	}
-	loadsMacros := slices.ContainsFunc(policy.Readable, func(path string) bool { return strings.HasSuffix(path, ".so") })
 	return confine.Command{
 		Program: u.program, Dir: u.dir, Args: args, Env: env, Inherited: s.slots.jobserver(), Policy: policy,
-		Incurious: u.kind != scriptRun && !loadsMacros,
+		Incurious: !u.runsForeignCode(),
 	}
 }

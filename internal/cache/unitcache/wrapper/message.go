@@ -38,7 +38,8 @@ func DecodeCall(message []byte) Call {
 // Encode gives the message that the wrapper reads.
 func (r Reply) Encode() []byte { return Join([]byte{byte(r.Status)}, r.Stdout, r.Stderr) }
 
-func decodeReply(message []byte) Reply {
+// DecodeReply returns Refused if the message is no Reply.
+func DecodeReply(message []byte) Reply {
 	parts := split(message)
 	if len(parts) != 3 || len(parts[0]) != 1 {
 		return Refused

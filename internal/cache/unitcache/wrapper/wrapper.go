@@ -80,7 +80,7 @@ func ask() Reply {
 	if err != nil {
 		return Refused
 	}
-	return decodeReply(message)
+	return DecodeReply(message)
 }
 
 func replay() Reply {
@@ -89,7 +89,7 @@ func replay() Reply {
 	identity := string(call.Identity())
 	for pairs := split(known); len(pairs) >= 2; pairs = pairs[2:] {
 		if string(pairs[0]) == identity {
-			return decodeReply(pairs[1])
+			return DecodeReply(pairs[1])
 		}
 	}
 	if len(call.Args) == 0 {

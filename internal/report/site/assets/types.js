@@ -4,7 +4,7 @@
 /**
  * @typedef {{name: string, pinned?: string, version?: string}} Toolchain
  * @typedef {{name: string, created: string, start: Toolchain, end: Toolchain, mode: string, cap_lints: string,
- *   image: string, pull_request?: string, imported?: boolean}} Experiment
+ *   image: string, pull_request?: string, baseline?: string, imported?: boolean}} Experiment
  * @typedef {{headline: string, coverage: string, tone: string, caveats?: string[]}} Answer
  * @typedef {{verdict: string, meaning: string, compared: boolean, count: number,
  *   reasons?: {reason: string, count: number}[]}} Share
@@ -14,7 +14,8 @@
  * @typedef {{experiment: Experiment, answer: Answer, total: number, compared: number, shares: Share[],
  *   causes: CauseCard[], cause_count: number, lints?: Lint[], lint_count: number,
  *   blockers?: Blocker[], blocker_count?: number, partial?: Noted[], partial_count?: number,
- *   adjusted?: Noted[], adjusted_count?: number, logs: number, directory: string}} Summary
+ *   adjusted?: Noted[], adjusted_count?: number, rollup?: Culprit[], logs: number, directory: string}} Summary
+ * @typedef {{candidate?: string, text: string, count: number, subjects?: Noted[]}} Culprit
  * @typedef {{lints: string, cause_list: string, causes: string[], rows: Record<string, string[]>,
  *   subjects: string[], locator: string[], logs: string[]}} Directory
  */
@@ -44,7 +45,7 @@
  *   targets?: {package: string, target: string, start: string, end: string}[],
  *   tests?: {newly_failing: string[]?, newly_passing: string[]?, compared: number},
  *   uncompared?: {kind: string, name: string, why: string}[], adjustments?: string[],
- *   causes?: SubjectCause[], reproduce: string, newer_release?: string, log_command?: string, log_page?: number}} SubjectPage
+ *   causes?: SubjectCause[], reproduce: string, newer_release?: string, blame?: string, log_command?: string, log_page?: number}} SubjectPage
  * @typedef {{side: string, name: string, offset: number, seconds: number, timed: boolean, complete: boolean,
  *   failed: boolean, message: string, output: string}} Stage
  */

@@ -17,6 +17,7 @@ async function subjectView(summary, route) {
         (subject.revision || subject.url) && el("span", "name revision", outsideLink(subject.url, shortenHashes(subject.revision || "source")))),
       subject.detail && el("pre", "notice", subject.detail),
       built && el("div", "sides", sideCard(summary, subject, "start"), sideCard(summary, subject, "end")),
+      subject.blame && el("p", "advice", `In the rollup: ${subject.blame}.`),
       subject.newer_release && el("p", "advice", `A newer release builds on the end side: ${subject.newer_release}.`),
       subject.causes && section(subject.causes.length > 1 ? "Causes" : "Cause", null, el("ul", "card edits", subject.causes.map(subjectCause))),
       subject.adjustments && section("Adjusted on both sides", null, el("ul", "card edits", subject.adjustments.map((text) => el("li", "", withCode(text))))),

@@ -12,7 +12,7 @@ function summaryView(summary) {
   return {
     title: answer.headline,
     content: [
-      hero, ...caveats(summary), summary.total && verdictChart(summary), leadingCauses(summary), blockerSection(summary),
+      hero, ...caveats(summary), summary.total && verdictChart(summary), rollupSection(summary), leadingCauses(summary), blockerSection(summary),
       notedSection("Compared in part", "Left out", summary.partial, summary.partial_count, "compared in part"),
       notedSection("Adjusted on both sides", "Adjustments", summary.adjusted, summary.adjusted_count, "adjusted on both sides"),
       leadingLints(summary), colophon(experiment),
@@ -26,6 +26,7 @@ function describeExperiment(experiment) {
   return [
     el("strong", "", experiment.name),
     experiment.mode && ` · ${experiment.mode} mode`,
+    experiment.baseline && ` · baseline ${experiment.baseline}`,
     !experiment.created.startsWith("0001") && ` · ${experiment.created.slice(0, 10)}`,
     pull && " · ",
     pull && outsideLink(`https://github.com/${pull[1]}/pull/${pull[2]}`, pull[0]),
@@ -72,6 +73,20 @@ function legendRow(share) {
     el("a", { class: "key", href: address("subjects", "", { verdict: share.verdict }) }, share.verdict),
     el("span", "n", number(share.count)),
     el("span", "meaning", share.meaning, reasons.length && el("span", "reasons", reasons)));
+}
+
+/** @param {Summary} summary */
+function rollupSection({ rollup }) {
+  if (!rollup) return null;
+  const { element, addRow } = table("rollup", [["Candidate", ""], ["Regressions", "wide"]]);
+  for (const { candidate, text, count: n, subjects = [] } of rollup) {
+    addRow(el("strong", "", candidate ? shortenHashes(candidate) : "No single candidate"), [
+      el("div", n ? "" : "quiet", text),
+      ...subjects.map(({ subject, note }) => el("div", "", subjectLink(subject), ": ", ...withCode(note))),
+      n > subjects.length && el("div", "quiet", `and ${number(n - subjects.length)} more`),
+    ]);
+  }
+  return section("The rollup's candidates", null, element);
 }
 
 /** @param {Summary} summary */

@@ -1,0 +1,80 @@
+package diskbudget
+
+import (
+	"maps"
+	"slices"
+	"sync"
+
+	"cratequake/internal/cache/unitcache"
+)
+
+// Uses is one subject's part of a plan. A fleet sends and stores it as JSON.
+type Uses struct {
+	// Position is the subject's place in the plan, from 1. It is zero for a subject outside any.
+	Position int `json:"position"`
+	// Next maps each of its packages, as "NAME VERSION", to the position of the next subject that has it, if one does.
+	Next map[string]int `json:"next,omitempty"`
+}
+
+// Needed maps a stored unit's unitcache.Tag to the position of the next subject that can use it.
+type Needed map[string]int
+
+// Forecast gathers the Uses of the subjects that begin on one machine. Its zero value is ready, and safe for concurrent use.
+type Forecast struct {
+	mutex sync.Mutex
+	// positions lists, for each package, the unfinished subjects that are known to have it.
+	positions map[string][]int
+	running   []int
+}
+
+// Begin notes that a subject is under way, until end is called.
+func (f *Forecast) Begin(uses Uses) (end func()) {
+	if uses.Position == 0 {
+		return func() {}
+	}
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	if f.positions == nil {
+		f.positions = map[string][]int{}
+	}
+	f.running = append(f.running, uses.Position)
+	for name, next := range uses.Next {
+		f.positions[name] = append(f.positions[name], next)
+	}
+	return func() { f.end(uses.Position) }
+}
+
+// end also forgets the subjects before all running ones, which went to other machines.
+func (f *Forecast) end(position int) {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	first := slices.Min(f.running)
+	at := slices.Index(f.running, position)
+	f.running = slices.Delete(f.running, at, at+1)
+	for name, positions := range f.positions {
+		f.positions[name] = slices.DeleteFunc(positions, func(p int) bool { return p == position || p < first })
+	}
+	maps.DeleteFunc(f.positions, func(_ string, positions []int) bool { return len(positions) == 0 })
+}
+
+// Needed says when the units that these toolchains compile are needed next.
+func (f *Forecast) Needed(toolchainIDs []string) Needed {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	needed := Needed{}
+	for name, positions := range f.positions {
+		for _, id := range append(slices.Clone(toolchainIDs), unitcache.AnyToolchain) {
+			needed[unitcache.Tag(id, name)] = slices.Min(positions)
+		}
+	}
+	return needed
+}
+
+// Rank orders what is needed by how soon it may go: first what no subject is known to need, then what is needed last.
+func (n Needed) Rank(tag string) int {
+	const unneeded = -1 << 62
+	if position, found := n[tag]; found {
+		return -position
+	}
+	return unneeded
+}
