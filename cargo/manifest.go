@@ -58,19 +58,28 @@ func (t table) packageTable() table {
 	return t.table("project")
 }
 
-// pathDependencies lists the folders that a manifest depends on, relative to its own.
-func (t table) pathDependencies() []string {
+// dependencyTables lists those of every kind and platform that are not empty.
+func (t table) dependencyTables() (tables []table) {
 	owners := []table{t, t.table("workspace")}
 	for platform := range t.table("target") {
 		owners = append(owners, t.table("target", platform))
 	}
-	var folders []string
 	for _, owner := range owners {
 		for _, kind := range []string{"dependencies", "dev-dependencies", "build-dependencies", "dev_dependencies", "build_dependencies"} {
-			for name := range owner.table(kind) {
-				if folder := owner.table(kind, name).text("path"); folder != "" {
-					folders = append(folders, folder)
-				}
+			if found := owner.table(kind); len(found) > 0 {
+				tables = append(tables, found)
+			}
+		}
+	}
+	return tables
+}
+
+// pathDependencies lists the folders that a manifest depends on, relative to its own.
+func (t table) pathDependencies() (folders []string) {
+	for _, dependencies := range t.dependencyTables() {
+		for name := range dependencies {
+			if folder := dependencies.table(name).text("path"); folder != "" {
+				folders = append(folders, folder)
 			}
 		}
 	}

@@ -37,6 +37,8 @@ type Project struct {
 	// separatesDevFeatures is false for cargo's first resolver.
 	separatesDevFeatures bool
 	ownHarnesses         map[declaredTarget]bool
+	// standalone means one package without dependencies.
+	standalone bool
 }
 
 // Prepare edits a throwaway tree so that the toolchains under test build it, whatever it pins or configures.
@@ -69,6 +71,7 @@ func Prepare(tree string, options PrepareOptions) (project *Project, err error) 
 		return nil, err
 	}
 	project.ownHarnesses = packages.ownHarnesses(project.packages)
+	project.standalone = len(project.packages) == 1 && packages.manifest(project.dir).dependencyTables() == nil
 	project.separatesDevFeatures = separatesDevFeatures(packages.manifest(project.root))
 	for _, dir := range slices.Concat(lineage(project.dir), project.packages) {
 		if err := edit.removeSettings(dir); err != nil {

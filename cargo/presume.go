@@ -39,8 +39,8 @@ func (l *locker) fetchAlike() bool {
 		l.options.Mode != Doc && !l.options.Thorough && !l.project.carried.hasLocalRegistry()
 }
 
-// presume marks the sides to fetch nothing for, and tells whether that is both.
-func (l *locker) presume() (both bool) {
+// presume marks the sides to fetch nothing for, and tells whether no container is needed at all.
+func (l *locker) presume() (done bool) {
 	if !l.options.Presume || !l.fetchAlike() {
 		return false
 	}
@@ -50,8 +50,8 @@ func (l *locker) presume() (both bool) {
 		return true
 	}
 	// The older cargo is the one that may be unable to read a dependency.
-	_, newer := l.sidesByAge()
-	newer.presumed = true
+	older, newer := l.sidesByAge()
+	older.presumed, newer.presumed = l.project.standalone, true
 	return false
 }
 
