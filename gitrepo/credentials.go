@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"os/user"
@@ -20,34 +21,39 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
 
+	"cratequake/internal/httpclient"
 	"cratequake/internal/text/redact"
 )
 
 // A credential helper that takes longer is waiting for a person.
 const helperTimeout = 20 * time.Second
 
-// logins yields the ways to identify ourselves, in the order to try them.
-// The first is what the address itself holds, so a public repository is sent no secret.
+// logins yields the ways to identify ourselves, in the order to try them. The login nil sends only what the address holds.
+// GitHub gets its token first, because it throttles anonymous clones. Any other server is first sent no secret.
 func (a address) logins(ctx context.Context) iter.Seq[transport.AuthMethod] {
 	return func(yield func(transport.AuthMethod) bool) {
-		if a.anonymous {
-			yield(nil)
-			return
-		}
-		if a.endpoint.Protocol == "ssh" {
+		if a.endpoint.Protocol == "ssh" && !a.anonymous {
 			keys, done := sshKeys(ctx, a)
 			defer done()
 			yield(keys)
 			return
 		}
-		if !yield(nil) || !a.isHTTP() {
-			return
+		ways := []transport.AuthMethod{nil}
+		if token := a.token(); token != "" {
+			login := tokenLogin{&githttp.BasicAuth{Username: "x-access-token", Password: token}, a.anonymous}
+			if a.endpoint.User == "" {
+				ways = []transport.AuthMethod{login, nil}
+			} else if !a.anonymous {
+				ways = append(ways, login)
+			}
 		}
-		if token := strings.TrimSpace(os.Getenv("GITHUB_TOKEN")); token != "" && a.isGitHub() {
-			redact.Remember(token)
-			if !yield(&githttp.BasicAuth{Username: "x-access-token", Password: token}) {
+		for _, login := range ways {
+			if !yield(login) {
 				return
 			}
+		}
+		if a.anonymous || !a.isHTTP() {
+			return
 		}
 		if login := a.askHelper(ctx); login != nil {
 			yield(login)
@@ -55,10 +61,25 @@ func (a address) logins(ctx context.Context) iter.Seq[transport.AuthMethod] {
 	}
 }
 
-// isGitHub tells whether a is on the server that issued GITHUB_TOKEN.
+// tokenLogin is GitHub's token. With onlyIfPublic the refs are listed without it, which shows that the repository is public,
+// and only the download that follows has it. So a stranger's submodule escapes the throttle, and reaches nothing private.
+type tokenLogin struct {
+	*githttp.BasicAuth
+	onlyIfPublic bool
+}
+
+func (l tokenLogin) SetAuth(r *http.Request) {
+	if !l.onlyIfPublic || r.Method == http.MethodPost && r.URL.RawQuery == "" && plainPath.MatchString(r.URL.EscapedPath()) {
+		l.BasicAuth.SetAuth(r)
+	}
+}
+
+func (a address) server() string { return a.endpoint.Protocol + "://" + a.host() }
+
+func (a address) token() string { return httpclient.GitHubToken(a.server()) }
+
 func (a address) isGitHub() bool {
-	api, err := parseAddress(cmp.Or(os.Getenv("GITHUB_API_URL"), "https://api.github.com"))
-	return err == nil && a.endpoint.Protocol == api.endpoint.Protocol && a.host() == strings.TrimPrefix(api.host(), "api.")
+	return a.server() == httpclient.PublicGitHub || a.server() == httpclient.GitHubServer()
 }
 
 func (a address) askHelper(ctx context.Context) *githttp.BasicAuth {

@@ -78,13 +78,26 @@ func TestPrivateRepositoryOverHTTP(t *testing.T) {
 	}))
 }
 
-func TestTokenGoesToGitHubOnly(t *testing.T) {
-	for url, want := range map[string]bool{
-		"https://github.com/a/b": true, "https://GitHub.com:443/a/b": true, "http://github.com/a/b": false,
-		"https://github.com:8443/a/b": false, "https://github.com.invalid/a/b": false, "https://github.com@host.invalid/a": false,
+func TestTokenGoesOnlyToItsIssuer(t *testing.T) {
+	const enterprise = "https://git.invalid:443/api/v3"
+	t.Setenv("GH_TOKEN", "of the CLI")
+	for _, c := range []struct{ api, token, url, want string }{
+		{"", "own", "https://github.com/a/b", "own"},
+		{"https://api.github.com/", "own", "https://GitHub.com:443/a/b", "own"},
+		{"", "", "https://github.com/a/b", "of the CLI"},
+		{"", "own", "http://github.com/a/b", ""},
+		{"", "own", "https://github.com:8443/a/b", ""},
+		{"", "own", "https://github.com.invalid/a/b", ""},
+		{"", "own", "https://github.com@host.invalid/a", ""},
+		{enterprise, "own", "https://git.invalid/a/b", "own"},
+		{enterprise, "own", "https://api.git.invalid/a/b", ""},
+		{enterprise, "own", "https://github.com/a/b", "of the CLI"},
+		{enterprise, "", "https://git.invalid/a/b", ""},
 	} {
-		if a, err := parseAddress(url); err != nil || a.isGitHub() != want {
-			t.Errorf("%s: want %t (%v)", url, want, err)
+		t.Setenv("GITHUB_API_URL", c.api)
+		t.Setenv("GITHUB_TOKEN", c.token)
+		if got := mustParse(t, c.url).token(); got != c.want {
+			t.Errorf("%+v: got %q", c, got)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package gitrepo
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -21,7 +22,7 @@ import (
 type ExportOptions struct {
 	MaxBytes int64        // default Mirrors.MaxBytes
 	MaxFiles int          // default 500,000
-	Log      func(string) // gets one line for each link or submodule that is left out; may be nil
+	Log      func(string) // gets one line for each link or submodule that is left out, and for files in Git LFS; may be nil
 	// GitDir also gives the commit and each submodule a .git that tells build scripts the commit, its branch and its tags.
 	// It holds no configuration, remotes, credentials or file contents, and does not count towards the limits.
 	GitDir bool
@@ -30,6 +31,9 @@ type ExportOptions struct {
 const (
 	deepestFolder = 2048 // no path can hold more
 	longestTarget = 4096
+	// A file that is kept in Git LFS is committed as a pointer to it.
+	longestPointer = 1024
+	pointerStart   = "version https://git-lfs.github.com/spec/"
 )
 
 // Export writes the files of a commit and of its submodules into the folder dst, fetching what the mirrors lack.
@@ -81,6 +85,10 @@ func (x *export) repository(ctx context.Context, origin address, commit, at stri
 	if err != nil {
 		return err
 	}
+	if len(c.pointers) > 0 {
+		x.w.Logf("Git LFS is not supported, so %q and %d other files hold only pointers; clone the subject yourself and name the folder",
+			c.pointers[0], len(c.pointers)-1)
+	}
 	declared := parseGitmodules(c.gitmodules)
 	if err := x.admit(c.gitlinks, declared); err != nil {
 		return err
@@ -101,6 +109,7 @@ type checkout struct {
 	measured   map[plumbing.Hash]extent
 	gitlinks   []gitlink
 	gitmodules []byte
+	pointers   []string
 }
 
 type gitlink struct {
@@ -204,11 +213,18 @@ func (c *checkout) file(ctx context.Context, entry object.TreeEntry, name string
 		}
 		return c.w.Link(ctx, path.Join(c.at, name), string(target))
 	}
-	if name == ".gitmodules" && blob.Size() <= largeObject {
-		if c.gitmodules, err = io.ReadAll(content); err != nil {
+	if isGitmodules := name == ".gitmodules"; blob.Size() <= longestPointer || isGitmodules && blob.Size() <= largeObject {
+		text, err := io.ReadAll(content)
+		if err != nil {
 			return err
 		}
-		content = strings.NewReader(string(c.gitmodules))
+		if isGitmodules {
+			c.gitmodules = text
+		}
+		if bytes.HasPrefix(text, []byte(pointerStart)) {
+			c.pointers = append(c.pointers, path.Join(c.at, name))
+		}
+		content = bytes.NewReader(text)
 	}
 	return c.w.File(ctx, path.Join(c.at, name), entry.Mode == filemode.Executable, blob.Size(), content)
 }

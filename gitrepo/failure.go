@@ -31,7 +31,7 @@ type finalError struct{ error }
 
 func (e finalError) Unwrap() error { return e.error }
 
-// statusError is an HTTP answer that go-git has no sentinel for.
+// statusError is an HTTP refusal that is neither a denial nor a throttle.
 type statusError struct {
 	code       int
 	retryAfter time.Duration
@@ -42,10 +42,19 @@ func (e statusError) Error() string {
 }
 
 func (e statusError) isTemporary() bool {
-	return e.code >= 500 || e.code == http.StatusTooManyRequests || e.code == http.StatusRequestTimeout || e.retryAfter > 0
+	return e.code >= 500 || e.code == http.StatusRequestTimeout
 }
 
-var errNotGit = errors.New("not a git server")
+var (
+	errNotGit       = errors.New("not a git server")
+	errListedOnly   = errors.New("the server lists its refs to anyone, and then refuses the download")
+	errTokenRefused = errors.New("GitHub refused the token")
+)
+
+// messageOf leaves out what go-git puts before any error of a download that asked for multi_ack.
+func messageOf(err error) string {
+	return redact.Message(strings.Replace(err.Error(), "multi_ack and multi_ack_detailed are not supported: ", "", 1))
+}
 
 // unwrapped opens go-git's wrappers, which errors.Is cannot see through.
 func unwrapped(err error) error {
@@ -64,17 +73,28 @@ func isDenied(err error) bool {
 // explain words the failure of an exchange for the user.
 // What it does not recognise is transient: a cut connection surfaces in any of go-git's parsers.
 func explain(a address, err error) error {
-	text := redact.Message(err.Error())
+	text := messageOf(err)
 	status, hasStatus := errors.AsType[statusError](err)
 	switch {
 	case isGone(err), errors.Is(err, tree.ErrLimit), errors.As(err, new(finalError)):
 		return err
+	case errors.As(err, new(throttleError)) && a.isGitHub() && a.token() == "":
+		return fault.Transient(fmt.Errorf("%s is throttled (%s); set GITHUB_TOKEN, or try again later", a, text))
+	case errors.As(err, new(throttleError)):
+		return fault.Transient(fmt.Errorf("%s is throttled (%s); try again later", a, text))
+	case errors.Is(err, errListedOnly):
+		return fault.Transient(fmt.Errorf("%s: %w; try again later, or set a git credential helper", a, errListedOnly))
+	case errors.Is(err, errTokenRefused):
+		return fault.Transient(fmt.Errorf("%s is not public, and %w; set GITHUB_TOKEN to a valid one", a, err))
+	case strings.Contains(err.Error(), "object-format=sha256"):
+		return fmt.Errorf("%s names its objects by SHA-256, which is not supported; clone the subject yourself and name the folder", a)
 	case errors.Is(err, transport.ErrEmptyRemoteRepository):
 		return gone("%s: %w; push a commit first", a, transport.ErrEmptyRemoteRepository)
 	case a.isLocal() && isDenied(err):
 		return gone("%s is not a git repository; check the path", a)
 	case a.anonymous && isDenied(err):
-		return gone("%s is not public, and a submodule of another owner gets no credentials; clone the subject yourself and name the folder", a)
+		return gone("%s is gone or private, and another owner's repository gets no credentials; "+
+			"clone the subject yourself and name the folder", a)
 	case a.isHTTP() && isDenied(err):
 		return gone("%s does not exist or denies access; check the address, or set GITHUB_TOKEN or a git credential helper", a)
 	case isDenied(err), strings.Contains(text, "unable to authenticate"):

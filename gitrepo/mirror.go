@@ -1,7 +1,7 @@
 // Package gitrepo keeps bare mirrors of repositories, pins refs to commits, exports their trees,
 // and pushes files to a branch.
 //
-// Private repositories are reached through the ssh agent, git's credential helpers or GITHUB_TOKEN.
+// Private repositories are reached through the ssh agent, git's credential helpers, GITHUB_TOKEN or GH_TOKEN.
 // Nothing ever prompts, and no credential is written to disk or into an error.
 package gitrepo
 
@@ -33,6 +33,8 @@ type Mirrors struct {
 	Dir string
 	// MaxBytes bounds what Pin fetches, as ExportOptions.MaxBytes does for Export. The default is 2 GiB.
 	MaxBytes int64
+	// Notice, if set, hears of each pause for a host that throttles. The whole process shares such a pause.
+	Notice func(string)
 }
 
 const (
@@ -48,6 +50,8 @@ type mirror struct {
 	dir      string
 	origin   address
 	maxBytes int64
+	notice   func(string)
+	attempts int // of each exchange
 	lock     *flock.Flock
 	objects  *filesystem.Storage
 }
@@ -76,7 +80,7 @@ var reading, writing access = (*flock.Flock).TryRLockContext, (*flock.Flock).Try
 
 // use runs work with the mirror locked.
 func (m Mirrors) use(ctx context.Context, origin address, mode access, work func(*mirror) error) error {
-	r := &mirror{dir: filepath.Join(m.Dir, origin.folderName()), origin: origin, maxBytes: m.MaxBytes}
+	r := &mirror{dir: filepath.Join(m.Dir, origin.folderName()), origin: origin, maxBytes: m.MaxBytes, notice: m.Notice, attempts: attempts}
 	if err := r.acquire(ctx, mode); err != nil {
 		if ctx.Err() != nil {
 			return ctx.Err()

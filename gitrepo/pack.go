@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/format/idxfile"
@@ -32,6 +33,13 @@ func (r *mirror) download(e *exchange, session transport.UploadPackSession, refs
 	if !w.history && refs.Capabilities.Supports(capability.Shallow) {
 		request.Depth = packp.DepthCommits(1)
 		if err := request.Capabilities.Set(capability.Shallow); err != nil {
+			return err
+		}
+	}
+	// Azure DevOps insists on this, and go-git hides whether a server offers it. With no commits to offer, it changes nothing else.
+	// Only go-git's own server lacks it.
+	if agent := strings.Join(refs.Capabilities.Get(capability.Agent), ""); !strings.HasPrefix(agent, "go-git") {
+		if err := request.Capabilities.Set(capability.MultiACKDetailed); err != nil {
 			return err
 		}
 	}

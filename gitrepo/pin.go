@@ -123,7 +123,7 @@ func (r *mirror) fetchRef(ctx context.Context, choose func(*packp.AdvRefs) plumb
 
 // fetch downloads what plan picks from the server's refs.
 func (r *mirror) fetch(ctx context.Context, plan func(*packp.AdvRefs) packRequest) error {
-	return converse(ctx, r.origin, func(e *exchange) error {
+	return r.converse(ctx, func(e *exchange) error {
 		session, refs, err := connect(e, e.transport().NewUploadPackSession)
 		if err != nil {
 			return err

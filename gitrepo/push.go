@@ -72,7 +72,7 @@ func (r *mirror) push(ctx context.Context, ref plumbing.ReferenceName, message s
 			return nil, err
 		}
 		update := &packp.Command{Name: ref, Old: tip, New: d.commit}
-		err = converse(ctx, r.origin, func(e *exchange) error { return send(e, update, d) })
+		err = r.converse(ctx, func(e *exchange) error { return send(e, update, d) })
 		if err == nil {
 			return d.changed, nil
 		}

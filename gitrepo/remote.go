@@ -1,14 +1,13 @@
 package gitrepo
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
 	"net/http"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
@@ -17,7 +16,6 @@ import (
 	githttp "github.com/go-git/go-git/v5/plumbing/transport/http"
 
 	"cratequake/internal/fault"
-	"cratequake/internal/httpclient"
 	"cratequake/internal/wait"
 )
 
@@ -25,7 +23,6 @@ const (
 	attempts        = 4
 	longestPause    = time.Minute
 	longestExchange = time.Hour // ends a server that sends just enough never to stall
-	largestRefList  = 256 << 20 // rust-lang/rust lists a ref or two for each pull request, and stays far below
 )
 
 // Variables, so that tests need not wait.
@@ -34,52 +31,99 @@ var (
 	firstPause   = 500 * time.Millisecond
 )
 
+// remote is a server, as the user's git configuration says to reach it.
+type remote struct {
+	address address
+	web     *http.Transport
+}
+
 // exchange is one try at talking to a server, with one login.
 type exchange struct {
+	remote
 	ctx      context.Context
-	address  address
 	login    transport.AuthMethod
 	watchdog *time.Timer
 }
 
-// converse runs talk until it succeeds or fails for good, trying each login and pausing after faults.
-func converse(ctx context.Context, a address, talk func(*exchange) error) error {
-	if a = a.rewritten(ctx); a.anonymous && a.endpoint.Protocol == "ssh" {
+// converse runs talk until it succeeds or fails for good, pausing after faults and while the host throttles.
+func (r *mirror) converse(ctx context.Context, talk func(*exchange) error) (err error) {
+	a := r.origin.rewritten(ctx)
+	if a.anonymous && a.endpoint.Protocol == "ssh" {
 		return explain(a, transport.ErrAuthenticationRequired)
 	}
+	server, host := remote{address: a}, pauseOf(a)
 	if a.isHTTP() {
 		// A wrong setting is reported as it is, and not as a fault of the server.
-		if _, err := httpclient.Transport(); err != nil {
+		if server.web, err = a.httpTransport(ctx); err != nil {
 			return err
 		}
 	}
-	for attempt, pause := 1, firstPause; ; attempt, pause = attempt+1, pause*3 {
-		var err error
-		for login := range a.logins(ctx) {
-			if err = try(ctx, a, login, talk); !isDenied(err) {
-				break
-			}
+	for faults, throttles, pause := 0, 0, firstPause; ; {
+		round, err := host.await(ctx)
+		if err != nil {
+			return cmp.Or(ctx.Err(), explain(a, err))
 		}
-		if err == nil {
+		if err = server.tryLogins(ctx, talk); err == nil {
+			host.served(round)
 			return nil
 		}
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
+		if throttle, found := asThrottle(err); found {
+			begun, hopeless := host.begin(round, throttle)
+			if throttles++; hopeless || throttles > mostThrottles {
+				return explain(a, throttle)
+			}
+			if begun > 0 && r.notice != nil {
+				r.notice(pauseNotice(a, begun))
+			}
+			continue
+		}
 		status, _ := errors.AsType[statusError](err)
-		if err = explain(a, err); !fault.IsTransient(err) || attempt == attempts || status.retryAfter > longestPause {
+		hopeless := status.retryAfter > longestPause || errors.Is(err, errTokenRefused)
+		faults++
+		if err = explain(a, err); !fault.IsTransient(err) || faults == r.attempts || hopeless {
 			return err
 		}
 		if !wait.For(ctx, spread(max(pause, status.retryAfter))) {
 			return ctx.Err()
 		}
+		pause *= 3
 	}
+}
+
+// tryLogins goes on to the next login while that may do better. Of their errors it returns the least final,
+// because a repository is gone only if every login was told so.
+func (s remote) tryLogins(ctx context.Context, talk func(*exchange) error) error {
+	var denial, doubt error
+	var tokenMisses bool
+	for login := range s.address.logins(ctx) {
+		// What a valid token cannot find, nobody finds without one.
+		if login == nil && tokenMisses {
+			continue
+		}
+		err := s.try(ctx, login, talk)
+		token, isToken := login.(tokenLogin)
+		_, throttled := asThrottle(err)
+		switch {
+		case throttled && login == nil, errors.Is(err, errListedOnly):
+			doubt = err
+		case !isDenied(err):
+			return err
+		case isToken && !token.onlyIfPublic && errors.Is(err, transport.ErrAuthenticationRequired):
+			doubt = errTokenRefused
+		default:
+			denial, tokenMisses = err, isToken && errors.Is(err, transport.ErrRepositoryNotFound)
+		}
+	}
+	return cmp.Or(doubt, denial)
 }
 
 // spread lengthens a pause by chance, so that workers that failed together do not return together.
 func spread(pause time.Duration) time.Duration { return pause + rand.N(pause/2+1) }
 
-func try(ctx context.Context, a address, login transport.AuthMethod, talk func(*exchange) error) error {
+func (s remote) try(ctx context.Context, login transport.AuthMethod, talk func(*exchange) error) error {
 	ctx, stop := context.WithTimeoutCause(ctx, longestExchange, fmt.Errorf("the transfer took over %s", longestExchange))
 	defer stop()
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -87,7 +131,7 @@ func try(ctx context.Context, a address, login transport.AuthMethod, talk func(*
 	stalled := fmt.Errorf("the server sent nothing for %s", stallTimeout)
 	watchdog := time.AfterFunc(stallTimeout, func() { cancel(stalled) })
 	defer watchdog.Stop()
-	err := talk(&exchange{ctx: ctx, address: a, login: login, watchdog: watchdog})
+	err := talk(&exchange{remote: s, ctx: ctx, login: login, watchdog: watchdog})
 	if err != nil && ctx.Err() != nil && !errors.As(err, new(finalError)) {
 		return context.Cause(ctx)
 	}
@@ -138,41 +182,6 @@ func connect[S transport.Session](e *exchange, open func(*transport.Endpoint, tr
 
 // hangUp ends a session without waiting, since closing waits for a peer that may have stalled.
 func hangUp(session io.Closer) { go func() { _ = session.Close() }() }
-
-// RoundTrip keeps the watchdog fed, bounds what go-git would read whole, and keeps the status of a refusal.
-func (e *exchange) RoundTrip(request *http.Request) (*http.Response, error) {
-	if request.Body != nil {
-		request = request.Clone(request.Context())
-		request.Body = e.watch(request.Body)
-	}
-	shared, err := httpclient.Transport()
-	if err != nil {
-		return nil, err
-	}
-	response, err := shared.RoundTrip(request)
-	if err != nil {
-		return nil, err
-	}
-	response.Body = e.watch(response.Body)
-	seconds, _ := strconv.Atoi(response.Header.Get("Retry-After"))
-	switch code := response.StatusCode; {
-	case code == http.StatusUnauthorized, code == http.StatusNotFound, code == http.StatusForbidden && seconds == 0:
-		_ = response.Body.Close()
-		response.Body = http.NoBody
-	case code >= 400:
-		err = statusError{code, time.Duration(seconds) * time.Second}
-	case code >= 300 || request.Method != http.MethodGet:
-	case strings.HasPrefix(response.Header.Get("Content-Type"), "text/html"):
-		err = errNotGit
-	default:
-		response.Body = http.MaxBytesReader(nil, response.Body, largestRefList)
-	}
-	if err != nil {
-		_ = response.Body.Close()
-		return nil, err
-	}
-	return response, nil
-}
 
 // watch counts every read from r as a sign of life.
 func (e *exchange) watch(r io.ReadCloser) io.ReadCloser { return watchedReader{r, e.watchdog} }

@@ -23,7 +23,6 @@ func TestFaultsAreRetriedThenTransient(t *testing.T) {
 	files := map[string]string{"f": strings.Repeat("text ", 100)}
 	head, git := newRepo(t, root, "r").commit(files), backend(t, root)
 	for name, fail := range map[string]func(w http.ResponseWriter, r *http.Request, answer []byte){
-		"429":   func(w http.ResponseWriter, _ *http.Request, _ []byte) { w.WriteHeader(http.StatusTooManyRequests) },
 		"500":   func(w http.ResponseWriter, _ *http.Request, _ []byte) { w.WriteHeader(http.StatusInternalServerError) },
 		"reset": func(http.ResponseWriter, *http.Request, []byte) { panic(http.ErrAbortHandler) },
 		"empty": func(http.ResponseWriter, *http.Request, []byte) {},

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"regexp"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 )
@@ -98,6 +99,10 @@ func (s *spoiler) serve(w http.ResponseWriter, r *http.Request) {
 	case "":
 		s.handler.ServeHTTP(w, r)
 	case spoilTooMany:
+		// A git server's throttle is waited out, unless it is to last for longer than anyone would wait.
+		if strings.HasSuffix(r.URL.RequestURI(), "git-upload-pack") {
+			w.Header().Set("Retry-After", "86400")
+		}
 		w.WriteHeader(http.StatusTooManyRequests)
 	case spoilServerError:
 		w.WriteHeader(http.StatusInternalServerError)

@@ -67,7 +67,8 @@ func (t *Trial) pinRevision(revision string) error {
 }
 
 func (t *Trial) exportRepository(ctx context.Context, options tree.Options) error {
-	repository, mirrors := t.job.Subject, gitrepo.Mirrors{Dir: t.checker.Dirs.Mirrors(), MaxBytes: options.MaxBytes}
+	repository := t.job.Subject
+	mirrors := gitrepo.Mirrors{Dir: t.checker.Dirs.Mirrors(), MaxBytes: options.MaxBytes, Notice: t.checker.Notice}
 	if t.revision == "" {
 		commit, err := mirrors.Pin(ctx, repository.URL, repository.Ref)
 		if err != nil {

@@ -37,14 +37,13 @@ type Client struct {
 	web        httpclient.Client
 }
 
-// NewClient uses GITHUB_API_URL and GITHUB_TOKEN. Reading works without a token, at a lower rate.
+// NewClient uses GITHUB_API_URL, and GITHUB_TOKEN or GH_TOKEN. Reading works without a token, at a lower rate.
 func NewClient() *Client {
 	c := &Client{
 		api:   strings.TrimRight(cmp.Or(os.Getenv("GITHUB_API_URL"), "https://api.github.com"), "/"),
-		token: strings.TrimSpace(os.Getenv("GITHUB_TOKEN")),
+		token: httpclient.GitHubToken(httpclient.GitHubServer()),
 		web:   httpclient.New("check GITHUB_API_URL"),
 	}
-	redact.Remember(c.token)
 	c.web.Silence = time.Minute
 	c.web.OnWait = func(pause time.Duration) {
 		if c.Notice != nil {

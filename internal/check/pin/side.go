@@ -113,7 +113,7 @@ func (p *Pinner) copyPatch(ctx context.Context, patch toolchain.PatchSpec, to st
 		}
 		return p.copyWithPathDependencies(ctx, cargo.WorkspaceOf(folder), to)
 	}
-	mirrors := gitrepo.Mirrors{Dir: p.Dirs.Mirrors()}
+	mirrors := gitrepo.Mirrors{Dir: p.Dirs.Mirrors(), Notice: p.Notice}
 	commit, err := mirrors.Pin(ctx, patch.URL, patch.Branch)
 	if err != nil {
 		return err
