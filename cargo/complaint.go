@@ -17,7 +17,7 @@ var (
 		`connection (refused|reset|closed)|(failed|couldn't|could not) (to )?connect|got (5\d\d|429|408)|status code: (5\d\d|429|408)|` +
 		`\[\d+\] [A-Z]|class=(net|ssl)|no space left|resource temporarily unavailable|failed to verify the checksum|` +
 		`HTTP request, but|offline mode|failed to unpack|input/output error|` +
-		`download of \S+ failed|failed to (clone|fetch) into|failed to query replaced source|invalid url`)
+		`download of \S+ failed|failed to (clone|fetch) into|failed to fetch submodule|failed to query replaced source|invalid url`)
 	missingDownload = regexp.MustCompile(`HTTP request, but|offline mode|--offline|failed to (download|unpack|read root of directory)|Read-only file system|no matching package`)
 	staleLockfile   = regexp.MustCompile(`needs to be updated but --(locked|frozen)|because --(locked|frozen) was passed`)
 	badLockfile     = regexp.MustCompile(`failed to parse lock file|lock file version|checksum for .* (changed between lock files|could not be calculated)`)

@@ -37,7 +37,7 @@ func (r *Runner) Sandbox(ctx context.Context, locked *Locked, options BuildOptio
 			return sandbox.Command{}, err
 		}
 		for _, kind := range []string{"registry", "git"} {
-			mounts = append(mounts, sandbox.Mount{Source: filepath.Join(downloads, kind), Target: path.Join(homePath, kind)})
+			mounts = append(mounts, sandbox.Mount{Source: side.downloadsOf(kind, downloads), Target: path.Join(homePath, kind)})
 		}
 	}
 	mounts = append(mounts, samePathMounts(r.Registries.BuildPaths)...)

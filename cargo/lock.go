@@ -49,6 +49,8 @@ type LockOptions struct {
 	// Checksums lists those of all of a crate's releases. With it, cargo is not believed when it misses a release
 	// only because its copy of the index is damaged.
 	Checksums func(ctx context.Context, crate string) ([]string, error)
+	// CloneGit, if set, makes dir a bare clone of a git dependency that cargo cannot fetch, with the given commits and refs.
+	CloneGit func(ctx context.Context, url string, revisions []string, dir string) error
 }
 
 // Move puts one locked package at another version. The zero Move updates all.
@@ -128,7 +130,7 @@ func (r *Runner) Lock(ctx context.Context, project *Project, options LockOptions
 		Locked:  &Locked{prepared: project, start: lockedSide{toolchain: options.Start}, end: lockedSide{toolchain: options.End}},
 		options: options, root: root, older: options.Start, newer: options.End,
 	}
-	l.downloadsRoot = r.Downloads
+	l.downloadsRoot, l.cloneGit = r.Downloads, options.CloneGit
 	if project.carried.hasLocalRegistry() {
 		// Cargo unpacks it under a name made from its path, which another subject's could have too.
 		l.downloadsRoot = filepath.Join(options.Scratch, "downloads")

@@ -57,6 +57,8 @@ type step struct {
 type answer struct {
 	failed         bool
 	stdout, stderr string
+	// ownDownloads is that of the fetcher when the step ran.
+	ownDownloads string
 }
 
 // fetcher runs steps on a project. It puts many in one container, since starting one costs more than most steps.
@@ -67,6 +69,7 @@ type fetcher struct {
 	limits                 sandbox.Limits
 	log                    *logcap.Log
 	patches                patchSet
+	cloneGit               func(ctx context.Context, url string, revisions []string, dir string) error
 	// offline takes away the network and the user's tokens.
 	offline bool
 }
@@ -97,7 +100,7 @@ func makeFolders(parent string, names ...string) error {
 	return nil
 }
 
-func (f fetcher) run(ctx context.Context, steps []step) error {
+func (f fetcher) runOnce(ctx context.Context, steps []step) error {
 	work := filepath.Join(f.scratch, "fetch")
 	if err := f.layOut(work); err != nil {
 		return err
@@ -219,10 +222,10 @@ func (f fetcher) command(work string, steps []step) (sandbox.Command, error) {
 	}
 	limits := f.limits
 	limits.DiskFolder = work
-	return sandbox.Command{
+	return f.withClones(sandbox.Command{
 		Image: runner.Image.ID, Args: []string{"/bin/sh", "-c", script.String()}, Env: env, Mounts: mounts,
 		Dir: path.Join(sourcePath, f.project.dir), Network: !f.offline, Limits: limits, Owner: runner.Owner,
-	}, nil
+	})
 }
 
 // arguments adds to a step what its side and the project ask of every cargo command.
@@ -269,7 +272,7 @@ func (f fetcher) collect(out string, steps []step) (err error) {
 			return err
 		}
 		code := strings.TrimSpace(string(status))
-		*s.answer = answer{failed: code != "0", stdout: string(stdout), stderr: string(stderr)}
+		*s.answer = answer{failed: code != "0", stdout: string(stdout), stderr: string(stderr), ownDownloads: f.ownDownloads()}
 		f.log.Add(fmt.Sprintf("$ cargo %s  # cargo %s", shell.Line(f.arguments(s)...), s.cargo.CargoRelease), true, false)
 		if len(stderr) > 0 {
 			f.log.Add(string(stderr), true, s.answer.failed)

@@ -48,7 +48,7 @@ func (t *Trial) lock(ctx context.Context, stage string, project *cargo.Project, 
 	options := cargo.LockOptions{
 		Start: t.toolchain(results.StartSide), End: t.toolchain(results.EndSide), Resolver: c.resolver(), Mode: c.setup.Settings.Mode,
 		Lockfile: lockfile, UpdatePatched: t.updatingPatched, Move: move,
-		OlderReleases: c.olderReleases, Checksums: c.registry.Checksums,
+		OlderReleases: c.olderReleases, Checksums: c.registry.Checksums, CloneGit: t.cloneGit,
 		Scratch: t.dir, Limits: t.limits, Presume: t.presuming, Workspace: t.workspace, Adjustments: t.recipe.Adjustments,
 		Thorough: c.setup.Settings.Thorough,
 	}
