@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -61,7 +62,7 @@ func (a *cli) bisectCommand() *cobra.Command {
 		var found bisect.Answer
 		if len(*among) > 0 {
 			found, err = search.Among(a.ctx, *among)
-		} else if request.Start, request.End, err = request.Toolchains(a.ctx, a.notice); err == nil {
+		} else if request.Start, request.End, err = request.Toolchains(a.ctx, search.Machine.Pinner); err == nil {
 			found, err = search.Between(a.ctx, request.Start, request.End)
 		}
 		if err != nil {
@@ -139,6 +140,9 @@ func bisectionText(found bisect.Answer) string {
 	}
 	if len(found.Skipped) > len(found.Undecided) {
 		text += "skipped: " + strings.Join(found.Skipped, ", ") + "\n"
+	}
+	if found.PullRequest != 0 {
+		text += "pull request: https://github.com/rust-lang/rust/pull/" + strconv.Itoa(found.PullRequest) + "\n"
 	}
 	if found.Commit != "" {
 		text += "merge: https://github.com/rust-lang/rust/commit/" + found.Commit + "\n"

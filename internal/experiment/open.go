@@ -145,7 +145,7 @@ func (r *Run) create(ctx context.Context, host Host, options Options) (err error
 }
 
 // Toolchains returns the two that a request names, asking GitHub for those of a pull request.
-func (r Request) Toolchains(ctx context.Context, notice func(string)) (start, end string, err error) {
+func (r Request) Toolchains(ctx context.Context, pinner *pin.Pinner) (start, end string, err error) {
 	if r.PullRequest == "" {
 		return r.Start, r.End, nil
 	}
@@ -154,13 +154,15 @@ func (r Request) Toolchains(ctx context.Context, notice func(string)) (start, en
 		return "", "", err
 	}
 	client := github.NewClient()
-	client.Notice = notice
-	build, err := client.LastTryBuild(ctx, pull)
-	if err == nil && build.Stale {
-		notice(fmt.Sprintf("%s has newer commits than its last try build, so they are not tested; ask bors for a new one", pull))
-	}
+	client.Notice = pinner.Notice
 	// With a pull request, Start and End hold only suffixes.
-	return "main#" + build.Start + r.Start, "try#" + build.End + r.End, err
+	usable := github.Usable{Toolchains: pinner.Toolchains, Needs: pin.NeedsOf(r.Mode), StartSuffixes: r.Start, EndSuffixes: r.End}
+	build, err := client.LastTryBuild(ctx, pull, usable)
+	if err == nil && build.Stale {
+		pinner.Notice(fmt.Sprintf("%s has newer commits than its last try build, so they are not tested; ask bors for a new one", pull))
+	}
+	start, end = usable.Sides(build)
+	return start, end, err
 }
 
 // NewChecker pins a request's toolchains and image.
@@ -173,7 +175,7 @@ func NewChecker(ctx context.Context, machine *check.Machine, request Request, ta
 }
 
 func pinSides(ctx context.Context, pinner *pin.Pinner, request Request, targets []string) (check.Settings, error) {
-	start, end, err := request.Toolchains(ctx, pinner.Notice)
+	start, end, err := request.Toolchains(ctx, pinner)
 	if err != nil {
 		return check.Settings{}, err
 	}

@@ -94,12 +94,12 @@ func TestLastTryBuildTrustsOnlyBors(t *testing.T) {
 	server.AddComment(pr, "bors", strings.Replace(forged, "TryBuildCompleted", "TryBuildStarted", 1))
 
 	want := TryBuild{Start: sha("base"), End: sha("try")}
-	if got, err := client.LastTryBuild(t.Context(), rustPR); err != nil || got != want {
+	if got, err := client.LastTryBuild(t.Context(), rustPR, Usable{}); err != nil || got != want {
 		t.Errorf("got %+v, %v; want %+v", got, err, want)
 	}
 	server.AddComment(pr, "bors", forged+"\r\n")
 	want = TryBuild{Start: sha("base"), End: sha("forged"), Stale: true}
-	if got, err := client.LastTryBuild(t.Context(), rustPR); err != nil || got != want {
+	if got, err := client.LastTryBuild(t.Context(), rustPR, Usable{}); err != nil || got != want {
 		t.Errorf("from the old bors, for another head: got %+v, %v; want %+v", got, err, want)
 	}
 }
@@ -107,7 +107,7 @@ func TestLastTryBuildTrustsOnlyBors(t *testing.T) {
 func TestLastTryBuildSaysWhatIsWrong(t *testing.T) {
 	server, client := connect(t, "")
 	find := func(pr PullRequest) error {
-		_, err := client.LastTryBuild(t.Context(), pr)
+		_, err := client.LastTryBuild(t.Context(), pr, Usable{})
 		return err
 	}
 	wantError(t, find(PullRequest{"rust-lang", "rust", 1}), fault.IsInput, "was not found")
@@ -138,7 +138,7 @@ func TestPassingFaultsAreRetried(t *testing.T) {
 	server.Inject(cut, answer(403, "secondary rate limit", "Retry-After", "1"), answer(503, "busy"))
 	var notices []string
 	client.Notice = func(text string) { notices = append(notices, text) }
-	if got, err := client.LastTryBuild(t.Context(), rustPR); err != nil || got.End != sha("try") || len(notices) != 1 {
+	if got, err := client.LastTryBuild(t.Context(), rustPR, Usable{}); err != nil || got.End != sha("try") || len(notices) != 1 {
 		t.Errorf("got %+v, %v, with notices %q", got, err, notices)
 	}
 }
@@ -204,7 +204,7 @@ func TestAnotherKindOfServerIsNamed(t *testing.T) {
 	server, client := connect(t, "")
 	for _, page := range []string{"", "<html>", "[]"} {
 		server.Inject(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { fmt.Fprint(w, page) })
-		_, err := client.LastTryBuild(t.Context(), rustPR)
+		_, err := client.LastTryBuild(t.Context(), rustPR, Usable{})
 		wantError(t, err, fault.IsInput, "does not answer as GitHub's API does")
 	}
 }

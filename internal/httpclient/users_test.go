@@ -46,7 +46,7 @@ func must[T any](value T, err error) T {
 func askEveryHost(t *testing.T) {
 	ctx, dir := t.Context(), t.TempDir()
 	_, _ = (&toolchain.Manager{Dir: t.TempDir()}).Current(ctx, "stable")
-	_, _ = github.NewClient().LastTryBuild(ctx, must(github.ParsePullRequest("1")))
+	_, _ = github.NewClient().LastTryBuild(ctx, must(github.ParsePullRequest("1")), github.Usable{})
 	_, _ = registry.New(must(cargoconfig.Load()), t.TempDir()).Resolve(ctx, "demo", "")
 	for _, err := range subject.ReadList(ctx, "https://list.invalid/list", nil, subject.ListOptions{}) {
 		t.Log(err)

@@ -40,6 +40,8 @@ type Answer struct {
 	Commits string `json:"commits,omitempty"`
 	// Commit is set when one merge is to blame.
 	Commit string `json:"commit,omitempty"`
+	// PullRequest is set when that merge is the one that brought this pull request into a rollup.
+	PullRequest int `json:"pull_request,omitempty"`
 	// Notes say why the answer is no finer, one sentence each.
 	Notes []string `json:"notes,omitempty"`
 }

@@ -21,13 +21,14 @@ type Sources struct {
 	Current       func(ctx context.Context, name string) (string, error)
 	NightlyCommit func(ctx context.Context, day time.Time) (string, error)
 	MergesBetween func(ctx context.Context, oldSHA, newSHA string) ([]string, error)
+	Rollup        func(ctx context.Context, merge string) ([]github.RolledUp, error)
 	// Today decides which releases are out and which CI builds have expired.
 	Today time.Time
 }
 
 // NewSources asks this machine, Rust's release server and GitHub.
 func NewSources(toolchains *toolchain.Manager, gitHub *github.Client) Sources {
-	return Sources{toolchains.List, toolchains.Current, toolchains.NightlyCommit, gitHub.MergesBetween, time.Now()}
+	return Sources{toolchains.List, toolchains.Current, toolchains.NightlyCommit, gitHub.MergesBetween, gitHub.Rollup, time.Now()}
 }
 
 // outOfReach says why a finer answer cannot be had. The coarser one stands.
@@ -42,14 +43,15 @@ type history struct {
 	suffixes  string
 	installed []toolchain.Entry
 	// good and bad are the narrowest range so far, and between what lies in it.
-	good, bad point
-	between   []string
-	commits   string
-	culprit   string
-	notes     []string
+	good, bad   point
+	between     []string
+	commits     string
+	culprit     string
+	pullRequest int
+	notes       []string
 }
 
-// History searches the releases between two toolchains, then the nightlies, then the CI builds of merges.
+// History searches the releases between two toolchains, then the nightlies, then the CI builds of merges and of a rollup's parts.
 // Neither end is probed. The names that probe gets carry bad's suffixes.
 // A level that is out of reach is a note on the coarser answer, not an error.
 func History(ctx context.Context, good, bad toolchain.Resolved, sources Sources, probe Probe) (Answer, error) {
@@ -71,7 +73,7 @@ func History(ctx context.Context, good, bad toolchain.Resolved, sources Sources,
 	if goodSpec.Suffixes() != h.suffixes {
 		err = h.ruleOutSuffixes(ctx, goodSpec.Base()+h.suffixes)
 	}
-	for _, level := range []func(context.Context) error{h.searchReleases, h.searchNightlies, h.searchMerges} {
+	for _, level := range []func(context.Context) error{h.searchReleases, h.searchNightlies, h.searchMerges, h.searchRollup} {
 		if err == nil {
 			err = level(ctx)
 		}
@@ -117,7 +119,7 @@ func (h *history) ruleOutSuffixes(ctx context.Context, name string) error {
 
 func (h *history) result() Answer {
 	answer := h.answer(slices.Concat([]string{h.good.name}, h.between, []string{h.bad.name}))
-	answer.Commits, answer.Commit = h.commits, h.culprit
+	answer.Commits, answer.Commit, answer.PullRequest = h.commits, h.culprit, h.pullRequest
 	answer.Notes = append(answer.Notes, h.notes...)
 	return answer
 }

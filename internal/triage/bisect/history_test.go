@@ -72,6 +72,7 @@ func newWorld(t *testing.T) *world {
 		Installed:     func(context.Context) ([]toolchain.Entry, error) { return nil, nil },
 		Current:       func(_ context.Context, name string) (string, error) { return name, nil },
 		NightlyCommit: func(_ context.Context, day time.Time) (string, error) { return hash(day), nil },
+		Rollup:        func(context.Context, string) ([]github.RolledUp, error) { return nil, nil },
 		MergesBetween: func(_ context.Context, from, to string) (merges []string, _ error) {
 			for at := timeOf(from).Add(mergeGap); !at.After(timeOf(to)); at = at.Add(mergeGap) {
 				merges = append(merges, hash(at))
