@@ -21,7 +21,8 @@ import (
 	"cratequake/internal/files/tree"
 )
 
-// archive is a component on a server. Without a checksum, only the compression's own check guards it.
+// archive is a component on a server. A CI build has no checksum, and its xz stream has no check of the contents,
+// so damage shows only where it breaks the decoding.
 type archive struct{ url, sha256 string }
 
 const (
@@ -122,7 +123,7 @@ func unpack(ctx context.Context, packed string, gzipped bool, dir string) error 
 	if err := tree.Untar(ctx, plain, dir, tree.Options{Strip: 2, MaxBytes: largestComponent}); err != nil {
 		return err
 	}
-	// The compression's checksum follows the end of the tar stream.
+	// The end of the compressed stream, which shows that it is whole, follows that of the tar stream.
 	if _, err := io.Copy(io.Discard, io.LimitReader(plain, largestPadding)); err != nil {
 		return err
 	}

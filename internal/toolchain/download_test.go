@@ -141,6 +141,9 @@ func TestDownloadsSurviveFaults(t *testing.T) {
 			f.server.AddRelease(disttest.Release{Dir: dir})
 			f.server.AddCIBuild(commit, dir)
 			for _, text := range []string{"1.80.1", commit} {
+				if name == "corrupt" && text == commit {
+					continue // nothing guards a CI build's bytes that are stored without compression
+				}
 				f.server.Inject("/cargo-", slices.Repeat([]serverFault{trouble}, web.Retries+2)...)
 				f.refuses(text, Needs{}, fault.IsTransient, "could not be downloaded")
 				if _, ok := f.installed(f.lastMeaning(Spec{Commit: commit})); ok {

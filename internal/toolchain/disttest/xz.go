@@ -13,12 +13,11 @@ const largestChunk = 1 << 16
 // Compressing a toolchain would take minutes, and no xz library offers to skip that.
 type storedXZ struct {
 	out          io.Writer
-	check        uint32
 	size, packed uint64
 }
 
 var (
-	xzFlags = []byte{0, 1} // blocks are checked with CRC32
+	xzFlags = []byte{0, 0} // as in Rust's own archives, blocks have no check
 	// Its own size, one filter, which is LZMA2 with a 64 KiB dictionary, and padding.
 	xzBlockHeader = withCRC([]byte{2, 0, 0x21, 1, 8, 0, 0, 0})
 )
@@ -41,7 +40,6 @@ func (x *storedXZ) Write(data []byte) (int, error) {
 				return 0, err
 			}
 		}
-		x.check = crc32.Update(x.check, crc32.IEEETable, chunk)
 		x.size += uint64(len(chunk))
 		x.packed += uint64(len(chunk)) + 3
 	}
@@ -51,8 +49,8 @@ func (x *storedXZ) Write(data []byte) (int, error) {
 // Close ends a stream to which something was written.
 func (x *storedXZ) Close() error {
 	block := uint64(len(xzBlockHeader)) + x.packed + 1
-	blockEnd := binary.LittleEndian.AppendUint32(append([]byte{0}, padding(block)...), x.check)
-	index := binary.AppendUvarint(binary.AppendUvarint([]byte{0, 1}, block+crc32.Size), x.size)
+	blockEnd := append([]byte{0}, padding(block)...)
+	index := binary.AppendUvarint(binary.AppendUvarint([]byte{0, 1}, block), x.size)
 	index = withCRC(append(index, padding(uint64(len(index)))...))
 	footer := append(binary.LittleEndian.AppendUint32(nil, uint32(len(index)/4-1)), xzFlags...)
 	footerCRC := binary.LittleEndian.AppendUint32(nil, crc32.ChecksumIEEE(footer))
