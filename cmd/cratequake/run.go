@@ -13,6 +13,7 @@ import (
 	"cratequake/internal/app"
 	"cratequake/internal/experiment"
 	"cratequake/internal/fault"
+	"cratequake/internal/registry"
 	"cratequake/internal/subject"
 	"cratequake/internal/text/redact"
 	"cratequake/internal/text/shell"
@@ -73,12 +74,13 @@ func (a *cli) runCommand() *cobra.Command {
 	subjects.ListOptions.Warn, subjects.SelectOptions.Notice = a.notice, a.notice
 	set := command.Flags()
 	set.StringVar(&subjects.List, "list", "", "a list of subjects: a file, a URL, or - for stdin")
-	set.StringVar(&subjects.Selection, "crates", "", "top-N, random-N, full, list:a,b, dependents:CRATE or retry:NAME")
+	set.StringVar(&subjects.Selection, "crates", "", registry.SelectionForms)
 	flags := addComparisonFlags(command)
 	flags.spread = addSpreadFlags(set)
 	verdicts := set.StringSlice("verdict", nil, "with retry:NAME, take only the subjects that had this verdict")
-	set.Uint64Var(&subjects.SelectOptions.Seed, "seed", 0, "decides which crates random-N picks")
+	set.Uint64Var(&subjects.SelectOptions.Seed, "seed", 0, "decides what random-N and github-N pick")
 	set.StringVar(&subjects.SelectOptions.Dump, "dump", "", "the registry's database dump, as a file or URL (default the registry's own)")
+	set.StringVar(&subjects.SelectOptions.Repositories, "repos", "", "rust-repos' github.csv, as a file or URL (default its own)")
 	overrides := set.String("overrides", "", "crater's config.toml, for its skips and its memory limit")
 	set.IntVar(&subjects.ListOptions.MaxSubjects, "max-subjects", subject.DefaultMaxSubjects, "most entries in a list")
 	set.IntVar(&subjects.ListOptions.MaxLine, "max-line", subject.DefaultMaxLine, "longest line of a list, in bytes")

@@ -83,6 +83,7 @@ func (s Subjects) Read(ctx context.Context, crates func() (*registry.Client, err
 		if err != nil {
 			return nil, err
 		}
+		s.SelectOptions.List = s.ListOptions
 		selected, err := client.Select(ctx, selection, s.SelectOptions)
 		if err != nil {
 			return nil, err

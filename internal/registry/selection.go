@@ -26,6 +26,7 @@ const (
 	List       SelectionKind = "list"
 	Dependents SelectionKind = "dependents"
 	Retry      SelectionKind = "retry"
+	Address    SelectionKind = "address"
 )
 
 // Selection is a parsed --crates value.
@@ -33,8 +34,10 @@ type Selection struct {
 	Kind SelectionKind
 	// Count is the N of Top and Random.
 	Count int
-	// Name is the crate of Dependents, or the experiment of Retry.
+	// Name is the crate of Dependents, the experiment of Retry, or the URL of the list of Address.
 	Name string
+	// Repositories adds GitHub's to what Full and Random choose from, and NoCrates takes the registry's crates away.
+	Repositories, NoCrates bool
 	// Subjects are those of List.
 	Subjects []subject.Subject
 }
@@ -43,25 +46,46 @@ type Selection struct {
 type SelectOptions struct {
 	// Dump is the database dump's path or URL. By default it comes from the registry's download server.
 	Dump string
-	// Seed decides which crates Random picks.
+	// Repositories is the path or URL of rust-repos' github.csv. By default it comes from that project.
+	Repositories string
+	// List is for the list of Address.
+	List subject.ListOptions
+	// Seed decides which subjects Random picks.
 	Seed uint64
 	// Notice, if set, is told the dump's date and anything unexpected.
 	Notice func(string)
 }
 
-// ParseSelection reads top-N, random-N, full, list:a,b, dependents:CRATE or retry:NAME.
+// SelectionForms lists what ParseSelection reads.
+const SelectionForms = "top-N, random-N, full, github, github-N, full+github, random-N+github, " +
+	"list:a,b, dependents:CRATE, retry:NAME or a URL"
+
+// ParseSelection reads one of SelectionForms.
 func ParseSelection(text string) (Selection, error) {
 	text = strings.TrimSpace(text)
+	if strings.HasPrefix(text, "https://") || strings.HasPrefix(text, "http://") {
+		return Selection{Kind: Address, Name: text}, nil
+	}
+	if crates, both := strings.CutSuffix(text, "+github"); both && (crates == "full" || strings.HasPrefix(crates, "random-")) {
+		selection, err := ParseSelection(crates)
+		selection.Repositories = true
+		return selection, err
+	}
 	switch text {
 	case "full":
 		return Selection{Kind: Full}, nil
+	case "github":
+		return Selection{Kind: Full, Repositories: true, NoCrates: true}, nil
 	case "small-random": // Crater's name.
 		return Selection{Kind: Random, Count: 20}, nil
 	}
-	if word, number, _ := strings.Cut(text, "-"); SelectionKind(word) == Top || SelectionKind(word) == Random {
+	if word, number, _ := strings.Cut(text, "-"); SelectionKind(word) == Top || SelectionKind(word) == Random || word == "github" {
 		count, err := strconv.Atoi(number)
 		if err != nil || count < 1 {
 			return Selection{}, fault.Input("the selection %q needs a number above zero, as in %s-100", text, word)
+		}
+		if word == "github" {
+			return Selection{Kind: Random, Count: count, Repositories: true, NoCrates: true}, nil
 		}
 		return Selection{Kind: SelectionKind(word), Count: count}, nil
 	}
@@ -80,7 +104,7 @@ func ParseSelection(text string) (Selection, error) {
 		}
 		return Selection{Kind: kind, Name: rest}, nil
 	default:
-		return Selection{}, fault.Input("%q is no selection; use top-N, random-N, full, list:a,b, dependents:CRATE or retry:NAME", text)
+		return Selection{}, fault.Input("%q is no selection; use %s", text, SelectionForms)
 	}
 }
 
@@ -117,6 +141,8 @@ func (c *Client) Select(ctx context.Context, selection Selection, options Select
 	switch selection.Kind {
 	case List:
 		return selection.Subjects, nil
+	case Address:
+		return readList(ctx, selection.Name, options.List)
 	case Top, Random, Full, Dependents:
 	default:
 		return nil, fmt.Errorf("the registry cannot serve a selection of the kind %q", selection.Kind)
@@ -124,6 +150,43 @@ func (c *Client) Select(ctx context.Context, selection Selection, options Select
 	if options.Notice == nil {
 		options.Notice = func(string) {}
 	}
+	var subjects []subject.Subject
+	var err error
+	if !selection.NoCrates {
+		if subjects, err = c.selectCrates(ctx, selection, options); err != nil {
+			return nil, err
+		}
+	}
+	if selection.Repositories {
+		repositories, err := subject.ReadRustRepos(ctx, cmp.Or(options.Repositories, subject.RustRepos), options.Notice)
+		if err != nil {
+			return nil, err
+		}
+		subjects = append(subjects, repositories...)
+	}
+	if selection.Kind == Random {
+		shuffle(subjects, options.Seed)
+	}
+	if selection.Count > len(subjects) {
+		options.Notice(fmt.Sprintf("there are only %d to choose from; taking them all", len(subjects)))
+	} else if selection.Count > 0 {
+		subjects = subjects[:selection.Count]
+	}
+	return subjects, nil
+}
+
+func readList(ctx context.Context, address string, options subject.ListOptions) (subjects []subject.Subject, _ error) {
+	for listed, err := range subject.ReadList(ctx, address, nil, options) {
+		if err != nil {
+			return nil, err
+		}
+		subjects = append(subjects, listed)
+	}
+	return subjects, nil
+}
+
+// selectCrates lists the crates that a selection chooses from, the most downloaded first.
+func (c *Client) selectCrates(ctx context.Context, selection Selection, options SelectOptions) (subjects []subject.Subject, _ error) {
 	digest, err := c.loadDigest(ctx, options)
 	if err != nil {
 		return nil, err
@@ -135,18 +198,11 @@ func (c *Client) Select(ctx context.Context, selection Selection, options Select
 			return nil, err
 		}
 	}
-	crates = slices.DeleteFunc(crates, func(crate dumpCrate) bool { return crate.Version == "" })
-	if selection.Kind == Random {
-		shuffle(crates, options.Seed)
-	}
-	if selection.Count > len(crates) {
-		options.Notice(fmt.Sprintf("only %d crates have a release that is not yanked; taking them all", len(crates)))
-	} else if selection.Count > 0 {
-		crates = crates[:selection.Count]
-	}
-	subjects := make([]subject.Subject, len(crates))
-	for i, crate := range crates {
-		subjects[i] = subject.Subject{Kind: subject.Crate, Name: crate.Name, Version: crate.Version, Downloads: int64(crate.Downloads)}
+	for _, crate := range crates {
+		if crate.Version != "" {
+			subjects = append(subjects,
+				subject.Subject{Kind: subject.Crate, Name: crate.Name, Version: crate.Version, Downloads: int64(crate.Downloads)})
+		}
 	}
 	return subjects, nil
 }
@@ -196,12 +252,20 @@ func (d *digest) dependents(name string) ([]dumpCrate, error) {
 	return found, nil
 }
 
-// shuffle orders by a hash of the seed and the name, so that a seed picks nearly the same crates from a later dump.
-func shuffle(crates []dumpCrate, seed uint64) {
-	lots := make(map[uint32]uint64, len(crates))
-	for _, crate := range crates {
-		sum := sha256.Sum256(append(binary.BigEndian.AppendUint64(nil, seed), crate.Name...))
-		lots[crate.ID] = binary.BigEndian.Uint64(sum[:])
+// shuffle orders by a hash of the seed and the name, so that a seed picks nearly the same subjects from a later dump or list.
+func shuffle(subjects []subject.Subject, seed uint64) {
+	type drawn struct {
+		lot   uint64
+		index int
 	}
-	slices.SortFunc(crates, func(a, b dumpCrate) int { return cmp.Compare(lots[a.ID], lots[b.ID]) })
+	order := make([]drawn, len(subjects))
+	for i, s := range subjects {
+		sum := sha256.Sum256(append(binary.BigEndian.AppendUint64(nil, seed), cmp.Or(s.Name, s.URL)...))
+		order[i] = drawn{binary.BigEndian.Uint64(sum[:]), i}
+	}
+	slices.SortFunc(order, func(a, b drawn) int { return cmp.Compare(a.lot, b.lot) })
+	before := slices.Clone(subjects)
+	for i, d := range order {
+		subjects[i] = before[d.index]
+	}
 }

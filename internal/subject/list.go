@@ -52,6 +52,8 @@ type listReader struct {
 	yield   func(Subject, error) bool
 	entries int
 	stopped bool
+	// splitWords is set once a line has held several subjects.
+	splitWords bool
 }
 
 // read returns only an error that ends the list.
@@ -93,12 +95,35 @@ func (r *listReader) readText(lines *lineReader) {
 			continue
 		}
 		s, err := r.parser.parse(entry)
+		if err != nil && r.parser.remote && r.readWords(l.number, entry) {
+			continue
+		}
 		if rest, _ := cutOptions(entry); strings.ContainsAny(rest, ",;\t|") && (err != nil || !r.isWhole(s)) {
 			err = fmt.Errorf("%s has several columns; write one subject a line, or start with a header that has one of %s",
 				quote(entry), strings.Join(subjectHeadings, ", "))
 		}
 		r.emit(l.number, s, err)
 	}
+}
+
+// readWords takes a line as several subjects, as crater does in a list from a URL, if each of its words is one.
+func (r *listReader) readWords(line int, entry string) bool {
+	var subjects []Subject
+	for word := range strings.FieldsSeq(entry) {
+		s, err := r.parser.parse(word)
+		if err != nil || strings.Contains(entry, "\t") {
+			return false
+		}
+		subjects = append(subjects, s)
+	}
+	if !r.splitWords {
+		r.warn(line, "took each word for a subject, here and on any later line; write # before a comment or a title")
+	}
+	r.splitWords = true
+	for _, s := range subjects {
+		r.emit(line, s, nil)
+	}
+	return true
 }
 
 // isWhole tells whether a separator in an entry is part of a folder's name, and not the start of another column.
