@@ -133,7 +133,12 @@ func (e *exporter) writeCrate(ctx context.Context, entry results.Entry) (crateRe
 		}
 	}
 	var runs [2]string
-	crate.Verdict, runs = translate(record, e.mode)
+	built := e.mode
+	// Crater builds such a crate as in its build-only mode.
+	if built.ours == "test" && s.Options.SkipTests {
+		built, _ = modeNamed("build")
+	}
+	crate.Verdict, runs = translate(record, built)
 	folder, id := e.used.unique(spelled.kind+"/"+fileName(spelled.folder)), e.used.unique("id:" + spelled.id)[len("id:"):]
 	for i, result := range runs {
 		if result == "" {

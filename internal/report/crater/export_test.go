@@ -231,3 +231,28 @@ func TestRunsInTheOtherModes(t *testing.T) {
 		}
 	}
 }
+
+func TestSkippedTestsAreNotExportedAsPassed(t *testing.T) {
+	store, dir := newStore(t), t.TempDir()
+	experiment := results.Experiment{Name: "x", Mode: "test", Start: results.Toolchain{Name: "a"}, End: results.Toolchain{Name: "b"}}
+	want := map[string]string{"skipper": testSkipped, "tester": testPass}
+	check(store.Create(t.Context(), experiment, func(yield func(results.Entry, error) bool) {
+		for name := range want {
+			s := subject.Subject{Kind: subject.Crate, Name: name, Options: subject.Options{SkipTests: name == "skipper"}}
+			yield(results.Entry{Subject: name, Spec: must(json.Marshal(s))}, nil)
+		}
+	}))
+	for name := range want {
+		result := results.Compare(passing, passing)
+		result.Subject = name
+		check(store.Save(t.Context(), results.Record{Entry: must(store.Entry(t.Context(), "x", name)).ID, Result: result}))
+	}
+	check(Export(t.Context(), store, "x", dir))
+	var exported struct{ Crates [2]crateResult }
+	check(json.Unmarshal(must(os.ReadFile(filepath.Join(dir, resultsFile))), &exported))
+	for _, c := range exported.Crates {
+		if verdict := want[c.Krate.Registry.Name]; c.Verdict != verdict || c.Runs[0].Result != verdict || c.Runs[1].Result != verdict {
+			t.Errorf("%s: want %s, got %s", c.Name, verdict, c.detail())
+		}
+	}
+}
