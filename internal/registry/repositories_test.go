@@ -54,7 +54,7 @@ func TestSelectionsOfGitHubRepositories(t *testing.T) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
-	for _, text := range []string{"github-0", "top-5+github", "github+github"} {
+	for _, text := range []string{"github-0", "top-5+github", "github+github", " https://host.invalid/list"} {
 		if _, err := ParseSelection(text); !fault.IsInput(err) {
 			t.Errorf("%s: got %v", text, err)
 		}

@@ -62,10 +62,11 @@ const SelectionForms = "top-N, random-N, full, github, github-N, full+github, ra
 
 // ParseSelection reads one of SelectionForms.
 func ParseSelection(text string) (Selection, error) {
-	text = strings.TrimSpace(text)
+	// No space may come first, so that a caller that vets addresses by their start misses none.
 	if strings.HasPrefix(text, "https://") || strings.HasPrefix(text, "http://") {
-		return Selection{Kind: Address, Name: text}, nil
+		return Selection{Kind: Address, Name: strings.TrimSpace(text)}, nil
 	}
+	text = strings.TrimSpace(text)
 	if crates, both := strings.CutSuffix(text, "+github"); both && (crates == "full" || strings.HasPrefix(crates, "random-")) {
 		selection, err := ParseSelection(crates)
 		selection.Repositories = true
