@@ -182,7 +182,7 @@ func (r *Run) create(ctx context.Context, host Host, options Options) (err error
 }
 
 // Toolchains returns the two that a request names, asking GitHub for those of a pull request.
-func (r Request) Toolchains(ctx context.Context, notice func(string)) (start, end string, err error) {
+func (r Request) Toolchains(ctx context.Context, pinner *pin.Pinner) (start, end string, err error) {
 	if r.PullRequest == "" {
 		return r.Start, r.End, nil
 	}
@@ -191,13 +191,15 @@ func (r Request) Toolchains(ctx context.Context, notice func(string)) (start, en
 		return "", "", err
 	}
 	client := github.NewClient()
-	client.Notice = notice
-	build, err := client.LastTryBuild(ctx, pull)
-	if err == nil && build.Stale {
-		notice(fmt.Sprintf("%s has newer commits than its last try build, so they are not tested; ask bors for a new one", pull))
-	}
+	client.Notice = pinner.Notice
 	// With a pull request, Start and End hold only suffixes.
-	return "main#" + build.Start + r.Start, "try#" + build.End + r.End, err
+	usable := github.Usable{Toolchains: pinner.Toolchains, Needs: pin.NeedsOf(r.Mode), StartSuffixes: r.Start, EndSuffixes: r.End}
+	build, err := client.LastTryBuild(ctx, pull, usable)
+	if err == nil && build.Stale {
+		pinner.Notice(fmt.Sprintf("%s has newer commits than its last try build, so they are not tested; ask bors for a new one", pull))
+	}
+	start, end = usable.Sides(build)
+	return start, end, err
 }
 
 // NewChecker pins a request's toolchains and image.
@@ -210,7 +212,7 @@ func NewChecker(ctx context.Context, machine *check.Machine, request Request, ta
 }
 
 func pinSides(ctx context.Context, pinner *pin.Pinner, request Request, targets []string) (check.Settings, error) {
-	start, end, err := request.Toolchains(ctx, pinner.Notice)
+	start, end, err := request.Toolchains(ctx, pinner)
 	if err != nil {
 		return check.Settings{}, err
 	}
@@ -238,7 +240,7 @@ func pinSides(ctx context.Context, pinner *pin.Pinner, request Request, targets 
 	}
 	for _, name := range request.Candidates {
 		candidate := check.Candidate{Name: redact.Secrets(name)}
-		if name, err = request.candidateToolchain(ctx, name, end, pinner.Notice); err == nil {
+		if name, err = request.candidateToolchain(ctx, name, end, pinner); err == nil {
 			candidate.Side, err = pinSide(name)
 		}
 		if err != nil {
@@ -250,7 +252,7 @@ func pinSides(ctx context.Context, pinner *pin.Pinner, request Request, targets 
 }
 
 // candidateToolchain gives a pull request's try build the suffixes of the end toolchain, since it cannot be typed with any.
-func (r Request) candidateToolchain(ctx context.Context, candidate, end string, notice func(string)) (string, error) {
+func (r Request) candidateToolchain(ctx context.Context, candidate, end string, pinner *pin.Pinner) (string, error) {
 	if _, err := github.ParsePullRequest(candidate); err != nil {
 		return candidate, nil //nolint:nilerr // It is a toolchain then.
 	}
@@ -259,7 +261,7 @@ func (r Request) candidateToolchain(ctx context.Context, candidate, end string, 
 		return "", err
 	}
 	r.PullRequest, r.Start, r.End = candidate, "", spec.Suffixes()
-	_, build, err := r.Toolchains(ctx, notice)
+	_, build, err := r.Toolchains(ctx, pinner)
 	return build, err
 }
 
