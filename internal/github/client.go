@@ -4,6 +4,7 @@ package github
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -105,6 +106,25 @@ func refusedWith(err error, status int) bool {
 	return ok && refused.status == status
 }
 
+// limitReached is a rate limit that is used up.
+type limitReached struct {
+	wait   time.Duration
+	advice string
+}
+
+func (l limitReached) Error() string {
+	return fmt.Sprintf("GitHub's rate limit is used up for %s; %s", l.wait.Round(time.Second), l.advice)
+}
+
+// Pause is how long GitHub asked to be left alone when it gave err, or 0.
+func Pause(err error) time.Duration {
+	limit, _ := errors.AsType[limitReached](err)
+	return limit.wait
+}
+
+// IsBadToken tells whether GitHub refused the token itself, as it does once that has expired.
+func IsBadToken(err error) bool { return refusedWith(err, http.StatusUnauthorized) }
+
 func failure(request *http.Request, response *http.Response, text []byte) error {
 	var reason gh.ErrorResponse
 	// A proxy's page is no JSON; the status alone must do then.
@@ -118,7 +138,7 @@ func failure(request *http.Request, response *http.Response, text []byte) error 
 		if request.Header.Get("Authorization") == "" {
 			advice = "set GITHUB_TOKEN for a higher one"
 		}
-		return httpclient.RetryAfter(wait, fmt.Errorf("GitHub's rate limit is used up for %s; %s", wait.Round(time.Second), advice))
+		return httpclient.RetryAfter(wait, limitReached{wait, advice})
 	case status >= http.StatusInternalServerError:
 		return fault.Transient(fmt.Errorf("%w; try again later", refused))
 	case status == http.StatusUnauthorized:
@@ -168,6 +188,29 @@ func aboutPullRequest(pr PullRequest, err error) error {
 		return fault.Input("%s: %w; check what GITHUB_TOKEN may do (a comment needs `pull-requests: write`)", pr, err)
 	}
 	return fmt.Errorf("%s: %w", pr, err)
+}
+
+// graphQL sends a query and decodes its data. GitHub Enterprise has that interface beside /api/v3.
+func graphQL[T any](ctx context.Context, api *gh.Client, query string) (T, error) {
+	var answer struct {
+		Data   T
+		Errors []struct{ Type, Message string }
+	}
+	address := strings.TrimSuffix(strings.TrimSuffix(api.BaseURL(), "/"), "/v3") + "/graphql"
+	request, err := api.NewRequest(ctx, http.MethodPost, address, struct {
+		Query string `json:"query"`
+	}{query})
+	if err == nil {
+		_, err = api.Do(request, &answer)
+	}
+	// GraphQL reports failures with the status 200.
+	switch {
+	case err != nil || len(answer.Errors) == 0:
+		return answer.Data, err
+	case strings.HasPrefix(answer.Errors[0].Type, "RATE_LIMIT"):
+		return answer.Data, fault.Transient(limitReached{time.Minute, "try again then"})
+	}
+	return answer.Data, fmt.Errorf("GitHub answered: %s", redact.Message(answer.Errors[0].Message))
 }
 
 // eachPage calls read for each page of a listing, until an answer names no next one.

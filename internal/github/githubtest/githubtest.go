@@ -1,4 +1,4 @@
-// Package githubtest plays GitHub's API on loopback, for pull requests, comments and commits.
+// Package githubtest plays GitHub's API on loopback, for pull requests, comments, teams and commits.
 package githubtest
 
 import (
@@ -12,7 +12,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"unicode/utf8"
+	"time"
 )
 
 // Server is one GitHub. Pull requests are named OWNER/REPO#N, and all repositories share their commits.
@@ -22,27 +22,28 @@ type Server struct {
 
 	mu       sync.Mutex
 	heads    map[string]string
-	comments []*Comment
-	parents  map[string][]string
-	logins   map[string]string
-	routes   *http.ServeMux
-}
-
-// Comment is a comment on a pull request.
-type Comment struct {
-	ID                        int
-	PullRequest, Author, Body string
+	comments []*posted
+	teams    map[string][]string
+	// now is the server's clock, which only Advance moves.
+	now     time.Time
+	parents map[string][]string
+	logins  map[string]string
+	routes  *http.ServeMux
 }
 
 // New starts a server that ends with the test.
 func New(tb testing.TB) *Server {
 	tb.Helper()
 	s := &Server{heads: map[string]string{}, parents: map[string][]string{}, logins: map[string]string{}, routes: http.NewServeMux()}
+	s.teams, s.now = map[string][]string{}, time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
 	s.routes.HandleFunc("GET /user", s.user)
-	s.routes.HandleFunc("POST /graphql", s.viewer)
+	s.routes.HandleFunc("POST /graphql", s.graphQL)
 	s.routes.HandleFunc("GET /repos/{owner}/{repo}/pulls/{number}", s.withPullRequest(s.pull))
 	s.routes.HandleFunc("GET /repos/{owner}/{repo}/issues/{number}/comments", s.withPullRequest(s.listComments))
 	s.routes.HandleFunc("POST /repos/{owner}/{repo}/issues/{number}/comments", s.withPullRequest(s.postComment))
+	s.routes.HandleFunc("GET /repos/{owner}/{repo}/issues/comments", s.listAllComments)
+	s.routes.HandleFunc("GET /orgs/{org}/teams/{team}", s.team)
+	s.routes.HandleFunc("GET /orgs/{org}/teams/{team}/memberships/{login}", s.membership)
 	s.routes.HandleFunc("PATCH /repos/{owner}/{repo}/issues/comments/{id}", s.editComment)
 	s.routes.HandleFunc("GET /repos/{owner}/{repo}/git/commits/{sha}", s.commit)
 	s.routes.HandleFunc("GET /repos/{owner}/{repo}/compare/{range}", s.compare)
@@ -56,10 +57,18 @@ func New(tb testing.TB) *Server {
 func SHA(label string) string { return fmt.Sprintf("%.20x", sha256.Sum256([]byte(label))) }
 
 // AddToken lets a token act as login. A login that ends in "[bot]" is an app's, like the token of GitHub Actions.
+// With no login, the token has expired.
 func (s *Server) AddToken(token, login string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.logins[token] = login
+}
+
+// SetTeam makes ORG/TEAM a team of those members. One whose login ends in "?" is only invited.
+func (s *Server) SetTeam(team string, members ...string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.teams[team] = members
 }
 
 // SetHead opens a pull request, or moves it to a new commit.
@@ -76,13 +85,6 @@ func (s *Server) AddCommit(sha string, parents ...string) {
 	s.parents[sha] = parents
 }
 
-// AddComment posts a comment.
-func (s *Server) AddComment(pr, author, body string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.comments = append(s.comments, &Comment{len(s.comments) + 1, pr, author, body})
-}
-
 // AddTryBuild pushes to a pull request, opening it if need be, and has bors report that end, its merge onto start, was built.
 func (s *Server) AddTryBuild(pr, start, end string) {
 	head := SHA("head of " + end)
@@ -94,13 +96,6 @@ func (s *Server) AddTryBuild(pr, start, end string) {
 // TryBuildComment is what bors writes when a try build has finished.
 func TryBuildComment(merge string) string {
 	return fmt.Sprintf(":sunny: Try build successful\n<!-- homu: {\"type\":\"TryBuildCompleted\",\"merge_sha\":%q} -->", merge)
-}
-
-// Comments returns a pull request's comments, oldest first.
-func (s *Server) Comments(pr string) []Comment {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.commentsOn(pr)
 }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -152,8 +147,23 @@ func (s *Server) user(w http.ResponseWriter, r *http.Request) {
 	reply(w, http.StatusOK, object{"login": s.login(r)})
 }
 
-func (s *Server) viewer(w http.ResponseWriter, r *http.Request) {
-	reply(w, http.StatusOK, object{"data": object{"viewer": object{"login": s.login(r)}}})
+func (s *Server) team(w http.ResponseWriter, r *http.Request) {
+	if _, ok := s.teams[r.PathValue("org")+"/"+r.PathValue("team")]; !ok {
+		refuse(w, http.StatusNotFound, "Not Found")
+		return
+	}
+	reply(w, http.StatusOK, object{"slug": r.PathValue("team")})
+}
+
+func (s *Server) membership(w http.ResponseWriter, r *http.Request) {
+	switch members := s.teams[r.PathValue("org")+"/"+r.PathValue("team")]; {
+	case slices.Contains(members, r.PathValue("login")):
+		reply(w, http.StatusOK, object{"state": "active", "role": "member"})
+	case slices.Contains(members, r.PathValue("login")+"?"):
+		reply(w, http.StatusOK, object{"state": "pending", "role": "member"})
+	default:
+		refuse(w, http.StatusNotFound, "Not Found")
+	}
 }
 
 func (s *Server) withPullRequest(handle func(http.ResponseWriter, *http.Request, string)) http.HandlerFunc {
@@ -169,56 +179,6 @@ func (s *Server) withPullRequest(handle func(http.ResponseWriter, *http.Request,
 
 func (s *Server) pull(w http.ResponseWriter, _ *http.Request, pr string) {
 	reply(w, http.StatusOK, object{"head": object{"sha": s.heads[pr]}})
-}
-
-func (s *Server) commentsOn(pr string) (found []Comment) {
-	for _, comment := range s.comments {
-		if comment.PullRequest == pr {
-			found = append(found, *comment)
-		}
-	}
-	return found
-}
-
-func (c Comment) object() object {
-	address := fmt.Sprintf("https://github.com/%s#issuecomment-%d", strings.Replace(c.PullRequest, "#", "/pull/", 1), c.ID)
-	return object{"id": c.ID, "body": c.Body, "html_url": address, "user": object{"login": c.Author}}
-}
-
-func (s *Server) listComments(w http.ResponseWriter, r *http.Request, pr string) {
-	var all []object
-	for _, comment := range s.commentsOn(pr) {
-		all = append(all, comment.object())
-	}
-	reply(w, http.StatusOK, page(w, r, all))
-}
-
-func readBody(w http.ResponseWriter, r *http.Request) (string, bool) {
-	var sent struct{ Body string }
-	if json.NewDecoder(r.Body).Decode(&sent) != nil || sent.Body == "" || utf8.RuneCountInString(sent.Body) > 65_536 {
-		refuse(w, http.StatusUnprocessableEntity, "Validation Failed")
-		return "", false
-	}
-	return sent.Body, true
-}
-
-func (s *Server) postComment(w http.ResponseWriter, r *http.Request, pr string) {
-	if body, ok := readBody(w, r); ok {
-		comment := &Comment{len(s.comments) + 1, pr, s.login(r), body}
-		s.comments = append(s.comments, comment)
-		reply(w, http.StatusCreated, comment.object())
-	}
-}
-
-// editComment lets any token edit any comment, as GitHub does for those who may write to the repository.
-func (s *Server) editComment(w http.ResponseWriter, r *http.Request) {
-	id, _ := strconv.Atoi(r.PathValue("id"))
-	if id < 1 || id > len(s.comments) {
-		refuse(w, http.StatusNotFound, "Not Found")
-	} else if body, ok := readBody(w, r); ok {
-		s.comments[id-1].Body = body
-		reply(w, http.StatusOK, s.comments[id-1].object())
-	}
 }
 
 func (s *Server) commitObject(sha string) object {
