@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"cratequake/internal/fault"
@@ -38,6 +39,8 @@ func (a *App) WriteReport(ctx context.Context, name, format, dir string) (entry 
 type PublishOptions struct {
 	To, Format, URL string
 	Comment         *github.PullRequest
+	// Folder, if set, is where the report goes within the destination.
+	Folder string
 }
 
 // Publication counts the files that were published, and gives the addresses of the report and the comment.
@@ -76,11 +79,11 @@ func (a *App) upload(ctx context.Context, name string, options PublishOptions) (
 		return Publication{}, err
 	}
 	defer remove()
-	entry, err := a.WriteReport(ctx, name, options.Format, dir)
+	entry, err := a.WriteReport(ctx, name, options.Format, filepath.Join(dir, options.Folder))
 	if err != nil {
 		return Publication{}, err
 	}
-	sent, err := publish.Publish(ctx, dir, destination, entry)
+	sent, err := publish.Publish(ctx, dir, destination, filepath.Join(options.Folder, entry))
 	return Publication{Sent: sent.Sent, Unchanged: sent.Unchanged, URL: sent.URL}, err
 }
 
