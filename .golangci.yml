@@ -25,9 +25,9 @@ linters:
           deny:
             - { pkg: github.com/go-git, desc: "only gitrepo and files/worktree know go-git" }
         sql:
-          files: ["$all", "!**/results/*.go"]
+          files: ["$all", "!**/results/*.go", "!**/internal/app/bot/queue*.go"]
           deny:
-            - { pkg: database/sql, desc: "only results knows SQL" }
+            - { pkg: database/sql, desc: "only results and the bot's queue know SQL" }
         sandbox:
           files: ["**/sandbox/*.go", "**/images/*.go", "**/gitrepo/*.go", "!$test"]
           deny:
@@ -46,7 +46,7 @@ linters:
           deny:
             - { pkg: cratequake/internal/experiment, desc: "a lower layer" }
         below-app:
-          files: ["$all", "!**/cmd/**", "!**/internal/config/**", "!$test"]
+          files: ["$all", "!**/cmd/**", "!**/internal/{config,app}/**", "!$test"]
           deny:
             - { pkg: cratequake/internal/app, desc: "a lower layer" }
             - { pkg: cratequake/internal/config, desc: "only a front end gives settings their defaults" }

@@ -90,7 +90,7 @@ func (a *cli) rootCommand() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Compare:", []*cobra.Command{a.checkCommand(), a.runCommand(), a.mergeCommand(), a.importCommand()}},
+		{"Compare:", []*cobra.Command{a.checkCommand(), a.runCommand(), a.botCommand(), a.mergeCommand(), a.importCommand()}},
 		{"Read results:", []*cobra.Command{a.listCommand(), a.resultsCommand(), a.causesCommand(), a.logCommand(), a.reportCommand(), a.publishCommand()}},
 		{"Investigate:", []*cobra.Command{a.bisectCommand(), a.reduceCommand(), a.draftCommand(), a.explainCommand(), a.shellCommand()}},
 		{"Run on many machines:", []*cobra.Command{a.serveCommand(), a.workerCommand(), a.fleetCommand()}},

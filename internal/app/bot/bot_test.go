@@ -1,0 +1,449 @@
+package bot
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"cratequake/internal/app"
+	"cratequake/internal/check/checktest"
+	"cratequake/internal/fault"
+	"cratequake/internal/fleet/coordinator"
+	"cratequake/internal/fleet/wire"
+	"cratequake/internal/fleet/worker"
+	"cratequake/internal/github/githubtest"
+	"cratequake/internal/home"
+	"cratequake/internal/registry/registrytest"
+	"cratequake/results"
+	"cratequake/sandbox"
+)
+
+func TestOneCommentFollowsAnExperiment(t *testing.T) {
+	s := newScene(t)
+	s.list("regresses", "slow")
+	s.start()
+	s.say("check" + sides)
+	running := s.awaitJob("pr-7", "is running", "1 of 2 subjects", "Time left", "Confirmed so far", "regressed, 1 subject", "E0282")
+	s.openGate()
+	final := s.awaitJob("pr-7", published("pr-7"), "E0282", "bors r+")
+	if addressed := regexp.MustCompile(`@\w|<!-- homu`).FindString(running + final); addressed != "" {
+		t.Errorf("a subject's text has %q in:\n%s\n%s", addressed, running, final)
+	}
+	_, err := os.Stat(filepath.Join(s.options.To, "pr-7", "index.html"))
+	must(t, err)
+
+	s.ask("check name=pr-7"+sides, "already")
+	s.ask("mode=clippy", "has begun")
+	s.ask("abort", "nothing to abort")
+	s.say("run crates=retry:pr-7" + sides)
+	s.awaitJob("pr-7-1", published("pr-7-1"), "mode `test`")
+	s.wantJobs(2)
+}
+
+func TestTheTryBuildIsTheOneAtTheTimeOfTheCommand(t *testing.T) {
+	s := newScene(t)
+	s.list("slow")
+	s.start()
+	s.ask("check", "try build", "@bors try", "start= and end=")
+	s.ask("check end=new", "both start= and end=")
+	s.say("check name=first" + sides)
+	later := githubtest.SHA("later")
+	for _, commit := range []string{parent, merge, later} {
+		s.ci.AddCIBuild(commit, checktest.Toolchain(t, "1.93.0"))
+	}
+	s.AddTryBuild(pull, parent, merge)
+	s.SetHead(pull, githubtest.SHA("newer"))
+	s.say("check end=+rustflags=-Znew")
+	s.awaitJob("pr-7", "is queued", "main#"+parent, "try#"+merge+"+rustflags=-Znew", "newer commits")
+	s.AddTryBuild(pull, parent, later)
+	s.openGate()
+	s.awaitJob("pr-7", published("pr-7"), "try#"+merge+"+rustflags=-Znew", "newer commits")
+}
+
+func TestNoCommandRunsTwiceAndNoneIsLost(t *testing.T) {
+	s := newScene(t)
+	old := s.say("check" + sides)
+	stop := s.start()
+	s.EditComment(old, "owner", "@quake check p=1"+sides)
+	s.wantJobs(0)
+
+	mistyped := s.say("chekc" + sides)
+	s.awaitReply(mistyped, `no command "chekc"`, "@quake check ", "@quake abort")
+	s.EditComment(mistyped, "owner", "@quake check"+sides)
+	s.awaitReply(mistyped, "started `pr-7`")
+	s.awaitJob("pr-7", published("pr-7"))
+	s.EditComment(mistyped, "owner", "@quake run"+sides)
+	s.wantJobs(1)
+
+	stop()
+	s.say("check name=meanwhile" + sides)
+	for range 150 {
+		s.Advance(time.Minute)
+		s.AddComment(pull, "someone", "+1")
+	}
+	s.EditComment(mistyped, "owner", "@quake check p=2"+sides)
+	s.start()
+	s.awaitJob("meanwhile", published("meanwhile"))
+	s.wantJobs(2)
+}
+
+func TestOnlyAllowedPeopleStartAnything(t *testing.T) {
+	s := newScene(t)
+	stop := s.start()
+	for _, login := range []string{"stranger", "stranger", "invited", "quake"} {
+		s.AddComment(pull, login, "@quake check"+sides)
+		s.awaitPost("stranger+"+login+"+on+7", "not among those")
+	}
+	s.awaitReply(s.AddComment(pull, "member", "@quake ping"), "Pong")
+	s.SetTeam("org/compiler")
+	s.AddComment(pull, "member", "@quake check"+sides)
+	s.awaitPost("stranger+member+on+7", "not among those")
+
+	// The bot sees these only as they are after the edit.
+	stop()
+	forged, adopted := s.AddComment(pull, "owner", "Thanks!"), s.AddComment(pull, "passer-by", "Hello")
+	s.EditComment(forged, "committer", "@quake check"+sides)
+	s.EditComment(adopted, "owner", "@quake check"+sides)
+	s.start()
+	s.awaitReply(forged, "last edited by committer")
+	s.awaitPost("stranger+passer-by+on+7", "not among those")
+	s.wantJobs(0)
+}
+
+func TestWebhooksBringCommandsWithoutPolling(t *testing.T) {
+	s := newScene(t)
+	s.options.Webhook, s.options.Secret, s.options.Poll = "127.0.0.1:0", "secret", time.Hour
+	// The listing is empty throughout.
+	s.trouble.Store(new(func(w http.ResponseWriter, r *http.Request) bool {
+		isListing := strings.HasSuffix(r.URL.Path, "/issues/comments")
+		if isListing {
+			_, _ = w.Write([]byte("[]"))
+		}
+		return isListing
+	}))
+	stop := s.start()
+	deliver := func(secret string, id, want int) {
+		if status, err := s.Deliver(s.started.Webhook, secret, id); err != nil || status != want {
+			t.Fatalf("got %d, %v; want %d", status, err, want)
+		}
+	}
+	deliver("another", s.say("check name=unsigned"+sides), http.StatusForbidden)
+	command := s.say("check" + sides)
+	deliver("secret", command, http.StatusNoContent)
+	stop()
+	s.start()
+	for range 3 {
+		deliver("secret", command, http.StatusNoContent)
+		s.awaitJob("pr-7", published("pr-7"))
+		s.EditComment(command, "owner", "@quake run"+sides)
+	}
+	for range 2 {
+		ping := s.say("ping")
+		deliver("secret", ping, http.StatusNoContent)
+		s.awaitReply(ping, "Pong")
+	}
+	if got := s.posts("experiment"); len(got) != 1 {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestAHigherPriorityTakesOverTheMachine(t *testing.T) {
+	s := newScene(t)
+	s.list("slow")
+	s.start()
+	s.say("check name=low" + sides)
+	s.await("the slow build", s.atGate.Load)
+	s.say("check name=equal" + sides)
+	s.say("check name=urgent" + sides)
+	s.awaitJob("urgent", "is queued", "place 3 of 3")
+	s.awaitJob("low", "is running", "place 1 of 3")
+	s.ask("end=urgent p=5", "`urgent` is changed")
+	s.awaitJob("urgent", "place 1 of 3", "priority 5")
+	s.awaitJob("low", "is queued", "place 2 of 3")
+	before := len(s.backend.Builds())
+	s.openGate()
+	for _, name := range []string{"urgent", "low", "equal"} {
+		s.awaitJob(name, published(name), "only subject was compared")
+	}
+	var ends []string
+	for _, build := range s.backend.Builds()[before:] {
+		if build.Toolchain.Release != releases["old"] {
+			ends = append(ends, build.Toolchain.Release)
+		}
+	}
+	if ends[0] != releases["urgent"] {
+		t.Errorf("the end sides were built in the order %v", ends)
+	}
+}
+
+func TestAbortAndRetry(t *testing.T) {
+	s := newScene(t)
+	s.list("regresses", "slow")
+	s.start()
+	s.ask("abort", "no experiment was started here")
+	s.say("check" + sides)
+	s.awaitJob("pr-7", "1 of 2 subjects")
+	s.ask("retry", "in the queue already")
+	s.ask("abort name=pr-7", "is aborted")
+	s.awaitJob("pr-7", "is being aborted")
+	s.openGate()
+	s.awaitJob("pr-7", "is aborted", "E0282")
+	before := len(s.backend.Builds())
+	s.ask("retry", "queued again")
+	s.awaitJob("pr-7", published("pr-7"), "All 2 subjects")
+	if slices.ContainsFunc(s.backend.Builds()[before:], func(build checktest.Build) bool { return build.Code == "regresses" }) {
+		t.Error("a finished subject was built again")
+	}
+}
+
+func TestAnExperimentThatCannotBeginSaysWhyAndCanBeEdited(t *testing.T) {
+	s := newScene(t)
+	s.start()
+	s.say("check start=old end=try#" + merge)
+	s.awaitJob("pr-7", "has failed", "expired")
+	s.ask("retry-report", "has no results")
+	s.ask("end=new", "is changed")
+	s.awaitJob("pr-7", published("pr-7"))
+}
+
+func TestAReportThatCannotBePublishedLosesNoResult(t *testing.T) {
+	s := newScene(t)
+	s.list("regresses")
+	obstacle := filepath.Join(s.options.To, "pr-7")
+	must(t, os.WriteFile(obstacle, nil, 0o644))
+	s.start()
+	s.say("check" + sides)
+	if body := s.awaitJob("pr-7", "E0282", "could not be published"); strings.Contains(body, "reports.test") {
+		t.Errorf("there is a link to no report in %s", body)
+	}
+	must(t, os.Remove(obstacle))
+	s.ask("retry-report", "published again")
+	s.awaitJob("pr-7", published("pr-7"))
+}
+
+func TestReportsShareABranch(t *testing.T) {
+	s := newScene(t)
+	git := func(args ...string) string {
+		out, err := exec.CommandContext(t.Context(), "git", args...).Output()
+		must(t, err)
+		return string(out)
+	}
+	repository := t.TempDir()
+	git("init", "--bare", repository)
+	s.options.To, s.options.URL = "git+file://"+repository+"#reports", ""
+	s.start()
+	for _, name := range []string{"a", "b"} {
+		s.say("check name=" + name + sides)
+		s.awaitJob(name, "No regressions", "does not know its address")
+	}
+	if got := git("-C", repository, "ls-tree", "--name-only", "reports"); got != ".nojekyll\na\nb\n" {
+		t.Errorf("the branch has %q", got)
+	}
+}
+
+func TestAFaultOfTheNetworkIsTriedAgain(t *testing.T) {
+	s := newScene(t)
+	crates := registrytest.New(t)
+	crates.PublishLibrary("tiny", "1.0.0", "fine")
+	s.backend.CargoHome = crates.CargoHome()
+	s.app.UseMachine(s.backend.Machine(t, s.app.Dirs))
+	var mended atomic.Bool
+	lists := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if !mended.Swap(true) {
+			w.Header().Set("Retry-After", "3600")
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+		_, _ = fmt.Fprintln(w, "tiny")
+	}))
+	defer lists.Close()
+	s.options.AllowURLs = []string{lists.URL}
+	s.start()
+	s.say("check crates=" + lists.URL + "/list.txt" + sides)
+	s.awaitNotice("503")
+	s.awaitJob("pr-7", published("pr-7"), "only subject was compared")
+}
+
+func TestAnExpiredTokenLosesNoResult(t *testing.T) {
+	s := newScene(t)
+	s.list("regresses", "slow")
+	stop := s.start()
+	s.say("check" + sides)
+	s.awaitJob("pr-7", "is running")
+	s.AddToken(token, "")
+	s.awaitNotice("may have expired")
+	ping := s.say("ping")
+	s.openGate()
+	s.awaitNotice("pr-7 is finished")
+	stop()
+	if err := Run(t.Context(), s.app, s.options); !fault.IsInput(err) || !strings.Contains(err.Error(), "GITHUB_TOKEN") {
+		t.Errorf("a start with the expired token gave %v", err)
+	}
+	s.AddToken("a-new-token", "quake")
+	t.Setenv("GITHUB_TOKEN", "a-new-token")
+	s.start()
+	s.awaitJob("pr-7", published("pr-7"), "E0282")
+	s.awaitReply(ping, "Pong")
+}
+
+func TestTroubleWithGitHubDelaysAReplyAndNeverDoublesIt(t *testing.T) {
+	s := newScene(t)
+	b := s.prepared()
+	var requests atomic.Int64
+	// The reply arrives, and its answer is a rate limit that outlasts the client's own retries.
+	s.trouble.Store(new(func(w http.ResponseWriter, r *http.Request) bool {
+		if requests.Add(1); r.Method == http.MethodPost {
+			s.ServeHTTP(httptest.NewRecorder(), r)
+			w.Header().Set("X-RateLimit-Remaining", "0")
+			w.Header().Set("X-RateLimit-Reset", fmt.Sprint(time.Now().Add(time.Hour).Unix()))
+			w.WriteHeader(http.StatusForbidden)
+		}
+		return r.Method == http.MethodPost
+	}))
+	first, second := s.say("ping"), s.AddComment(pull, "member", "@quake ping")
+	b.round(t.Context())
+	s.awaitNotice("rate limit is used up")
+	asked := requests.Load()
+	b.nextPoll = time.Time{}
+	if b.round(t.Context()); requests.Load() != asked || time.Until(b.quietUntil) < 30*time.Minute {
+		t.Errorf("GitHub was asked again, or will be at %s", b.quietUntil)
+	}
+
+	// A server error on the look-up of a team is no refusal, and a locked pull request holds back no other.
+	s.SetHead("org/rust#8", githubtest.SHA("locked"))
+	s.AddComment("org/rust#8", "owner", "@quake ping")
+	third := s.AddComment(pull, "member", "@quake ping")
+	s.trouble.Store(new(func(w http.ResponseWriter, r *http.Request) bool {
+		switch {
+		case strings.Contains(r.URL.Path, "/memberships/"):
+			w.WriteHeader(http.StatusBadGateway)
+		case r.Method == http.MethodPost && strings.Contains(r.URL.Path, "/8/"):
+			w.WriteHeader(http.StatusForbidden)
+		default:
+			return false
+		}
+		return true
+	}))
+	b.quietUntil = time.Time{}
+	b.round(t.Context())
+	s.awaitNotice("502")
+	s.awaitNotice("kept for later")
+	s.awaitReply(first, "Pong")
+	s.awaitReply(second, "Pong")
+	s.trouble.Store(nil)
+	s.await("the last replies", func() bool {
+		b.round(t.Context())
+		return len(s.Comments("org/rust#8")) == 2
+	})
+	s.awaitReply(third, "Pong")
+}
+
+func TestAFleetGetsThePrioritiesAndTheAborts(t *testing.T) {
+	s := newScene(t)
+	center := &app.App{Dirs: home.At(t.TempDir()), Notice: func(string) {}}
+	store, err := center.Store(t.Context())
+	must(t, err)
+	access := wire.Access{Credentials: filepath.Join(t.TempDir(), "bot")}
+	must(t, wire.RosterOf(center.Dirs).Add("bot", wire.Submitter, access.Credentials))
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	t.Cleanup(func() {
+		cancel()
+		running.Wait()
+		must(t, center.Close(ctx))
+	})
+	ready := make(chan coordinator.Addresses)
+	running.Go(func() {
+		defer close(ready)
+		options := coordinator.Options{Listen: "127.0.0.1:0", Lease: wire.DefaultLease, Log: slog.New(slog.DiscardHandler)}
+		options.Ready = func(at coordinator.Addresses) { ready <- at }
+		if err := coordinator.Serve(ctx, center.Dirs, store, options); err != nil {
+			t.Error(err)
+		}
+	})
+	access.URL = (<-ready).Fleet
+	link, err := center.Dial(access, wire.Submitter)
+	must(t, err)
+	defer link.Close()
+	awaitOnFleet := func(want ...string) {
+		s.await(fmt.Sprint(want), func() bool {
+			status, err := link.Status(ctx)
+			must(t, err)
+			var got []string
+			for _, e := range status.Experiments {
+				got = append(got, fmt.Sprint(e.Name, " ", e.Priority, " ", e.State))
+			}
+			return slices.Equal(slices.Sorted(slices.Values(got)), want)
+		})
+	}
+
+	s.options.Fleet = &access
+	s.list("regresses")
+	s.start()
+	s.say("check name=a p=1" + sides)
+	s.say("check name=b" + urgentSides)
+	awaitOnFleet("a 1 running", "b 0 running")
+	s.say("p=3")
+	s.say("abort name=a")
+	awaitOnFleet("a 1 cancelled", "b 3 running")
+	s.awaitJob("a", "is aborted")
+
+	workerLink, err := center.Dial(wire.Access{URL: access.URL}, wire.Worker)
+	must(t, err)
+	machine := s.backend.Machine(t, home.At(t.TempDir()))
+	workerLink.Dirs = machine.Dirs
+	builder := &worker.MachineBuilder{Link: workerLink, Machine: machine, Slots: machine.NewSlots(1, sandbox.Limits{})}
+	working, drain := context.WithCancel(ctx)
+	drained := make(chan error, 1)
+	go func() {
+		drained <- worker.Run(working, workerLink, worker.Options{Builder: builder, Slots: 1, Finished: func(results.Result) {}})
+	}()
+	s.awaitJob("b", published("b"), "E0282")
+	drain()
+	must(t, <-drained)
+	workerLink.Close()
+}
+
+func TestTheOperatorsMistakesStopTheStart(t *testing.T) {
+	s := newScene(t)
+	wantRefusal := func(want string, change func(*Options)) {
+		t.Helper()
+		options := s.options
+		change(&options)
+		if err := Run(t.Context(), s.app, options); !fault.IsInput(err) || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+	wantRefusal("cannot be read", func(o *Options) { o.Repository.Name = "mistyped" })
+	wantRefusal("no team org/mistyped", func(o *Options) { o.Allow = []string{"org/mistyped"} })
+	wantRefusal("--allow cannot", func(o *Options) { o.Allow = []string{"two words"} })
+	wantRefusal("plain addresses", func(o *Options) { o.AllowURLs = []string{"lists.test"} })
+	wantRefusal("cannot publish", func(o *Options) { o.To = "https://reports.test" })
+	wantRefusal("--baseline", func(o *Options) { o.Baseline = "mistyped" })
+	stop := s.start()
+	wantRefusal("another bot", func(*Options) {})
+	stop()
+	wantRefusal("queue is that of org/rust", func(o *Options) { o.Repository.Name = "cargo" })
+
+	file := filepath.Join(s.app.Dirs.Data, "bot.db")
+	q, err := openQueue(t.Context(), file)
+	must(t, err)
+	must(t, q.commit(t.Context(), statement{query: "PRAGMA user_version = 1000"}))
+	must(t, q.close())
+	before, _ := os.ReadFile(file)
+	wantRefusal("newer cratequake", func(*Options) {})
+	if after, err := os.ReadFile(file); err != nil || !slices.Equal(before, after) {
+		t.Errorf("the newer queue was changed: %v", err)
+	}
+}
