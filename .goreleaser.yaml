@@ -27,6 +27,7 @@ archives:
     files:
       - { src: README.md, info: *owner }
       - { src: docs/*, info: *owner }
+      - { src: deploy/*, info: *owner }
       - { src: bin/package/completions/*, dst: completions, info: *owner }
       - { src: bin/package/man1/*, dst: man/man1, info: *owner }
 
@@ -44,6 +45,7 @@ nfpms:
     contents:
       - { src: README.md, dst: /usr/share/doc/cratequake/README.md }
       - { src: docs/*, dst: /usr/share/doc/cratequake/docs/ }
+      - { src: deploy/cratequake-bot.service, dst: /usr/lib/systemd/system/cratequake-bot.service }
       - { src: bin/package/man1/*, dst: /usr/share/man/man1/ }
       - { src: bin/package/completions/cratequake.bash, dst: /usr/share/bash-completion/completions/cratequake }
       - { src: bin/package/completions/_cratequake, dst: /usr/share/zsh/vendor-completions/_cratequake }

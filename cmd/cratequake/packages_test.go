@@ -36,9 +36,11 @@ func TestInstalledWithoutTheCheckout(t *testing.T) {
 	}
 
 	for _, way := range []struct{ name, bin, man, bash, others string }{
-		{"archive", ".", "man", "completions/cratequake.bash", "completions/{_cratequake,cratequake.fish} docs/install.md"},
+		{"archive", ".", "man", "completions/cratequake.bash",
+			"completions/{_cratequake,cratequake.fish} docs/install.md deploy/cratequake-bot.service"},
 		{"deb", "usr/bin", "usr/share/man", "usr/share/bash-completion/completions/cratequake",
-			"usr/share/{zsh/vendor-completions/_cratequake,fish/vendor_completions.d/cratequake.fish,doc/cratequake/docs/install.md}"},
+			"usr/share/{zsh/vendor-completions/_cratequake,fish/vendor_completions.d/cratequake.fish,doc/cratequake/docs/install.md} " +
+				"usr/lib/systemd/system/cratequake-bot.service"},
 	} {
 		t.Run(way.name, func(t *testing.T) {
 			root := filepath.Join(dir, runtime.GOARCH, way.name)
