@@ -108,7 +108,8 @@ func TestWhatACommentMayName(t *testing.T) {
 		"cannot pass": {
 			"end=+rustflags=-Clinker=cc", `end="+rustflags=-C linker=cc"`, "end=+rustflags=--codegen=link-arg=x", "end=+rustflags=@flags",
 			"end=+rustflags=--sysroot=x", "end=+rustflags=-Zllvm_plugins=x", "end=+rustflags=-Zpre-link-arg=x", "end=+rustflags=-Lx",
-			"end=+rustflags=-Zcodegen-backend=x.so", "end=+rustflags=-Zanything=/etc", `end="+rustflags=--cfg @flags"`, "end=+rustflags=-Z",
+			"end=+rustflags=-Zcodegen-backend=x.so", "end=+rustflags=-Zanything=/etc", `end="+rustflags=--cfg @flags"`,
+			"end=+rustflags=-Z",
 			"end=+cargoflags=--config=build.rustc-wrapper=x", "end=+cargoflags=--manifest-path=x", `end="+cargoflags=-- -Clinker=cc"`,
 			"end=+rustdocflags=--test-runtool=x", "candidates=beta+rustflags=-Clinker=cc",
 		},
@@ -116,7 +117,8 @@ func TestWhatACommentMayName(t *testing.T) {
 		"must be a repository": {"end=+patch=a=/srv/a", "end=+patch=a=file:///srv/a=main", "end=+patch=a=https://other.test/a=main"},
 		"only from these": {
 			"crates=https://other.test/ours/x", "crates=http://lists.test/ours/x", "crates=https://lists.test/ours-not/x",
-			"crates=https://lists.test/ours/../x", "crates=https://lists.test/ours/%2e%2e/x", "crates=https://lists.test.other.test/ours/x",
+			"crates=https://lists.test/ours/../x", "crates=https://lists.test/ours/%2e%2e/x",
+			"crates=https://lists.test.other.test/ours/x",
 			"crates=https://lists.test@other.test/ours/x",
 		},
 		"can list crates": {

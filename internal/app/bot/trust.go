@@ -166,7 +166,7 @@ func (b *bot) vetCrates(ctx context.Context, text string) (string, error) {
 	}
 	for _, s := range selection.Subjects {
 		if s.Kind != subject.Crate && !b.allowsRepository(s.URL) {
-			return "", fault.Input("a comment can list crates, and repositories on GitHub or at addresses that the operator allows")
+			return "", fault.Input("a comment can list crates, and repositories on GitHub or where the operator allows")
 		}
 	}
 	// The operator's own experiments may have folders for subjects.
@@ -195,10 +195,11 @@ func (b *bot) allowsAddress(address string) bool {
 func isUnder(address, prefix string) bool {
 	asked, askedErr := url.Parse(address)
 	allowed, err := url.Parse(prefix)
-	if askedErr != nil || err != nil || asked.User != nil || asked.Scheme != allowed.Scheme || !strings.EqualFold(asked.Host, allowed.Host) {
+	if askedErr != nil || err != nil || asked.User != nil {
 		return false
 	}
+	sameServer := asked.Scheme == allowed.Scheme && strings.EqualFold(asked.Host, allowed.Host)
 	place := strings.TrimSuffix(asked.Path, "/")
-	return path.Clean(place) == place && !strings.ContainsAny(place, `\%;`) &&
+	return sameServer && path.Clean(place) == place && !strings.ContainsAny(place, `\%;`) &&
 		strings.HasPrefix(place+"/", strings.TrimSuffix(allowed.Path, "/")+"/")
 }
