@@ -208,6 +208,56 @@ func TestAbortAndRetry(t *testing.T) {
 	}
 }
 
+func TestTheOperatorsBaselineServesWhereItFits(t *testing.T) {
+	s := newScene(t)
+	stop := s.start()
+	s.say("check name=base" + sides)
+	s.awaitJob("base", published("base"))
+	stop()
+	s.options.Baseline = "base"
+	s.start()
+	s.ask("check baseline=mistyped"+sides, `no experiment "mistyped"`)
+	s.ask("run baseline=base"+sides, "with this mode")
+	for _, c := range []struct{ name, command, baseline string }{
+		{"default", "check", "base"}, {"other-mode", "run", ""}, {"declined", "check baseline=none", ""},
+		{"chosen", "run baseline=other-mode", "other-mode"},
+	} {
+		s.say(c.command + " name=" + c.name + sides)
+		s.awaitJob(c.name, published(c.name))
+		if _, stored, err := s.app.Experiment(t.Context(), c.name); err != nil || stored.Baseline != c.baseline {
+			t.Errorf("%s: the baseline is %q, %v", c.command, stored.Baseline, err)
+		}
+	}
+}
+
+func TestCandidatesAreTriedOnWhatRegressed(t *testing.T) {
+	s := newScene(t)
+	s.list("regresses")
+	for _, commit := range []string{parent, merge} {
+		s.ci.AddCIBuild(commit, checktest.Toolchain(t, "1.93.0"))
+	}
+	s.AddTryBuild("org/rust#8", parent, merge)
+	s.start()
+	s.say("check candidates=8, urgent" + sides)
+	s.awaitJob("pr-7", published("pr-7"), "`org/rust#8`", "`urgent`")
+	for result, err := range s.app.Results(t.Context(), "pr-7") {
+		if err != nil || !slices.Equal(result.Candidates, []string{"org/rust#8", "urgent"}) {
+			t.Errorf("got %+v, %v", result, err)
+		}
+	}
+}
+
+func TestABudgetEndsWithAReportAndRetrySpendsAnother(t *testing.T) {
+	s := newScene(t)
+	s.list("a", "b", "c")
+	s.start()
+	// The first subject is begun whatever the budget.
+	s.say("check budget=1ns" + sides)
+	s.awaitJob("pr-7", published("pr-7"), "1 of 3")
+	s.ask("retry", "queued again")
+	s.awaitJob("pr-7", published("pr-7"), "2 of 3")
+}
+
 func TestAnExperimentThatCannotBeginSaysWhyAndCanBeEdited(t *testing.T) {
 	s := newScene(t)
 	s.start()

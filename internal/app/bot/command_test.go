@@ -127,7 +127,6 @@ func TestWhatACommentMayName(t *testing.T) {
 		},
 		"no selection":        {"crates=/srv/list.txt", "crates=-", "crates=file:///srv/list.txt"},
 		"has no experiment":   {"crates=retry:the-operators"},
-		"no experiment":       {"baseline=mistyped"},
 		"no time":             {"budget=soon", "budget=0", "budget=-1h"},
 		"no priority":         {"p=high", "p=99999999999"},
 		"use ":                {"mode=bench", "cap-lints=never", "requirement=windows", "ignore-blacklist=yes"},

@@ -27,6 +27,8 @@ type job struct {
 	Start   string   `json:"start"`
 	End     string   `json:"end"`
 	Remarks []string `json:"remarks,omitempty"`
+	// Baseline is the one that is used, if any.
+	Baseline string `json:"baseline,omitempty"`
 
 	State state `json:"state"`
 	// Tries counts the failures in this state, Problem is the last of them, and NotBefore the time of the next try.

@@ -173,10 +173,11 @@ func (b *bot) create(ctx context.Context, issue int, c command) (j job, err erro
 	if j.Name, err = b.freeName(ctx, issue, c.name); err != nil {
 		return j, err
 	}
-	if !c.sets("baseline") {
-		j.Asked.Baseline = b.Baseline
+	if err := b.chooseBaseline(ctx, &j); err != nil {
+		return j, err
 	}
-	return j, b.chooseToolchains(ctx, &j)
+	err = b.chooseToolchains(ctx, &j)
+	return j, err
 }
 
 // freeName gives pr-N, then pr-N-1 and so on, unless a name is asked for. It avoids the operator's own experiments too.
@@ -215,8 +216,14 @@ func (b *bot) edit(ctx context.Context, j *job, c command) error {
 	if err := b.apply(ctx, &j.Asked, c); err != nil {
 		return err
 	}
-	if !onlyPriority && (j.State == failed || j.State == queued) {
+	if onlyPriority {
+		return nil
+	}
+	if j.State == failed || j.State == queued {
 		j.enter(queued)
+	}
+	if err := b.chooseBaseline(ctx, j); err != nil {
+		return err
 	}
 	if c.sets("start", "end", "mode") {
 		return b.chooseToolchains(ctx, j)

@@ -1,6 +1,7 @@
 package bot
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,7 +25,7 @@ type settings struct {
 	End      string     `json:"end,omitempty"`
 	Mode     cargo.Mode `json:"mode"`
 	CapLints string     `json:"cap_lints"`
-	// Crates is a selection or a list's address. Empty means the operator's default.
+	// Crates is a selection or a list's address. Here and in Baseline, empty means the operator's default.
 	Crates          string        `json:"crates,omitempty"`
 	Priority        int           `json:"priority,omitempty"`
 	Baseline        string        `json:"baseline,omitempty"`
@@ -61,7 +62,7 @@ func (b *bot) set(ctx context.Context, s *settings, a argument) (err error) {
 	case "crates":
 		s.Crates, err = b.vetCrates(ctx, a.value)
 	case "baseline":
-		s.Baseline, err = b.vetBaseline(ctx, a.value)
+		s.Baseline = a.value
 	case "candidates":
 		s.Candidates, err = b.vetCandidates(ctx, a.value)
 	case "budget":
@@ -99,15 +100,24 @@ func parseBudget(text string) (time.Duration, error) {
 	return budget, nil
 }
 
-func (b *bot) vetBaseline(ctx context.Context, name string) (string, error) {
-	if strings.EqualFold(name, none) {
-		return "", nil
+// chooseBaseline takes the operator's only where it fits, since one baseline cannot serve every mode.
+func (b *bot) chooseBaseline(ctx context.Context, j *job) error {
+	asked := j.Asked.Baseline
+	name := cmp.Or(asked, b.Baseline)
+	if j.Baseline = ""; name == "" || strings.EqualFold(asked, none) {
+		return nil
 	}
-	stored, err := b.isStored(ctx, name)
-	if err == nil && !stored {
-		err = fault.Input("no experiment %q has run here; name one that has, or write baseline=none", name)
+	stored, err := b.store.Experiment(ctx, name)
+	switch {
+	case err != nil && !errors.Is(err, results.ErrNotFound):
+		return fault.Transient(err)
+	case err == nil && stored.Mode == string(j.Asked.Mode) && stored.CapLints == j.Asked.CapLints &&
+		!stored.Thorough && !stored.AsIs && !stored.Imported:
+		j.Baseline = name
+	case asked != "":
+		return fault.Input("no experiment %q has run here with this mode and cap-lints; name one that has, or write baseline=none", name)
 	}
-	return name, err
+	return nil
 }
 
 // isStored tells whether the home has an experiment of that name, whoever started it.

@@ -118,8 +118,8 @@ func (b *bot) settingsText(j job) string {
 	}
 	text := fmt.Sprintf("- Start: %s\n- End: %s\n- Mode `%s` on %s, with priority %d\n",
 		markdown.Code(j.Start), markdown.Code(j.End), j.Asked.Mode, crates, j.Asked.Priority)
-	if j.Asked.Baseline != "" {
-		text += "- Baseline: " + markdown.Code(j.Asked.Baseline) + "\n"
+	if j.Baseline != "" {
+		text += "- Baseline: " + markdown.Code(j.Baseline) + "\n"
 	}
 	if j.Asked.Budget > 0 {
 		text += "- Budget: " + j.Asked.Budget.String() + "\n"

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"cratequake/internal/app"
 	"cratequake/internal/experiment"
@@ -46,6 +47,11 @@ func (b *bot) experimentOptions(j job, begun bool) experiment.Options {
 	options := experiment.Options{Name: j.Name, Request: b.Request, Tuning: b.Tuning, Typed: func(string) bool { return false }}
 	request := &options.Request
 	request.Start, request.End, request.Mode, request.CapLints = j.Start, j.End, j.Asked.Mode, j.Asked.CapLints
+	request.Baseline, request.Candidates = j.Baseline, j.Asked.Candidates
+	if j.Asked.Budget > 0 {
+		// No budget at all would mean no end.
+		options.Budget = max(j.Asked.Budget-j.Spent, time.Nanosecond)
+	}
 	// Without subjects an experiment resumes as it was stored, whatever has become of its list and of the operator's flags.
 	if begun {
 		return options
