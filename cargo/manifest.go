@@ -58,8 +58,8 @@ func (t table) packageTable() table {
 	return t.table("project")
 }
 
-// dependencyTables lists those of every kind and platform that are not empty.
-func (t table) dependencyTables() (tables []table) {
+// allDependencies lists the tables of every kind and platform that are not empty.
+func (t table) allDependencies() (tables []table) {
 	owners := []table{t, t.table("workspace")}
 	for platform := range t.table("target") {
 		owners = append(owners, t.table("target", platform))
@@ -76,7 +76,7 @@ func (t table) dependencyTables() (tables []table) {
 
 // pathDependencies lists the folders that a manifest depends on, relative to its own.
 func (t table) pathDependencies() (folders []string) {
-	for _, dependencies := range t.dependencyTables() {
+	for _, dependencies := range t.allDependencies() {
 		for name := range dependencies {
 			if folder := dependencies.table(name).text("path"); folder != "" {
 				folders = append(folders, folder)

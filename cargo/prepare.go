@@ -71,7 +71,7 @@ func Prepare(tree string, options PrepareOptions) (project *Project, err error) 
 		return nil, err
 	}
 	project.ownHarnesses = packages.ownHarnesses(project.packages)
-	project.standalone = len(project.packages) == 1 && packages.manifest(project.dir).dependencyTables() == nil
+	project.standalone = len(project.packages) == 1 && packages.manifest(project.dir).allDependencies() == nil
 	project.separatesDevFeatures = separatesDevFeatures(packages.manifest(project.root))
 	for _, dir := range slices.Concat(lineage(project.dir), project.packages) {
 		if err := edit.removeSettings(dir); err != nil {

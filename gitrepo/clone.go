@@ -3,6 +3,7 @@ package gitrepo
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"maps"
 	"os"
 	"path/filepath"
@@ -21,8 +22,8 @@ type CloneOptions struct {
 	Dependent string
 	// Revisions are further commits or refs to bring, where the server has them.
 	Revisions []string
-	// Notice is as in Mirrors.
-	Notice func(string)
+	// Log is as in Mirrors.
+	Log *slog.Logger
 }
 
 // CloneDependency makes the new folder dst a bare repository with all branches and tags of the remote one at url.
@@ -39,7 +40,7 @@ func CloneDependency(ctx context.Context, url, dst string, o CloneOptions) error
 	origin.anonymous = err != nil || !dependent.vouchesFor(origin)
 	for _, way := range origin.alternatives() {
 		// The other program has usually tried already.
-		r := &mirror{dir: dst, origin: way, notice: o.Notice, attempts: 2}
+		r := &mirror{dir: dst, origin: way, log: o.Log, attempts: 2}
 		r.reopen()
 		err = r.cloneHistory(ctx, o.Revisions)
 		if _ = r.objects.Close(); !isGone(err) {

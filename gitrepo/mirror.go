@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"time"
@@ -33,8 +34,8 @@ type Mirrors struct {
 	Dir string
 	// MaxBytes bounds what Pin fetches, as ExportOptions.MaxBytes does for Export. The default is 2 GiB.
 	MaxBytes int64
-	// Notice, if set, hears of each pause for a host that throttles. The whole process shares such a pause.
-	Notice func(string)
+	// Log, if set, hears of each pause for a host that throttles. The whole process shares such a pause.
+	Log *slog.Logger
 }
 
 const (
@@ -50,7 +51,7 @@ type mirror struct {
 	dir      string
 	origin   address
 	maxBytes int64
-	notice   func(string)
+	log      *slog.Logger
 	attempts int // of each exchange
 	lock     *flock.Flock
 	objects  *filesystem.Storage
@@ -80,7 +81,7 @@ var reading, writing access = (*flock.Flock).TryRLockContext, (*flock.Flock).Try
 
 // use runs work with the mirror locked.
 func (m Mirrors) use(ctx context.Context, origin address, mode access, work func(*mirror) error) error {
-	r := &mirror{dir: filepath.Join(m.Dir, origin.folderName()), origin: origin, maxBytes: m.MaxBytes, notice: m.Notice, attempts: attempts}
+	r := &mirror{dir: filepath.Join(m.Dir, origin.folderName()), origin: origin, maxBytes: m.MaxBytes, log: m.Log, attempts: attempts}
 	if err := r.acquire(ctx, mode); err != nil {
 		if ctx.Err() != nil {
 			return ctx.Err()

@@ -75,8 +75,8 @@ func (r *mirror) converse(ctx context.Context, talk func(*exchange) error) (err 
 			if throttles++; hopeless || throttles > mostThrottles {
 				return explain(a, throttle)
 			}
-			if begun > 0 && r.notice != nil {
-				r.notice(pauseNotice(a, begun))
+			if begun > 0 && r.log != nil {
+				r.log.Warn(pauseNotice(a, begun))
 			}
 			continue
 		}

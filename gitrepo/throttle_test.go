@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"cratequake/internal/github/githubtest"
+	"cratequake/internal/text/plainlog"
 )
 
 const token = "token-of-the-user"
@@ -133,7 +134,7 @@ func TestHelperIsAskedWhenAnonymousDownloadsAreThrottled(t *testing.T) {
 	server.SetThrottle(githubtest.Anonymous(githubtest.ErrorLine))
 	setGitConfig(t, "credential.helper", "!f() { echo username=me; echo password="+token+"; }; f")
 	m := newMirrors(t)
-	m.Notice = func(text string) { t.Error(text) }
+	m.Log = plainlog.New(func(text string) { t.Error(text) })
 	wantPin(t, m, server.URL+"/r", "", head)
 }
 
@@ -158,7 +159,7 @@ func TestRequestsThatAreThrottledTogetherShareOnePause(t *testing.T) {
 	var group errgroup.Group
 	for range clones {
 		m := newMirrors(t)
-		m.Notice = func(string) { pauses.Add(1) }
+		m.Log = plainlog.New(func(string) { pauses.Add(1) })
 		group.Go(func() error {
 			_, err := m.Pin(t.Context(), server+"/r", "")
 			return err

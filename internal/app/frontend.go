@@ -14,5 +14,5 @@ func (a *App) UseMachine(machine *check.Machine) { a.machine = machine }
 func (a *App) TryBuild(ctx context.Context, request experiment.Request, notice func(string)) (start, end string, err error) {
 	pinner := a.pinner()
 	pinner.Notice = notice
-	return request.Toolchains(ctx, pinner.Notice)
+	return request.Toolchains(ctx, pinner)
 }

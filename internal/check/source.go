@@ -18,6 +18,7 @@ import (
 	"cratequake/internal/files/disk"
 	"cratequake/internal/files/tree"
 	"cratequake/internal/subject"
+	"cratequake/internal/text/plainlog"
 )
 
 // fetchSource puts the subject's files into the trial's tree, and pins its revision.
@@ -68,7 +69,7 @@ func (t *Trial) pinRevision(revision string) error {
 
 func (t *Trial) exportRepository(ctx context.Context, options tree.Options) error {
 	repository := t.job.Subject
-	mirrors := gitrepo.Mirrors{Dir: t.checker.Dirs.Mirrors(), MaxBytes: options.MaxBytes, Notice: t.checker.Notice}
+	mirrors := gitrepo.Mirrors{Dir: t.checker.Dirs.Mirrors(), MaxBytes: options.MaxBytes, Log: plainlog.New(t.checker.Notice)}
 	if t.revision == "" {
 		commit, err := mirrors.Pin(ctx, repository.URL, repository.Ref)
 		if err != nil {

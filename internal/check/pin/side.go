@@ -17,6 +17,7 @@ import (
 	"cratequake/internal/files/tree"
 	"cratequake/internal/home"
 	"cratequake/internal/subject"
+	"cratequake/internal/text/plainlog"
 	"cratequake/internal/text/redact"
 	"cratequake/internal/toolchain"
 	"cratequake/results"
@@ -113,7 +114,7 @@ func (p *Pinner) copyPatch(ctx context.Context, patch toolchain.PatchSpec, to st
 		}
 		return p.copyWithPathDependencies(ctx, cargo.WorkspaceOf(folder), to)
 	}
-	mirrors := gitrepo.Mirrors{Dir: p.Dirs.Mirrors(), Notice: p.Notice}
+	mirrors := gitrepo.Mirrors{Dir: p.Dirs.Mirrors(), Log: plainlog.New(p.Notice)}
 	commit, err := mirrors.Pin(ctx, patch.URL, patch.Branch)
 	if err != nil {
 		return err
