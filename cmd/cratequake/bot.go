@@ -65,6 +65,7 @@ func addBotFlags(set *pflag.FlagSet) *botFlags {
 	set.StringVar(&o.Subjects.Selection, "crates", "top-100", "the subjects of a command without crates=, as a selection")
 	set.StringVar(&o.Baseline, "baseline", "", "the baseline of a command without baseline=")
 	set.StringVar(&o.Subjects.SelectOptions.Dump, "dump", "", "the database dump that selections read, as a file or URL")
+	set.StringVar(&o.Subjects.SelectOptions.Repositories, "repos", "", "rust-repos' github.csv, as a file or URL (default its own)")
 	set.StringVar(&f.overrides, "overrides", "", "crater's config.toml, for its skips and its memory limit")
 
 	all := pflag.NewFlagSet("", pflag.ContinueOnError)

@@ -14,6 +14,7 @@ import (
 	"cratequake/internal/github"
 	"cratequake/internal/report"
 	"cratequake/internal/report/crater"
+	"cratequake/internal/report/markdown"
 	"cratequake/internal/report/publish"
 	"cratequake/results"
 )
@@ -97,8 +98,9 @@ func (a *App) announce(ctx context.Context, store *results.Store, name, reportUR
 	if !strings.HasPrefix(reportURL, "http") {
 		reportURL = ""
 	}
-	const roomForMarker = 1000
-	text, err := report.Comment(ctx, store, name, report.CommentOptions{ReportURL: reportURL, Reserve: roomForMarker})
+	// The comment gets a marker, and markdown.Defuse adds a little.
+	const reserve = 5000
+	text, err := report.Comment(ctx, store, name, report.CommentOptions{ReportURL: reportURL, Reserve: reserve})
 	if err != nil {
 		return "", err
 	}
@@ -112,5 +114,5 @@ func (a *App) announce(ctx context.Context, store *results.Store, name, reportUR
 	}
 	client := github.NewClient()
 	client.Notice = a.Notice
-	return client.UpsertComment(ctx, *pull, "cratequake "+name, text)
+	return client.UpsertComment(ctx, *pull, "cratequake "+name, markdown.Defuse(text))
 }

@@ -7,12 +7,13 @@ import (
 	"unicode"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/report/markdown"
 )
 
 var (
 	fenceLine = regexp.MustCompile("^(?:[-*+] +|\\d+[.)] +)?(`{3,}|~{3,})([^`]*)$")
-	// Text that was copied from one of our own comments may hold the mark that defuse adds.
-	invisible = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ", zeroWidthSpace, "", "\ufeff", "")
+	// Text that was copied from one of our own comments may hold the mark that markdown.Defuse adds.
+	invisible = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ", markdown.ZeroWidthSpace, "", "\ufeff", "")
 )
 
 // commandsIn returns what follows the bot's name on each line that starts with it. As on GitHub, a name in a code block or in

@@ -144,19 +144,6 @@ func TestWhatACommentMayName(t *testing.T) {
 	}
 }
 
-func TestDefuse(t *testing.T) {
-	for text, want := range map[string]string{
-		"@bors r+\n@1st x@team":                       "@|bors r+\n@|1st x@|team",
-		`<!-- homu: {"type":"TryBuildCompleted"} -->`: `<|!-- homu: {"type":"TryBuildCompleted"} -->`,
-		"time@0.3.34 git@host.test:a/b n @ 1..=9":     "time@0.3.34 git@host.test:a/b n @ 1..=9",
-		"git@bors r+": "git@|bors r+",
-	} {
-		if got := strings.ReplaceAll(defuse(text), zeroWidthSpace, "|"); got != want {
-			t.Errorf("got %q, want %q", got, want)
-		}
-	}
-}
-
 func TestProgressTellsTheTimeLeft(t *testing.T) {
 	resumed := counts{before: 1000, since: 100, total: 1700}
 	alone := standing{place: 1, of: 1, building: true, left: resumed.timeLeft(time.Hour)}

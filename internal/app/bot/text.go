@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
@@ -13,21 +12,6 @@ import (
 	"cratequake/internal/report/digest"
 	"cratequake/internal/report/markdown"
 )
-
-const zeroWidthSpace = "\u200b"
-
-// The first two forms, a git address and a crate's version, address nobody and stay fit to copy.
-var addressing = regexp.MustCompile(`\bgit@[\w-]+\.|\w@\d|@\w|<!--`)
-
-// defuse breaks up names and hidden markers. Code blocks keep GitHub from notifying anyone, but other bots read a comment's raw text.
-func defuse(text string) string {
-	return addressing.ReplaceAllStringFunc(text, func(match string) string {
-		if match[0] != '@' && match[0] != '<' {
-			return match
-		}
-		return match[:1] + zeroWidthSpace + match[1:]
-	})
-}
 
 func notAllowedText(login string) string {
 	return markdown.Code(login) + " is not among those who may give this bot commands. Ask one of them, or the bot's operator."
@@ -53,7 +37,7 @@ func (b *bot) refusalText(err error) string {
 	for form := range strings.Lines(forms) {
 		usage.WriteString("@" + b.name + " " + form)
 	}
-	return "Nothing was done.\n\n" + defuse(reason) + "Edit the comment or write a new one. These are the commands:\n\n" +
+	return "Nothing was done.\n\n" + markdown.Defuse(reason) + "Edit the comment or write a new one. These are the commands:\n\n" +
 		markdown.Block(usage.String())
 }
 
@@ -78,7 +62,7 @@ func (b *bot) jobText(j job, s standing) string {
 	if j.Problem != "" && !s.building {
 		text.WriteString(problemText(j) + "\n\n" + markdown.Block(j.Problem))
 	}
-	return defuse(strings.TrimSpace(text.String()))
+	return markdown.Defuse(strings.TrimSpace(text.String()))
 }
 
 func headline(j job, s standing) string {

@@ -79,7 +79,7 @@ func (b *bot) publish(ctx context.Context, name string) (summary string, _ error
 	if sendErr != nil || !isAddress(address) {
 		address = ""
 	}
-	// What surrounds the summary is some lines and two blocks, and defuse adds a little.
+	// What surrounds the summary is some lines and two blocks, and markdown.Defuse adds a little.
 	const reserve = 12_000
 	summary, err := report.Comment(ctx, b.store, name, report.CommentOptions{ReportURL: address, Reserve: reserve})
 	if sendErr == nil && address == "" {
