@@ -42,7 +42,7 @@ linters:
           deny:
             - { pkg: cratequake/internal/triage, desc: "a lower layer" }
         below-experiment:
-          files: ["$all", "!**/cmd/**", "!**/internal/{experiment,fleet,app}/**", "!$test"]
+          files: ["$all", "!**/cmd/**", "!**/bench/**", "!**/internal/{experiment,fleet,app}/**", "!$test"]
           deny:
             - { pkg: cratequake/internal/experiment, desc: "a lower layer" }
         below-app:

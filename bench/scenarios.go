@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"cratequake/internal/files/fileio"
+	"cratequake/internal/files/tree"
 	"cratequake/internal/home"
 )
 
@@ -117,7 +118,7 @@ func (b *bench) rollup(ctx context.Context) (*pass, error) {
 	return p, err
 }
 
-// smallStore gives all caches together a tenth of what the compiled dependencies of a pull request took.
+// smallStore gives the caches a tenth of what they took after a pull request: its compiled dependencies and the downloads.
 func (b *bench) smallStore(ctx context.Context) (_ *pass, err error) {
 	saved, err := b.saved.load(b.crates)
 	if err != nil || saved[pullRequest] == nil {
@@ -129,7 +130,9 @@ func (b *bench) smallStore(ctx context.Context) (_ *pass, err error) {
 	if err := copyInto(ctx, kept, downloads...); err != nil {
 		return nil, err
 	}
-	p, err := b.afterBaseline(ctx, experiment{name: smallStore, flags: []string{"--cache-size", fmt.Sprint(saved[pullRequest].StoreBytes / 10)}})
+	size := (saved[pullRequest].StoreBytes + tree.Size(kept)) / 10
+	log.Printf("the caches get %d MiB", size>>20)
+	p, err := b.afterBaseline(ctx, experiment{name: smallStore, flags: []string{"--cache-size", fmt.Sprint(size)}})
 	return p, errors.Join(err, putBack(context.WithoutCancel(ctx), kept, downloads...), os.RemoveAll(kept))
 }
 

@@ -43,11 +43,18 @@ func TestCIsSharedBetweenToolchainsOnlyForTheSameText(t *testing.T) {
 	}
 }
 
-func TestRerunRunsScriptsAndMacrosAgainAndGatesSpoilNoSharing(t *testing.T) {
+func TestWhatEvictionRerunAndGatesCompileAgain(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, "1.95.0")
 	subject := f.lock(f.publishStack())
 	f.wantCounts(f.build(subject, cargo.Check, f.store), stackUnits, 0, 0)
+	// Whatever is evicted, only that is made again.
+	for stored := range f.store.Entries() {
+		if stored.Tag() == Tag(f.toolchain.Dir, "twice 1.0.0") {
+			must(f.store.Evict(stored))(t)
+		}
+	}
+	f.wantCounts(f.build(subject, cargo.Check, f.store), 1, stackUnits-1, 0)
 	f.rerun = true
 	// Both scripts run, and top is compiled for its macro.
 	f.wantCounts(f.build(subject, cargo.Check, f.store), 3, stackUnits-3, 0)

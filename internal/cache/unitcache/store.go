@@ -31,7 +31,7 @@ import (
 )
 
 // format is part of every key. Raise it when entries change their form, or when old ones may be wrong.
-const format = "3"
+const format = "4"
 
 // Store is a folder that any number of builds and processes may share.
 type Store struct {

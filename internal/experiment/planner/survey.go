@@ -86,7 +86,7 @@ func (s Survey) Plan(ctx context.Context, entries []results.Entry, first int) []
 	return steps
 }
 
-// Packages lists each subject's downloads as "NAME VERSION". It fails only if Exact is set.
+// Packages lists each subject's downloads as "NAME VERSION". One that cannot be fetched has none, unless Exact is set.
 func (s Survey) Packages(ctx context.Context, entries []results.Entry) ([][]string, error) {
 	readers, fetching := errgroup.WithContext(ctx)
 	readers.SetLimit(8)
@@ -99,8 +99,8 @@ func (s Survey) Packages(ctx context.Context, entries []results.Entry) ([][]stri
 	for i, entry := range entries {
 		readers.Go(func() error {
 			var listed subject.Subject
-			if json.Unmarshal(entry.Spec, &listed) != nil || listed.Options.Skip {
-				return nil
+			if err := json.Unmarshal(entry.Spec, &listed); err != nil || listed.Options.Skip {
+				return err
 			}
 			lockfile, err := s.known(ctx, entry, listed), error(nil)
 			if len(lockfile) == 0 && fetching.Err() == nil {

@@ -27,10 +27,11 @@ type Unit struct {
 	// Files are in an order in which they can be made.
 	Files                  []File
 	StdoutSize, StderrSize int64
+	// Digest differs between two runs that made different files. It leaves out what they printed, such as the time that
+	// they took, so that a unit which is compiled again still fits the dependents that are stored.
+	Digest uint64
 
 	Stdout, Stderr []byte `json:"-"`
-	// Digest differs between two runs that gave different output.
-	Digest uint64 `json:"-"`
 }
 
 // File is a regular file, a folder or a link.
@@ -126,6 +127,9 @@ func (u *Unit) Write(to io.Writer, dir string) error {
 			return err
 		}
 	}
+	ofFiles := sum
+	_, _ = fmt.Fprintf(&ofFiles, "%#v", u.Files)
+	u.Digest = ofFiles.sum()
 	u.StdoutSize, u.StderrSize = int64(len(u.Stdout)), int64(len(u.Stderr))
 	index, err := json.Marshal(u)
 	if err != nil {
@@ -135,8 +139,7 @@ func (u *Unit) Write(to io.Writer, dir string) error {
 	for _, part := range [][]byte{u.Stdout, u.Stderr, index, binary.LittleEndian.AppendUint64(nil, uint64(len(index)))} {
 		_, _ = both.Write(part)
 	}
-	u.Digest = sum.sum()
-	_, _ = buffered.Write(binary.LittleEndian.AppendUint64(nil, u.Digest))
+	_, _ = buffered.Write(binary.LittleEndian.AppendUint64(nil, sum.sum()))
 	return buffered.Flush()
 }
 
@@ -155,7 +158,7 @@ func read(from *os.File, key, dir string) (*Unit, error) {
 	if indexSize > uint64(end) {
 		return nil, ErrDamaged
 	}
-	unit := &Unit{Digest: binary.LittleEndian.Uint64(tail[wordSize:])}
+	unit := new(Unit)
 	if json.NewDecoder(io.NewSectionReader(from, end-int64(indexSize), int64(indexSize))).Decode(unit) != nil || unit.Key != key {
 		return nil, ErrDamaged
 	}
@@ -174,7 +177,7 @@ func read(from *os.File, key, dir string) (*Unit, error) {
 	var stdout, stderr bytes.Buffer
 	err = errors.Join(copyExactly(&stdout, contents, unit.StdoutSize), copyExactly(&stderr, contents, unit.StderrSize),
 		copyExactly(io.Discard, contents, int64(indexSize)+wordSize))
-	if err != nil || sum.sum() != unit.Digest {
+	if err != nil || sum.sum() != binary.LittleEndian.Uint64(tail[wordSize:]) {
 		return nil, ErrDamaged
 	}
 	unit.Stdout, unit.Stderr = stdout.Bytes(), stderr.Bytes()
