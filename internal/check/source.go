@@ -18,7 +18,6 @@ import (
 	"cratequake/internal/files/disk"
 	"cratequake/internal/files/tree"
 	"cratequake/internal/subject"
-	"cratequake/internal/text/plainlog"
 )
 
 // fetchSource puts the subject's files into the trial's tree, and pins its revision.
@@ -68,8 +67,7 @@ func (t *Trial) pinRevision(revision string) error {
 }
 
 func (t *Trial) exportRepository(ctx context.Context, options tree.Options) error {
-	repository := t.job.Subject
-	mirrors := gitrepo.Mirrors{Dir: t.checker.Dirs.Mirrors(), MaxBytes: options.MaxBytes, Log: plainlog.New(t.checker.Notice)}
+	repository, mirrors := t.job.Subject, t.checker.Mirrors(options.MaxBytes)
 	if t.revision == "" {
 		commit, err := mirrors.Pin(ctx, repository.URL, repository.Ref)
 		if err != nil {

@@ -11,10 +11,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
-	"cratequake/gitrepo"
 	"cratequake/internal/experiment/planner"
 	"cratequake/internal/experiment/schedule"
-	"cratequake/internal/text/plainlog"
 	"cratequake/results"
 )
 
@@ -105,7 +103,7 @@ func (r *Run) Survey(ctx context.Context, subjects int) (survey planner.Survey, 
 		survey.Crates = sync.OnceValues(r.host.Registry)
 		// A fleet's workers would have to clone again.
 		if !r.options.Elsewhere {
-			survey.Mirrors = &gitrepo.Mirrors{Dir: r.host.Dirs.Mirrors(), MaxBytes: tuning.SourceBytes, Log: plainlog.New(r.host.Pinner.Notice)}
+			survey.Mirrors = new(r.host.Pinner.Mirrors(tuning.SourceBytes))
 		}
 	}
 	survey.Earlier, err = planner.LatestOthers(ctx, r.host.Store, r.Experiment.Name, r.Earlier.RetryOf, r.Experiment.Baseline)

@@ -105,6 +105,11 @@ func (p *Pinner) pinPatch(ctx context.Context, patch toolchain.PatchSpec) (pinne
 	return pinned, err
 }
 
+// Mirrors are the home's git mirrors. maxBytes is as in gitrepo.Mirrors.
+func (p *Pinner) Mirrors(maxBytes int64) gitrepo.Mirrors {
+	return gitrepo.Mirrors{Dir: p.Dirs.Mirrors(), MaxBytes: maxBytes, Log: plainlog.New(p.Notice)}
+}
+
 func (p *Pinner) copyPatch(ctx context.Context, patch toolchain.PatchSpec, to string) error {
 	if patch.Path != "" {
 		// A patch stands in for a published crate, so it gets no .git, and beyond its workspace only its path dependencies.
@@ -114,7 +119,7 @@ func (p *Pinner) copyPatch(ctx context.Context, patch toolchain.PatchSpec, to st
 		}
 		return p.copyWithPathDependencies(ctx, cargo.WorkspaceOf(folder), to)
 	}
-	mirrors := gitrepo.Mirrors{Dir: p.Dirs.Mirrors(), Log: plainlog.New(p.Notice)}
+	mirrors := p.Mirrors(0)
 	commit, err := mirrors.Pin(ctx, patch.URL, patch.Branch)
 	if err != nil {
 		return err
