@@ -1,6 +1,7 @@
 package check_test
 
 import (
+	"os"
 	"slices"
 	"testing"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"cratequake/cargo"
 	"cratequake/internal/check"
 	"cratequake/internal/check/checktest"
+	"cratequake/internal/testenv"
 	"cratequake/results"
 	"cratequake/sandbox"
 )
@@ -82,6 +84,25 @@ func TestAPresumedFetchThatWasNeededIsMadeUpFor(t *testing.T) {
 	builds := slices.DeleteFunc(record.Stages, func(stage results.Stage) bool { return stage.Side == "" })
 	if record.Result.Verdict != results.Unchanged || s.sides() != "start end start end" || len(builds) != 2 || !presumed[0] {
 		t.Errorf("got %s from %q, with the stages %+v", record.Result.Verdict, s.sides(), builds)
+	}
+}
+
+func TestNoFetchIsLeftOutAfterItsDownloadWasEvicted(t *testing.T) {
+	var leftOut []bool
+	s := newScene(t, &checktest.Backend{Script: checktest.Regresses, Fetch: func(_ string, options cargo.LockOptions) error {
+		leftOut = append(leftOut, options.Workspace != nil)
+		return nil
+	}})
+	downloads := s.machine.Dirs.Dependencies()
+	testenv.WriteFiles(t, downloads, map[string]string{"current/registry/cache/r/log-0.4.1.crate": ""})
+	// No build of a provisional regression is kept, so each check locks and builds.
+	job := check.Job{Subject: checktest.Crate(t, "", cargo.Package{Name: "log", Version: "0.4.1"}), Provisional: true}
+	s.check(job, nil)
+	s.check(job, nil)
+	must(t, os.RemoveAll(downloads))
+	s.check(job, nil)
+	if !slices.Equal(leftOut, []bool{false, true, false}) {
+		t.Errorf("left out: %v", leftOut)
 	}
 }
 

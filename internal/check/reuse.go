@@ -35,6 +35,8 @@ type lockfileKey struct {
 type resolved struct {
 	Lockfile, Workspace []byte
 	At                  time.Time
+	// Archives is how many of the lockfile's downloads the home had.
+	Archives int
 }
 
 // lockfileLife is how long a choice of dependencies stands. Without it, any new release of any of them would
@@ -57,7 +59,11 @@ func (t *Trial) settleLockfile(ctx context.Context) error {
 			found = found && time.Since(known.At) < lockfileLife
 		}
 		if found {
-			t.lockfile, t.workspace = known.Lockfile, known.Workspace
+			t.lockfile = known.Lockfile
+			// With the workspace the fetch is left out, which after an eviction would only cost a failed build.
+			if t.archives() >= known.Archives {
+				t.workspace = known.Workspace
+			}
 			return t.updatePatched(ctx)
 		}
 	}
@@ -70,10 +76,12 @@ func (t *Trial) settleLockfile(ctx context.Context) error {
 		key = anyRust
 	}
 	if t.checker.reuses() {
-		_ = cache.Put(key, resolved{t.lockfile, locked.Workspace(), time.Now()})
+		_ = cache.Put(key, resolved{t.lockfile, locked.Workspace(), time.Now(), t.archives()})
 	}
 	return nil
 }
+
+func (t *Trial) archives() int { return t.checker.budget.Archives(cargo.Packages(t.lockfile)) }
 
 // updatePatched follows a release of a patched crate that came after the lockfile was chosen.
 func (t *Trial) updatePatched(ctx context.Context) error {

@@ -1,5 +1,5 @@
 // Package diskbudget keeps a home's caches within a size, by evicting what is not in use: first what a run's plan does not
-// need, from the least recently used on, and then what it needs last.
+// need, from the least recently used on, then its downloads, and then the compiled units that it needs last.
 package diskbudget
 
 import (
@@ -81,7 +81,7 @@ func (b *Budget) evict(entries []entry, excess int64, needed Needed) (usage []Us
 		usage = append(usage, Usage{Kind: kind})
 	}
 	slices.SortFunc(entries, func(a, b entry) int {
-		return cmp.Or(cmp.Compare(needed.Rank(a.tag), needed.Rank(b.tag)), a.used.Compare(b.used))
+		return cmp.Or(cmp.Compare(needed.Rank(cmp.Or(a.tag, a.lease)), needed.Rank(cmp.Or(b.tag, b.lease))), a.used.Compare(b.used))
 	})
 	for _, e := range entries {
 		counted := &usage[slices.Index(kinds, e.kind)]
@@ -104,6 +104,9 @@ type scan struct {
 // Keep is Shrink for use during a run. It also yields to a disk that is filling up, and it measures only as often
 // as is cheap: at most a twentieth of the time, and far less while the caches are well within the limit.
 // The last call of a run measures in any case unless they are.
+//
+// The downloads that builds are reading are working files, and do not count against the limit. They cannot be evicted,
+// so a few big ones would otherwise push out every compiled unit.
 func (b *Budget) Keep(limit int64, last bool, needed func() Needed) error {
 	if !b.scanning.TryLock() {
 		return nil
@@ -125,6 +128,9 @@ func (b *Budget) Keep(limit int64, last bool, needed func() Needed) error {
 	entries := b.entries()
 	total, took := totalOf(entries), time.Since(began)
 	_ = scans.Put(key, scan{time.Now(), took, total})
+	if total > limit {
+		limit += b.leases().size(entries)
+	}
 	if limit = b.affordable(limit, total); total <= limit {
 		return nil
 	}

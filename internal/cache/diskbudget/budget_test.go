@@ -75,3 +75,29 @@ func TestPlannedUnitsOutlastNewerOnesAndTheFarthestGoesFirst(t *testing.T) {
 		}
 	}
 }
+
+func TestDownloadsGiveWayToPlannedUnitsButThoseInUseCostThemNothing(t *testing.T) {
+	const archives = "dependencies/current/registry/cache/r/"
+	unit := func(release string) string { return "units/entries/ab/ab-" + unitcache.Tag("end", release) }
+	oldestFirst := []string{archives + "held-1.crate", unit("planned 1"), archives + "planned-1.crate", unit("done 1"), archives + "done-1.crate"}
+	var forecast Forecast
+	forecast.Begin(Uses{Position: 1, Next: map[string]int{"planned 1": 2}})()
+	for room, want := range []int{1, 2, 3} {
+		budget := &Budget{Dirs: home.At(t.TempDir())}
+		testenv.WriteFiles(t, budget.Dirs.Scratch(), map[string]string{"process/subject/" + leaseName: crateLease("held-1") + "\n"})
+		for age, name := range oldestFirst {
+			testenv.WriteFiles(t, budget.Dirs.Cache, map[string]string{name: strings.Repeat("x", 1<<20)})
+			if err := os.Chtimes(filepath.Join(budget.Dirs.Cache, name), time.Time{}, time.Unix(int64(age+1), 0)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if err := budget.Keep(int64(room<<20+1<<19), false, func() Needed { return forecast.Needed([]string{"end"}) }); err != nil {
+			t.Fatal(err)
+		}
+		for i, name := range oldestFirst {
+			if _, err := os.Stat(filepath.Join(budget.Dirs.Cache, name)); (err == nil) != (i < want) {
+				t.Errorf("with room for %d files, %s: %v", room, name, err)
+			}
+		}
+	}
+}

@@ -3,6 +3,7 @@ package diskbudget
 import (
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"cratequake/internal/cache/unitcache"
@@ -16,8 +17,11 @@ type Uses struct {
 	Next map[string]int `json:"next,omitempty"`
 }
 
-// Needed maps a stored unit's unitcache.Tag to the position of the next subject that can use it.
+// Needed maps a stored unit's unitcache.Tag, or a download's lease, to the position of the next subject that can use it.
 type Needed map[string]int
+
+// afterAllUnits is added to the positions of downloads, which cost far less to get again than units of the same size.
+const afterAllUnits = 1 << 30
 
 // Forecast gathers the Uses of the subjects that begin on one machine. Its zero value is ready, and safe for concurrent use.
 type Forecast struct {
@@ -57,15 +61,19 @@ func (f *Forecast) end(position int) {
 	maps.DeleteFunc(f.positions, func(_ string, positions []int) bool { return len(positions) == 0 })
 }
 
-// Needed says when the units that these toolchains compile are needed next.
+// Needed says when the downloads, and the units that these toolchains compile, are needed next.
 func (f *Forecast) Needed(toolchainIDs []string) Needed {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	needed := Needed{}
-	for name, positions := range f.positions {
+	for release, positions := range f.positions {
+		next := slices.Min(positions)
 		for _, id := range append(slices.Clone(toolchainIDs), unitcache.AnyToolchain) {
-			needed[unitcache.Tag(id, name)] = slices.Min(positions)
+			needed[unitcache.Tag(id, release)] = next
 		}
+		name, version, _ := strings.Cut(release, " ")
+		needed[crateLease(name+"-"+version)] = afterAllUnits + next
+		needed[indexLease(name)] = afterAllUnits
 	}
 	return needed
 }

@@ -23,7 +23,7 @@ func gitLease(repository string) string       { return "git " + strings.ToLower(
 // Lease marks a lockfile's downloads as used now, and keeps them from eviction for as long as the folder
 // exists, which lies in a process's scratch area. Call it within Downloading.
 func (b *Budget) Lease(dir string, packages []cargo.Package) error {
-	archives := glob(b.Dirs.Dependencies(), "*", "registry", "cache", "*")
+	archives := b.archiveFolders()
 	var names strings.Builder
 	now := time.Now()
 	for _, p := range packages {
@@ -49,4 +49,29 @@ func (b *Budget) leases() leases {
 		}
 	}
 	return held
+}
+
+func (held leases) size(entries []entry) (total int64) {
+	for _, e := range entries {
+		if held[e.lease] {
+			total += e.size
+		}
+	}
+	return total
+}
+
+// Archives counts the downloads of these packages that the home has. A count that has fallen means that some were evicted.
+func (b *Budget) Archives(packages []cargo.Package) (count int) {
+	for _, folder := range b.archiveFolders() {
+		for _, p := range packages {
+			if _, err := os.Lstat(filepath.Join(folder, p.Name+"-"+p.Version+".crate")); err == nil {
+				count++
+			}
+		}
+	}
+	return count
+}
+
+func (b *Budget) archiveFolders() []string {
+	return glob(b.Dirs.Dependencies(), "*", "registry", "cache", "*")
 }
