@@ -83,3 +83,14 @@ func TestWarningLostOnBothSidesIsADifference(t *testing.T) {
 		t.Errorf("a closing summary made %v differ", got)
 	}
 }
+
+func TestBothProgramsMustBuildTheSameVersions(t *testing.T) {
+	built := func(passed bool, releases ...string) *pass {
+		return &pass{Builds: map[string]build{"a end": {Passed: passed, Dependencies: releases}}}
+	}
+	for peer, wantFlaw := range map[*pass]bool{built(true, "cc@1", "log@2"): false, built(true, "log@1"): true, built(false): false} {
+		if err := flaws(map[string]*pass{firstRun: built(true, "log@2"), peerFirst: peer}); (err != nil) != wantFlaw {
+			t.Errorf("against %+v: %v", peer.Builds, err)
+		}
+	}
+}

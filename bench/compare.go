@@ -47,8 +47,28 @@ func differences(p, reference *pass) []string {
 	return subjects
 }
 
-// flaws reports figures that only look good because something was not measured. A missed target is no flaw.
+// flaws reports figures that cannot be compared. A missed target is no flaw.
 func flaws(passes map[string]*pass) error {
+	return errors.Join(uncountedBuilds(passes), otherVersions(passes[firstRun], passes[peerFirst]))
+}
+
+// otherVersions finds dependencies that only cratequake compiled. It leaves out the builds that the peer did not finish.
+func otherVersions(ours, peer *pass) error {
+	if ours == nil || peer == nil {
+		return nil
+	}
+	for _, key := range slices.Sorted(maps.Keys(peer.Builds)) {
+		theirs := peer.Builds[key]
+		for _, release := range ours.Builds[key].Dependencies {
+			if theirs.Passed && !slices.Contains(theirs.Dependencies, release) {
+				return fmt.Errorf("only cratequake compiled %s for %s, perhaps a new release; run peer-first and first again", release, key)
+			}
+		}
+	}
+	return nil
+}
+
+func uncountedBuilds(passes map[string]*pass) error {
 	var uncounted []string
 	for _, name := range scenarioNames() {
 		if p := passes[name]; p != nil && name != noCache && p.Uncounted > 0 {
