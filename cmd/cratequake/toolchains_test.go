@@ -3,6 +3,7 @@ package main
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"cratequake/internal/app"
@@ -21,6 +22,8 @@ func TestPullRequestToPublishedRegression(t *testing.T) {
 	artifacts.AddCIBuild(parent, testenv.Rust(t, oldRust))
 	artifacts.AddCIBuild(merge, testenv.Rust(t, "1.80.1"))
 	gitHub.AddTryBuild(pull, parent, merge)
+	gitHub.AddTryBuild("rust-lang/rust#11", parent, merge)
+	gitHub.AddTryBuild("rust-lang/rust#12", parent, parent)
 	gitHub.SetHead(pull, githubtest.SHA("newer"))
 	gitHub.AddToken("token-of-the-bot", "bot")
 	w.setenv("CRATEQUAKE_CI_URL", artifacts.CIURL)
@@ -28,10 +31,13 @@ func TestPullRequestToPublishedRegression(t *testing.T) {
 	w.setenv("GITHUB_TOKEN", "token-of-the-bot")
 	w.setenv("GITHUB_STEP_SUMMARY", filepath.Join(w.dir, "summary.md"))
 
-	args := []string{"run", "pr", "--pr", "129249", "--image", "host", "--list", w.list(w.crate("app", boxedWords))}
+	args := []string{"run", "pr", "--pr", "129249", "--candidates", "11,12", "--image", "host", "--list", w.list(w.crate("app", boxedWords))}
 	got := w.want(exitRegressed, args...)
 	wantText(t, got.stderr, "newer commits", "downloading", "try#"+merge)
 	wantText(t, got.stdout, "E0282")
+	if r := w.results("pr")["app"]; !slices.Equal(r.Candidates, []string{"rust-lang/rust#11"}) || r.UnclearCandidates != nil {
+		t.Errorf("want the first candidate blamed and the second cleared, got %+v", r)
+	}
 
 	gitHub.AddTryBuild(pull, parent, githubtest.SHA("later merge"))
 	wantText(t, w.want(exitRegressed, args...).stderr, "try#"+merge, "already finished")
