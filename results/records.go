@@ -43,9 +43,9 @@ func (s *Store) write(ctx context.Context, work func(*writer)) error {
 	w := writer{ctx: context.WithoutCancel(ctx), tx: tx, prepared: map[string]*sql.Stmt{}}
 	work(&w)
 	if w.err != nil {
-		return w.err
+		return markNoSpace(w.err)
 	}
-	return tx.Commit()
+	return markNoSpace(tx.Commit())
 }
 
 // writer runs statements in one transaction until the first error.

@@ -59,6 +59,14 @@ func isOutOfSpace(err error) bool {
 	return errors.Is(err, syscall.ENOSPC) || isSQLite && (failure.Code() == codes.SQLITE_FULL || failure.Code() == codes.SQLITE_IOERR_SHMSIZE)
 }
 
+// markNoSpace lets callers tell a full disk without knowing SQLite.
+func markNoSpace(err error) error {
+	if isOutOfSpace(err) {
+		return syscall.ENOSPC
+	}
+	return err
+}
+
 // Close closes the database.
 func (s *Store) Close() error { return s.db.Close() }
 

@@ -6,6 +6,7 @@ import (
 	"io"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 
@@ -34,12 +35,41 @@ func TestTheServerRefusesAWorkerThatOversteps(t *testing.T) {
 		wire.JobSubjects + "mine", wire.RequestPrefix + "local." + wire.OpResult, wire.RequestPrefix + "a." + wire.OpSubmit, wire.RequestPrefix + "a." + wire.OpCancel,
 		wire.RequestPrefix + "a." + wire.OpRecord, wire.InboxOf("local") + ".x", "$O." + wire.ObjectBucket + ".M.x", "$JS.API.STREAM.DELETE." + wire.JobStream,
 		"$JS.API.STREAM.PURGE." + wire.ObjectStream, "$JS.API.STREAM.INFO." + wire.JobStream, "$JS.API.CONSUMER.CREATE." + wire.JobStream + ".mine",
+		"$JS.API.STREAM.INFO." + wire.ObjectStream,
 	} {
 		refused(subject, conn.Publish(subject, nil))
 	}
 	for _, subject := range []string{wire.RequestPrefix + ">", wire.InboxOf("local") + ".>", wire.JobSubjects + ">"} {
 		_, err := conn.SubscribeSync(subject)
 		refused(subject, err)
+	}
+}
+
+// The server sends an answer wherever the request says, without asking whether the sender may publish there.
+func TestAnswersToAWorkerAreNeverStored(t *testing.T) {
+	r := newRigWithLease(t, time.Hour)
+	admin, worker := r.admin(), r.join("a")
+	must(t, admin.PutObject(t.Context(), "x", zeros(1000)))
+	stored := func() (messages uint64) {
+		for _, name := range []string{wire.ObjectStream, wire.JobStream} {
+			stream, err := admin.JetStream.Stream(t.Context(), name)
+			must(t, err)
+			messages += stream.CachedInfo().State.LastSeq
+		}
+		return messages
+	}
+	before := stored()
+	for _, replyTo := range []string{wire.ObjectSubjects + "C.junk", wire.ObjectSubjects + "*.C.junk", wire.JobSubjects + "junk"} {
+		answers, err := admin.Conn.SubscribeSync(replyTo)
+		must(t, errors.Join(err, admin.Conn.Flush()))
+		must(t, worker.Conn.PublishRequest("$JS.API.DIRECT.GET."+wire.ObjectStream, replyTo, []byte(`{"seq":1}`)))
+		_, err = answers.NextMsgWithContext(t.Context())
+		must(t, err)
+	}
+	// A stream stores in order, so these two messages come after any junk.
+	must(t, admin.PutObject(t.Context(), "y", zeros(1000)))
+	if junk := stored() - before - 2; junk != 0 {
+		t.Errorf("%d answers were stored", junk)
 	}
 }
 

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -16,6 +17,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/files/atomicfile"
 	"cratequake/internal/fleet/wire"
 	"cratequake/results"
 )
@@ -236,6 +238,55 @@ func TestAnObjectWithoutItsChunksIsMissing(t *testing.T) {
 	if whole, err := admin.HasObject(t.Context(), "x"); whole || err != nil {
 		t.Errorf("got %v, %v", whole, err)
 	}
+}
+
+func TestObjectsOfEverySizeComeBackAndLeaveNothingBehind(t *testing.T) {
+	r := newRigWithLease(t, time.Hour)
+	sender, reader := r.submitter(), r.join("a")
+	const chunk = 512 << 10
+	for _, size := range []int{0, 1, chunk, 2*chunk + 1} {
+		content := make([]byte, size)
+		_, _ = rand.Read(content)
+		must(t, sender.PutObject(t.Context(), "x", atomicfile.Bytes(content)))
+		cut := errors.New("cut")
+		if err := sender.PutObject(t.Context(), "x", func(to io.Writer) error { return errors.Join(zeros(2*chunk)(to), cut) }); !errors.Is(err, cut) {
+			t.Errorf("a cut upload gave %v", err)
+		}
+		var got bytes.Buffer
+		if err := reader.GetObject(t.Context(), "x", &got); err != nil || !bytes.Equal(got.Bytes(), content) {
+			t.Errorf("%d bytes came back as %d and %v", size, got.Len(), err)
+		}
+	}
+	must(t, sender.DeleteObject(t.Context(), "x"))
+	stream, err := sender.JetStream.Stream(t.Context(), wire.ObjectStream)
+	must(t, err)
+	if left := stream.CachedInfo().State.Msgs; left != 0 {
+		t.Errorf("%d messages are left", left)
+	}
+}
+
+// Earlier releases made streams without a key, and wrote objects with the client library.
+func TestTheStreamsOfAnEarlierReleaseAreTakenOver(t *testing.T) {
+	r := newRigWithLease(t, time.Hour)
+	js := r.admin().JetStream
+	must(t, errors.Join(js.DeleteStream(t.Context(), wire.JobStream), js.DeleteStream(t.Context(), wire.ObjectStream)))
+	_, err := js.CreateStream(t.Context(), jetstream.StreamConfig{
+		Name: wire.JobStream, Subjects: []string{wire.JobSubjects + "*"}, Retention: jetstream.WorkQueuePolicy,
+	})
+	must(t, err)
+	bucket, err := js.CreateObjectStore(t.Context(), jetstream.ObjectStoreConfig{Bucket: wire.ObjectBucket, TTL: wire.KeptFor})
+	must(t, err)
+	_, err = bucket.PutString(t.Context(), "x", "content")
+	must(t, err)
+	r.stop()
+	r.lease = testLease
+	r.serve("127.0.0.1:0")
+	var got strings.Builder
+	if err := r.join("a").GetObject(t.Context(), "x", &got); err != nil || got.String() != "content" {
+		t.Errorf("got %q and %v", got.String(), err)
+	}
+	r.worker("a", 1, unchanged)
+	r.wantAll(3, r.submit(r.create("x", 3)))
 }
 
 func TestADifferenceOutlastsTheLossOfItsConfirmingWorkers(t *testing.T) {

@@ -64,7 +64,7 @@ func newRigWithLease(t *testing.T, lease time.Duration) *rig {
 }
 
 func (r *rig) options(listen string, ready func(coordinator.Addresses)) coordinator.Options {
-	return coordinator.Options{Listen: listen, Lease: cmp.Or(r.lease, testLease), Log: quiet, Ready: ready}
+	return coordinator.Options{Listen: listen, Status: "127.0.0.1:0", Lease: cmp.Or(r.lease, testLease), Log: quiet, Ready: ready}
 }
 
 func (r *rig) serve(listen string) {

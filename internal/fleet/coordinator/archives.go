@@ -67,13 +67,7 @@ func (c *coordinator) pruneBundles(ctx context.Context) {
 	}
 	wire.Prune(wire.FoldersDir(c.dirs))
 	for _, name := range wire.Prune(c.archives()) {
-		c.deleteObject(ctx, name)
-	}
-}
-
-// deleteObject may fail, since every object expires.
-func (c *coordinator) deleteObject(ctx context.Context, name string) {
-	if bucket, err := c.link.JetStream.ObjectStore(ctx, wire.ObjectBucket); err == nil {
-		_ = bucket.Delete(ctx, name)
+		// This may fail, since every object expires.
+		_ = c.link.DeleteObject(ctx, name)
 	}
 }

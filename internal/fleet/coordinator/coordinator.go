@@ -4,6 +4,7 @@ package coordinator
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"log/slog"
 	"net"
@@ -52,6 +53,12 @@ type coordinator struct {
 	server *embedded
 	lease  time.Duration
 	log    *slog.Logger
+	// streamKey is needed to store in the streams: see wire.Stream.
+	streamKey string
+	// stopping ends when the coordinator begins to shut down.
+	stopping context.Context
+	// publishErr is why a job could not be queued since the last sweep. Only the dispatcher uses it.
+	publishErr error
 	// underWay holds, by key, a *func() error that waits for some slowWork.
 	underWay sync.Map
 	// wake tells the dispatcher that the queue may want filling.
@@ -73,6 +80,8 @@ type coordinator struct {
 	counts    counts
 	// queueErr is what the last look at the queue met.
 	queueErr error
+	// waitingForRoom counts the writes to the database that wait for disk space.
+	waitingForRoom int
 }
 
 type counts struct{ results, duplicates, requeued, losses int64 }
@@ -90,7 +99,10 @@ func Serve(ctx context.Context, dirs home.Dirs, store *results.Store, options Op
 	}
 	defer func() { _ = lock.Close() }()
 
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
 	c := &coordinator{
+		streamKey: rand.Text(), stopping: ctx,
 		dirs: dirs, store: store, lease: cmp.Or(options.Lease, wire.DefaultLease), log: options.Log,
 		wake: make(chan struct{}, 1), roles: rolesOf(members), listening: time.Now(),
 		runs: map[string]*run{}, jobs: map[string]*job{}, sessions: map[string]*session{},
@@ -117,7 +129,6 @@ func Serve(ctx context.Context, dirs home.Dirs, store *results.Store, options Op
 		return err
 	}
 
-	ctx, stop := context.WithCancel(ctx)
 	defer c.background.Wait()
 	defer stop()
 	c.background.Go(func() { c.watchRoster(ctx, members) })
@@ -154,7 +165,7 @@ func (c *coordinator) connect(options Options, members []wire.Member) (address s
 			return "", err
 		}
 		// The address is not dialled.
-		access.URL, address, more = wire.DefaultAddress, c.server.url(), append(more, nats.InProcessServer(c.server.Server))
+		access.URL, address, more = wire.DefaultAddress, c.server.url(), append(more, nats.InProcessServer(c.server))
 	}
 	c.link, err = wire.Connect(c.dirs, access, credentials, more...)
 	if errors.As(err, new(wire.RefusedError)) {
@@ -168,8 +179,7 @@ func (c *coordinator) disconnect() {
 		c.link.Close()
 	}
 	if c.server != nil {
-		c.server.Shutdown()
-		c.server.WaitForShutdown()
+		c.server.stop()
 	}
 }
 

@@ -4,11 +4,14 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"cratequake/internal/experiment/schedule"
 	"cratequake/internal/fault"
+	"cratequake/internal/files/disk"
 	"cratequake/internal/fleet/wire"
 	"cratequake/internal/triage"
+	"cratequake/internal/wait"
 	"cratequake/results"
 )
 
@@ -68,8 +71,9 @@ func (c *coordinator) accept(ctx context.Context, r *run, t *task, record result
 	}
 	// A difference is held until its review, so that nobody sees a result that may yet change.
 	// The workers that were lost before it was built do not count against its confirmation.
-	if err := c.store.UpdateTask(ctx, results.Task{Entry: t.id, Held: &record}); err != nil {
-		return c.storeFailed(r, err)
+	hold := func() error { return c.store.UpdateTask(ctx, results.Task{Entry: t.id, Held: &record}) }
+	if err := c.write(r, hold); err != nil {
+		return err
 	}
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
@@ -101,8 +105,12 @@ func (c *coordinator) review(ctx context.Context, r *run, t *task) {
 
 // finish stores the final result of a reserved task. reviewed says that it is the outcome of a confirmation.
 func (c *coordinator) finish(ctx context.Context, r *run, t *task, record results.Record, reviewed bool) error {
-	if _, err := r.rules.Save(ctx, t.subject, record); err != nil {
-		return c.storeFailed(r, err)
+	save := func() error {
+		_, err := r.rules.Save(ctx, t.subject, record)
+		return err
+	}
+	if err := c.write(r, save); err != nil {
+		return err
 	}
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
@@ -139,6 +147,35 @@ func (c *coordinator) storedTask(ctx context.Context, r *run, t *task) (results.
 		return stored, c.storeFailed(r, err)
 	}
 	return results.Task{}, c.storeFailed(r, results.ErrNotFound)
+}
+
+// write makes a change to the database for a run. While the disk is full it tries again, and the worker whose result
+// this is keeps asking, so a shutdown meanwhile loses nothing. Any other failure ends the run.
+func (c *coordinator) write(r *run, change func() error) error {
+	err := change()
+	if !c.lackedRoom(err) {
+		return c.storeFailed(r, err)
+	}
+	c.countWaiting(+1)
+	defer c.countWaiting(-1)
+	for c.lackedRoom(err) {
+		if !wait.For(c.stopping, min(c.lease/4, time.Second)) || c.hasEnded(r) {
+			return err
+		}
+		err = change()
+	}
+	return c.storeFailed(r, err)
+}
+
+// lackedRoom also looks at the disk, because SQLite reports a spent quota as any other I/O error.
+func (c *coordinator) lackedRoom(err error) bool {
+	return fault.IsNoSpace(err) || err != nil && disk.IsFull(c.dirs.Data)
+}
+
+func (c *coordinator) hasEnded(r *run) bool {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	return r.State != wire.RunRunning
 }
 
 // storeFailed ends a run if the database gave an error, and returns that error.

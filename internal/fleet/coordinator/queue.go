@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -64,9 +63,9 @@ func (c *coordinator) declareQueue(ctx context.Context) (jetstream.Stream, error
 	if c.link.Conn.ConnectedClusterName() != "" {
 		replicas = 3
 	}
-	stream, err := c.link.JetStream.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
-		Name: wire.JobStream, Subjects: []string{wire.JobSubjects + "*"}, Retention: jetstream.WorkQueuePolicy, Replicas: replicas,
-	})
+	jobs := wire.Stream(wire.JobStream, wire.JobSubjects, c.streamKey)
+	jobs.Retention, jobs.Replicas = jetstream.WorkQueuePolicy, replicas
+	stream, err := c.link.JetStream.CreateOrUpdateStream(ctx, jobs)
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +76,9 @@ func (c *coordinator) declareQueue(ctx context.Context) (jetstream.Stream, error
 	if err != nil {
 		return nil, err
 	}
-	_, err = c.link.JetStream.CreateOrUpdateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: wire.ObjectBucket, Replicas: replicas, TTL: wire.KeptFor})
+	objects := wire.Stream(wire.ObjectStream, wire.ObjectSubjects, c.streamKey)
+	objects.MaxAge, objects.Replicas, objects.AllowRollup, objects.AllowDirect = wire.KeptFor, replicas, true, true
+	_, err = c.link.JetStream.CreateOrUpdateStream(ctx, objects)
 	return stream, err
 }
 
@@ -98,7 +99,7 @@ func (c *coordinator) dispatch(ctx context.Context) error {
 			if err := c.link.Lost(); err != nil {
 				return err
 			}
-			c.requeueLost(ctx)
+			c.checkQueue(ctx)
 			c.expire()
 		}
 	}
@@ -115,11 +116,13 @@ func (c *coordinator) fill(ctx context.Context) {
 	for _, j := range jobs {
 		// The next sweep finds a job that did not arrive.
 		publishing.Go(func() error {
-			_, err := c.link.JetStream.Publish(ctx, wire.JobSubjects+j.id, []byte(j.id))
+			_, err := c.link.JetStream.Publish(ctx, wire.JobSubjects+c.streamKey+"."+j.id, []byte(j.id))
 			return err
 		})
 	}
-	_ = publishing.Wait()
+	if err := publishing.Wait(); err != nil {
+		c.publishErr = err
+	}
 }
 
 // plan makes the jobs that the queue has room for.
@@ -197,7 +200,7 @@ func (c *coordinator) takeBack(j *job) {
 }
 
 // requeueLost takes back the jobs that the queue has lost. Only the dispatcher publishes, so none is on its way.
-func (c *coordinator) requeueLost(ctx context.Context) {
+func (c *coordinator) requeueLost(ctx context.Context) error {
 	queued, err := c.queuedJobs(ctx)
 	if errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, jetstream.ErrConsumerNotFound) {
 		c.log.Warn("the queue was lost, and is made again")
@@ -205,15 +208,11 @@ func (c *coordinator) requeueLost(ctx context.Context) {
 			queued, err = c.queuedJobs(ctx)
 		}
 	}
+	if err != nil {
+		return err
+	}
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	if err != nil && c.queueErr == nil && ctx.Err() == nil {
-		c.log.Warn(fmt.Sprintf("the queue does not answer (%v); still trying", err))
-	}
-	c.queueErr = err
-	if err != nil {
-		return
-	}
 	for _, j := range c.jobs {
 		// A worker can also keep a lease and do nothing.
 		stuck := !j.asked.IsZero() && time.Since(j.asked) > 60*c.lease && !c.isBusy(j)
@@ -222,6 +221,7 @@ func (c *coordinator) requeueLost(ctx context.Context) {
 			c.takeBack(j)
 		}
 	}
+	return nil
 }
 
 func (c *coordinator) queuedJobs(ctx context.Context) (map[string]uint64, error) {

@@ -1,27 +1,37 @@
 package coordinator
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
+	"os"
 	"path/filepath"
 	"regexp"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"golang.org/x/time/rate"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/files/disk"
 	"cratequake/internal/fleet/wire"
 	"cratequake/internal/home"
 )
 
 // embedded is the coordinator's own NATS server. It is configured by the same text as an external one.
 type embedded struct {
-	*server.Server
-	configFile, settings string
-	secure               bool
+	configFile, queueDir, settings string
+	secure                         bool
+	log                            *slog.Logger
+
+	// mutex guards what a repair changes. A restart keeps the address, and emptied is set until it has succeeded.
+	mutex   sync.Mutex
+	server  *server.Server
+	address *net.TCPAddr
+	emptied bool
 }
 
 // listenSettings is the part of the configuration that says where and how the server listens.
@@ -49,35 +59,95 @@ func quoted(path string) string {
 }
 
 func startEmbedded(dirs home.Dirs, listen string, forceTLS bool, members []wire.Member, log *slog.Logger) (*embedded, error) {
-	e := &embedded{configFile: filepath.Join(wire.Dir(dirs), "nats.conf")}
+	e := &embedded{configFile: filepath.Join(wire.Dir(dirs), "nats.conf"), queueDir: filepath.Join(wire.Dir(dirs), "queue"), log: log}
 	var err error
 	if e.settings, e.secure, err = listenSettings(listen, forceTLS, wire.RosterOf(dirs)); err != nil {
 		return nil, err
 	}
-	e.settings += fmt.Sprintf("jetstream {store_dir: %s}\n", quoted(filepath.Join(wire.Dir(dirs), "queue")))
+	// The default limit is a share of the space that is free at the start, and would stay low after room was made.
+	e.settings += fmt.Sprintf("jetstream {store_dir: %s, max_file_store: %d}\n", quoted(e.queueDir), int64(1<<50))
 	if err := e.writeConfig(members); err != nil {
 		return nil, err
 	}
+	if err := e.start(); err != nil {
+		return nil, err
+	}
+	return e, nil
+}
+
+func (e *embedded) start() error {
 	options, err := server.ProcessConfigFile(e.configFile)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	options.NoSigs = true
-	if e.Server, err = server.NewServer(options); err != nil {
-		return nil, err
+	if e.address != nil {
+		options.Port = e.address.Port
 	}
-	logger := &serverLog{log: log, fatal: make(chan string, 1), seldom: rate.Sometimes{Interval: time.Second}}
-	e.SetLoggerV2(logger, false, false, false)
-	e.Start()
-	for !e.ReadyForConnections(100 * time.Millisecond) {
+	started, err := server.NewServer(options)
+	if err != nil {
+		return err
+	}
+	logger := &serverLog{log: e.log, fatal: make(chan string, 1), seldom: rate.Sometimes{Interval: time.Second}}
+	started.SetLoggerV2(logger, false, false, false)
+	started.Start()
+	for !started.ReadyForConnections(100 * time.Millisecond) {
 		select {
 		case reason := <-logger.fatal:
-			e.Shutdown()
-			return nil, fault.Input("the queue cannot start (%s); choose another --listen or --home", reason)
+			started.Shutdown()
+			return fault.Input("the queue cannot start (%s); choose another --listen or --home", reason)
 		default:
 		}
 	}
-	return e, nil
+	e.server, e.address = started, started.Addr().(*net.TCPAddr)
+	return nil
+}
+
+func (e *embedded) stop() {
+	e.server.Shutdown()
+	e.server.WaitForShutdown()
+}
+
+// InProcessConn connects the coordinator to the present server.
+func (e *embedded) InProcessConn() (net.Conn, error) {
+	e.mutex.Lock()
+	defer e.mutex.Unlock()
+	return e.server.InProcessConn()
+}
+
+// repair restarts a server that has failed to write, since that stores nothing more. The queue is removed at once,
+// because it may be what fills the disk and the coordinator can fill it again. The restart waits for room.
+func (e *embedded) repair() error {
+	e.mutex.Lock()
+	defer e.mutex.Unlock()
+	if !e.emptied {
+		failure := e.storageFailure()
+		if failure == "" {
+			return nil
+		}
+		e.log.Warn("the queue has failed, and is emptied and started again: " + failure)
+		if err := errors.Join(e.server.ShutdownJetStream(), os.RemoveAll(e.queueDir)); err != nil {
+			return err
+		}
+		e.emptied = true
+	}
+	if dir := filepath.Dir(e.queueDir); disk.IsFull(dir) {
+		return fmt.Errorf("the queue is stopped, because %w", fullDisk(dir))
+	}
+	e.stop()
+	err := e.start()
+	e.emptied = err != nil
+	return err
+}
+
+// storageFailure leaves out the server's check of its listeners, which a busy machine can fail.
+func (e *embedded) storageFailure() string {
+	for _, failure := range e.server.Healthz(&server.HealthzOptions{Details: true}).Errors {
+		if failure.Type == server.HealthzErrorJetStream || failure.Type == server.HealthzErrorStream {
+			return failure.Error
+		}
+	}
+	return ""
 }
 
 func (e *embedded) writeConfig(members []wire.Member) error {
@@ -86,17 +156,19 @@ func (e *embedded) writeConfig(members []wire.Member) error {
 
 // admit also closes the connections of those who are members no longer.
 func (e *embedded) admit(members []wire.Member) error {
+	e.mutex.Lock()
+	defer e.mutex.Unlock()
 	if err := e.writeConfig(members); err != nil {
 		return err
 	}
-	return e.Reload()
+	return e.server.Reload()
 }
 
 func (e *embedded) url() string {
 	if e.secure {
-		return "tls://" + e.Addr().String()
+		return "tls://" + e.address.String()
 	}
-	return "nats://" + e.Addr().String()
+	return "nats://" + e.address.String()
 }
 
 // serverLog passes on the server's errors, at most one a second, because strangers can cause them.

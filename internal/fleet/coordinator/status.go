@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"cratequake/internal/fault"
@@ -16,6 +17,9 @@ const workerLost = "lost"
 
 func (c *coordinator) status(ctx context.Context) (wire.Status, error) {
 	status := c.snapshot()
+	if err := c.problem(); err != nil {
+		status.Queue.Problem = strings.ReplaceAll(err.Error(), "\n", "; ")
+	}
 	for i := range status.Experiments {
 		e := &status.Experiments[i]
 		tally, err := c.store.Tally(ctx, e.Name)
@@ -35,9 +39,6 @@ func (c *coordinator) snapshot() wire.Status {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	status := wire.Status{Experiments: []wire.ExperimentStatus{}, Workers: []wire.WorkerStatus{}}
-	if c.queueErr != nil {
-		status.Queue.Problem = c.queueErr.Error()
-	}
 	for _, j := range c.jobs {
 		if j.asked.IsZero() {
 			status.Queue.Waiting++

@@ -126,7 +126,7 @@ func (c *coordinator) startRun(ctx context.Context, s wire.SubmitRequest) error 
 	if err := c.activate(ctx, r, tasksOf(list)); err != nil {
 		return err
 	}
-	c.deleteObject(ctx, s.List)
+	_ = c.link.DeleteObject(ctx, s.List)
 	return nil
 }
 

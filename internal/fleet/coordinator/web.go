@@ -81,20 +81,15 @@ func (s *statusServer) withStatus(contentType string, write func(io.Writer, wire
 }
 
 func (s *statusServer) serveHealth(w http.ResponseWriter, request *http.Request) {
-	s.mutex.Lock()
-	err := s.queueErr
-	s.mutex.Unlock()
+	err := s.problem()
 	if err == nil {
 		_, err = s.store.Unfinished(request.Context(), "")
 	}
-	switch {
-	case !s.link.Conn.IsConnected():
-		http.Error(w, "not connected to NATS", http.StatusServiceUnavailable)
-	case err != nil:
+	if err != nil {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
-	default:
-		_, _ = w.Write([]byte("ok\n"))
+		return
 	}
+	_, _ = w.Write([]byte("ok\n"))
 }
 
 // serveReport writes a report anew when its first page is asked for, so that the files of one visit belong together.

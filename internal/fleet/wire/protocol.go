@@ -13,16 +13,19 @@ import (
 
 // Names in NATS. A request's subject ends in the sender's credentials, which the server vouches for, and an operation.
 const (
-	JobStream     = "CRATEQUAKE_JOBS"
-	JobConsumer   = "workers"
-	JobSubjects   = "cratequake.job."
-	ObjectBucket  = "cratequake"
-	ObjectStream  = "OBJ_" + ObjectBucket
-	RequestPrefix = "cratequake.request."
+	JobStream      = "CRATEQUAKE_JOBS"
+	JobConsumer    = "workers"
+	JobSubjects    = "cratequake.job."
+	ObjectBucket   = "cratequake"
+	ObjectStream   = "OBJ_" + ObjectBucket
+	ObjectSubjects = "$O." + ObjectBucket + "."
+	RequestPrefix  = "cratequake.request."
+
+	readObjects = "$JS.API.DIRECT.GET." + ObjectStream
 )
 
 // protocol changes whenever a worker or submitter of an earlier release would misread a message.
-const protocol = "5"
+const protocol = "6"
 
 // InboxOf is the prefix of the subjects at which a member gets replies.
 func InboxOf(credentials string) string { return "_INBOX_" + credentials }

@@ -49,6 +49,8 @@ func ownName(role Role) string {
 	return "local-" + string(role)
 }
 
+func ownFile(role Role) string { return ownName(role) + ".credentials" }
+
 // coordinatorHost is the name in a coordinator's own certificate. Credentials trust that one certificate, so it serves at any address.
 const coordinatorHost = "coordinator.cratequake.invalid"
 
@@ -158,7 +160,27 @@ func (r Roster) Own(role Role) (Credentials, error) {
 	if _, err := r.Members(); err != nil {
 		return Credentials{}, err
 	}
-	return ReadCredentials(r.Path(ownName(role) + ".credentials"))
+	return ReadCredentials(r.Path(ownFile(role)))
+}
+
+// CopyTo copies the roster, which no other process changes meanwhile. It tells whether there is one.
+func (r Roster) CopyTo(to Roster) (found bool, err error) {
+	if _, err := os.Stat(r.Path(MembersFile)); errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return true, r.edit(func(map[string]Member) error {
+		names := []string{MembersFile, CertificateFile, PrivateKeyFile, ownFile(Coordinator), ownFile(Submitter), ownFile(Worker)}
+		for _, name := range names {
+			content, err := os.ReadFile(r.Path(name))
+			if err != nil {
+				return err
+			}
+			if err := WriteFile(to.Path(name), content); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 func (r Roster) edit(change func(map[string]Member) error) error {
@@ -175,7 +197,7 @@ func (r Roster) edit(change func(map[string]Member) error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		all, err = map[string]Member{}, r.makeCertificate()
 		for _, role := range []Role{Coordinator, Submitter, Worker} {
-			err = errors.Join(err, r.enrol(all, ownName(role), role, r.Path(ownName(role)+".credentials")))
+			err = errors.Join(err, r.enrol(all, ownName(role), role, r.Path(ownFile(role))))
 		}
 	}
 	if err == nil {
@@ -249,12 +271,12 @@ func Authorization(members []Member) string {
 
 func mayPublish(member Member) []string {
 	// Objects are read message by message, because the right to make a consumer is the right to have it send anywhere.
-	subjects := []string{"$JS.API.STREAM.INFO." + ObjectStream, "$JS.API.DIRECT.GET." + ObjectStream, "$JS.API.DIRECT.GET." + ObjectStream + ".>"}
+	subjects := []string{readObjects}
 	for _, op := range OperationsOf(member.Role) {
 		subjects = append(subjects, RequestPrefix+member.Name+"."+op)
 	}
 	if member.Role == Submitter {
-		return append(subjects, "$O."+ObjectBucket+".>", "$JS.API.STREAM.PURGE."+ObjectStream)
+		return append(subjects, ObjectSubjects+">", "$JS.API.STREAM.INFO."+ObjectStream, "$JS.API.STREAM.PURGE."+ObjectStream)
 	}
 	const consumer = JobStream + "." + JobConsumer
 	return append(subjects, "$JS.API.CONSUMER.INFO."+consumer, "$JS.API.CONSUMER.MSG.NEXT."+consumer,
