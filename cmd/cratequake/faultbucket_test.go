@@ -35,6 +35,7 @@ func TestFaultBucket(t *testing.T) {
 	s.setenv("AWS_ACCESS_KEY_ID", "test-key")
 	s.setenv("AWS_SECRET_ACCESS_KEY", "test-secret")
 	s.setenv("AWS_REGION", "us-east-1")
+	s.setenv("AWS_EC2_METADATA_DISABLED", "true")
 	const bucket = "reports"
 	publish := []string{"publish", s.experiment, "--to", "s3://" + bucket}
 

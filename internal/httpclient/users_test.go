@@ -127,7 +127,8 @@ func TestProxyAndCertificatesReachEveryUser(t *testing.T) {
 			child := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.run=^TestProxyAndCertificatesReachEveryUser$")
 			child.Env = append(strings.Split(fill(c.env), "\n"), childVariable+"=1", "HOME="+home, "CARGO_HOME="+home,
 				"RUSTUP_DIST_SERVER=https://dist.invalid", "GITHUB_API_URL=https://github.invalid",
-				"AWS_ENDPOINT_URL=https://s3.invalid", "AWS_ACCESS_KEY_ID=id", "AWS_SECRET_ACCESS_KEY=key", "AWS_REGION=here")
+				"AWS_ENDPOINT_URL=https://s3.invalid", "AWS_ACCESS_KEY_ID=id", "AWS_SECRET_ACCESS_KEY=key", "AWS_REGION=here",
+				"AWS_EC2_METADATA_DISABLED=true")
 			output, err := child.CombinedOutput()
 			if err != nil {
 				t.Fatalf("%v: %s", err, output)

@@ -4,14 +4,17 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io/fs"
+	"fmt"
 	"net/http"
-	"net/url"
-	"os"
-	"strings"
 	"time"
 
-	"github.com/minio/minio-go/v7"
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials/ec2rolecreds"
+	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
+	"github.com/aws/smithy-go/logging"
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
 	"cratequake/internal/fault"
@@ -20,60 +23,123 @@ import (
 )
 
 const (
-	requestAttempts   = 5
 	credentialTimeout = 30 * time.Second
+	defaultRegion     = "us-east-1"
 )
 
-// newS3Client reads the usual AWS variables and files.
-func newS3Client(ctx context.Context) (*minio.Client, error) {
-	text := cmp.Or(os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"), "https://s3.amazonaws.com")
-	endpoint, err := url.Parse(text)
-	if err != nil || endpoint.Scheme != "http" && endpoint.Scheme != "https" || strings.Trim(endpoint.Path, "/") != "" {
-		return nil, fault.Input("AWS_ENDPOINT_URL is %q; set it to a server with no path, such as https://HOST:PORT", redact.Secrets(text))
-	}
-	keys, err := findCredentials(ctx)
-	if err != nil {
-		return nil, err
-	}
-	shared, err := httpclient.Transport()
-	if err != nil {
-		return nil, err
-	}
-	// The S3 client repeats requests itself, since it must sign each anew.
-	transport := shared.Clone()
-	transport.ResponseHeaderTimeout, transport.DisableCompression = time.Minute, true
-	client, err := minio.New(endpoint.Host, &minio.Options{
-		Transport:  transport,
-		Creds:      keys,
-		Secure:     endpoint.Scheme == "https",
-		Region:     cmp.Or(os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION")),
-		MaxRetries: requestAttempts,
-	})
-	if err != nil {
-		return nil, fault.Input("cannot use %q (%w); correct AWS_ENDPOINT_URL", redact.Secrets(text), err)
-	}
-	return client, nil
+// awsSettings is what AWS's variables and files say about S3.
+type awsSettings struct {
+	// region and endpoint are empty unless they are set.
+	region, endpoint string
+	transport        *http.Transport
+	keys             awsKeys
 }
 
-func findCredentials(ctx context.Context) (*credentials.Credentials, error) {
-	providers := []credentials.Provider{&credentials.EnvAWS{}, &credentials.FileAWSCredentials{}}
-	// With none of these set, the provider would probe the instance metadata address, which nobody asked for.
-	if cmp.Or(os.Getenv("AWS_WEB_IDENTITY_TOKEN_FILE"), os.Getenv("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI"),
-		os.Getenv("AWS_CONTAINER_CREDENTIALS_FULL_URI")) != "" {
-		providers = append(providers, &credentials.IAM{})
+func loadAWSSettings(ctx context.Context) (awsSettings, error) {
+	shared, err := httpclient.Transport()
+	if err != nil {
+		return awsSettings{}, err
 	}
-	var why string
-	for _, provider := range providers {
-		keys := credentials.New(provider)
-		value, err := keys.GetWithContext(&credentials.CredContext{Client: &http.Client{Timeout: credentialTimeout}, Context: ctx})
-		if err == nil && value.AccessKeyID != "" && value.SecretAccessKey != "" {
-			redact.Remember(value.SecretAccessKey)
-			redact.Remember(value.SessionToken)
-			return keys, nil
-		}
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			why = " (" + redact.Message(err.Error()) + ")"
+	env, loaded, err := loadAWSConfig(ctx, shared)
+	if errors.As(err, new(config.AssumeRoleTokenProviderNotSetError)) {
+		return awsSettings{}, fault.Input("the AWS profile needs an MFA code; set the variables that " +
+			"`aws configure export-credentials --format env` prints, and unset AWS_PROFILE")
+	} else if err != nil {
+		return awsSettings{}, fault.Input("the AWS settings cannot be used (%s); correct the AWS_ variables or the profile in ~/.aws/config",
+			redact.Message(err.Error()))
+	}
+	var profile config.SharedConfig
+	for _, source := range loaded.ConfigSources {
+		if found, isProfile := source.(config.SharedConfig); isProfile {
+			profile = found
 		}
 	}
-	return nil, cmp.Or(ctx.Err(), fault.Input("found no S3 credentials%s; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE", why))
+	settings := awsSettings{
+		region: cmp.Or(env.Region, profile.Region), transport: shared.Clone(), keys: awsKeys{loaded.Credentials, profile},
+	}
+	// This one has the certificates of AWS_CA_BUNDLE too.
+	settings.transport.TLSClientConfig = loaded.HTTPClient.(*awshttp.BuildableClient).GetTransport().TLSClientConfig
+	// Only AWS's own S3 client would look for the endpoints that are set for S3 alone.
+	if ignored, _, _ := config.GetIgnoreConfiguredEndpoints(ctx, loaded.ConfigSources); !ignored {
+		fromEnv, _, _ := env.GetServiceBaseEndpoint(ctx, "S3")
+		fromProfile, _, _ := profile.GetServiceBaseEndpoint(ctx, "S3")
+		settings.endpoint = cmp.Or(fromEnv, env.BaseEndpoint, fromProfile, profile.BaseEndpoint)
+	}
+	return settings, nil
 }
+
+// loadAWSConfig makes no request. Those for credentials later go through cargo's proxy, as all of ours do.
+func loadAWSConfig(ctx context.Context, shared *http.Transport) (config.EnvConfig, aws.Config, error) {
+	env, err := config.NewEnvConfig()
+	if err != nil {
+		return env, aws.Config{}, err
+	}
+	client := awshttp.NewBuildableClient().WithTimeout(credentialTimeout).WithTransportOptions(func(t *http.Transport) {
+		t.Proxy, t.DialContext, t.TLSClientConfig = shared.Proxy, shared.DialContext, shared.TLSClientConfig.Clone()
+		t.TLSClientConfig.RootCAs = t.TLSClientConfig.RootCAs.Clone()
+	})
+	loaded, err := config.LoadDefaultConfig(ctx,
+		config.WithHTTPClient(client), config.WithLogger(logging.Nop{}), config.WithDefaultRegion(defaultRegion),
+		// The instance metadata address is left alone unless the user turns it on. The mode "auto" would ask it too.
+		config.WithDefaultsMode(aws.DefaultsModeLegacy),
+		config.WithEC2RoleCredentialOptions(func(options *ec2rolecreds.Options) {
+			if env.EC2IMDSClientEnableState != imds.ClientEnabled {
+				options.Client = noMetadata{}
+			}
+		}))
+	return env, loaded, err
+}
+
+var errNoCredentials = errors.New("found no S3 credentials")
+
+// noMetadata stands in for the instance metadata service, which is the last place where AWS looks for credentials.
+type noMetadata struct{}
+
+func (noMetadata) GetMetadata(context.Context, *imds.GetMetadataInput, ...func(*imds.Options)) (*imds.GetMetadataOutput, error) {
+	return nil, errNoCredentials
+}
+
+// awsKeys gives the S3 client the credentials of AWS's provider, which keeps them and renews them when they expire.
+type awsKeys struct {
+	provider aws.CredentialsProvider
+	profile  config.SharedConfig
+}
+
+func (k awsKeys) get(ctx context.Context) (credentials.Value, error) {
+	keys, err := k.provider.Retrieve(ctx)
+	if err != nil {
+		return credentials.Value{}, cmp.Or(ctx.Err(), k.explain(err))
+	}
+	redact.Remember(keys.SecretAccessKey)
+	redact.Remember(keys.SessionToken)
+	return credentials.Value{
+		AccessKeyID: keys.AccessKeyID, SecretAccessKey: keys.SecretAccessKey, SessionToken: keys.SessionToken,
+		SignerType: credentials.SignatureV4,
+	}, nil
+}
+
+func (k awsKeys) explain(err error) error {
+	if errors.Is(err, errNoCredentials) {
+		return fault.Input("%w; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, "+
+			"or AWS_EC2_METADATA_DISABLED=false for the role of an EC2 instance", errNoCredentials)
+	}
+	// The cause comes last in AWS's long messages.
+	problem := "the S3 credentials cannot be obtained (" + redact.Short(redact.Secrets(err.Error()), 1000) + ")"
+	// AWS repeats what may pass, and marks the error if it gives up.
+	if errors.As(err, new(*retry.MaxAttemptsError)) {
+		return fault.Transient(fmt.Errorf("%s; run the command again", problem))
+	}
+	for profile := &k.profile; profile != nil; profile = profile.Source {
+		if profile.SSOAccountID != "" {
+			return fault.Input("%s; log in with `aws sso login --profile %s`, or check the profile's role", problem, profile.Profile)
+		}
+	}
+	return fault.Input("%s; check the AWS_ variables, the profile in ~/.aws/config and the role's trust policy", problem)
+}
+
+func (k awsKeys) RetrieveWithCredContext(asking *credentials.CredContext) (credentials.Value, error) {
+	return k.get(cmp.Or(asking.Context, context.Background()))
+}
+
+func (k awsKeys) Retrieve() (credentials.Value, error) { return k.get(context.Background()) }
+func (awsKeys) IsExpired() bool                        { return true }

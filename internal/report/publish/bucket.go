@@ -42,7 +42,7 @@ type storedObject struct {
 }
 
 func toBucket(ctx context.Context, r report, to Destination) (Summary, error) {
-	client, err := newS3Client(ctx)
+	client, err := newS3Client(ctx, to.bucket)
 	if err != nil {
 		return Summary{}, err
 	}
@@ -148,7 +148,7 @@ func (u *bucketUpload) explain(err error) error {
 	return fault.Transient(fmt.Errorf("publishing to %s: %s; run the command again to send the rest", u.to, redact.Message(err.Error())))
 }
 
-// url is the object's own address, which a browser can open if the bucket is public.
+// url is the object's own address, which a browser can open if the bucket is public. At Amazon the endpoint is its region's.
 func (u *bucketUpload) url(name string) string {
 	address := *u.client.EndpointURL()
 	address.Path = "/" + u.to.bucket + "/" + u.to.prefix + name

@@ -19,17 +19,20 @@ import (
 	"github.com/minio/minio-go/v7"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/httpclient"
 	"cratequake/internal/testenv"
 )
 
 func TestMain(m *testing.M) {
 	minio.DefaultRetryUnit = time.Millisecond
+	httpclient.Transport = loopbackOnly
 	m.Run()
 }
 
 type store struct {
 	url     string
 	backend *s3mem.Backend
+	handler http.Handler
 }
 
 // newStore starts an S3 server with the bucket "reports", and makes it the only one that the environment names.
@@ -40,16 +43,11 @@ func newStore(t *testing.T, front func(w http.ResponseWriter, r *http.Request, s
 	s3 := gofakes3.New(backend).Server()
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { front(w, r, s3) }))
 	t.Cleanup(server.Close)
-	for _, variable := range os.Environ() {
-		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "AWS_") {
-			t.Setenv(name, "")
-		}
-	}
-	t.Setenv("HOME", t.TempDir())
+	clearAWS(t)
 	t.Setenv("AWS_ENDPOINT_URL", server.URL)
 	t.Setenv("AWS_ACCESS_KEY_ID", "test-key")
 	t.Setenv("AWS_SECRET_ACCESS_KEY", "test-secret")
-	return store{server.URL, backend}
+	return store{server.URL, backend, server.Config.Handler}
 }
 
 func passOn(w http.ResponseWriter, r *http.Request, s3 http.Handler) { s3.ServeHTTP(w, r) }
