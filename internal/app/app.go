@@ -51,6 +51,7 @@ func (a *App) Store(ctx context.Context) (_ *results.Store, err error) {
 	a.opening.Lock()
 	defer a.opening.Unlock()
 	if a.store == nil {
+		a.warnOfNetworkHome()
 		a.store, err = openStore(ctx, a.Dirs.Database())
 	}
 	return a.store, err
