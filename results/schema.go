@@ -79,10 +79,9 @@ func (s *Store) migrate(ctx context.Context) error {
 	if version > len(migrations) {
 		return newerFormat(version)
 	}
-	if version == 0 {
-		if _, err := s.db.ExecContext(ctx, "PRAGMA journal_mode = WAL"); err != nil {
-			return err
-		}
+	// A restored backup is in the rollback mode too, where a reader would block every writer.
+	if _, err := s.db.ExecContext(ctx, "PRAGMA journal_mode = WAL"); err != nil {
+		return err
 	}
 	for ; version < len(migrations); version++ {
 		err := s.write(ctx, func(w *writer) { w.exec(fmt.Sprintf("%s; PRAGMA user_version = %d", migrations[version], version+1)) })

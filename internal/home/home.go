@@ -47,6 +47,9 @@ func XDGFolder(variable, fallback string) (string, error) {
 // Database is the SQLite file of all experiments.
 func (d Dirs) Database() string { return filepath.Join(d.Data, "cratequake.db") }
 
+// BotDatabase is the SQLite file of the bot's queue.
+func (d Dirs) BotDatabase() string { return filepath.Join(d.Data, "bot.db") }
+
 // Toolchains holds installed, linked and pinned toolchains.
 func (d Dirs) Toolchains() string { return filepath.Join(d.Data, "toolchains") }
 

@@ -11,7 +11,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"time"
@@ -102,7 +101,7 @@ func (b *bot) run(ctx context.Context) (err error) {
 	if err := b.check(); err != nil {
 		return err
 	}
-	if b.queue, err = openQueue(ctx, filepath.Join(b.app.Dirs.Data, "bot.db")); err != nil {
+	if b.queue, err = openQueue(ctx, b.app.Dirs.BotDatabase()); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, b.queue.close()) }()

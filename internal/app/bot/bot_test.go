@@ -285,7 +285,7 @@ func TestTheOperatorsMistakesStopTheStart(t *testing.T) {
 	stop()
 	wantRefusal("queue is that of org/rust", func(o *Options) { o.Repository.Name = "cargo" })
 
-	file := filepath.Join(s.app.Dirs.Data, "bot.db")
+	file := s.app.Dirs.BotDatabase()
 	q, err := openQueue(t.Context(), file)
 	must(t, err)
 	must(t, q.commit(t.Context(), statement{query: "PRAGMA user_version = 1000"}))

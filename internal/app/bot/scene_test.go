@@ -148,7 +148,7 @@ func (s *scene) start() (stop func()) {
 func (s *scene) prepared() *bot {
 	b := newBot(s.app, s.options)
 	var err error
-	b.queue, err = openQueue(s.t.Context(), filepath.Join(s.app.Dirs.Data, "bot.db"))
+	b.queue, err = openQueue(s.t.Context(), s.app.Dirs.BotDatabase())
 	must(s.t, err)
 	s.t.Cleanup(func() { must(s.t, b.queue.close()) })
 	must(s.t, b.prepare(s.t.Context()))
