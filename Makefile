@@ -73,6 +73,7 @@ promises:
 released-database: build engine
 	scripts/setup-rust.sh bin/cratequake 1.79.0 1.95.0
 	go test -count=1 -timeout 30m -tags packages -run '^TestMakeReleasedDatabase$$' ./cmd/cratequake
+	go test -count=1 -tags packages -run '^TestMakeReleasedQueue$$' ./internal/app/bot
 
 # Every fault at length: 50 kills, and the variants that `make test` leaves out.
 soak: build engine
