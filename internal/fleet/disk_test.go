@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"testing"
 
+	"cratequake/internal/fault"
 	"cratequake/internal/fleet/wire"
 	"cratequake/internal/home"
 	"cratequake/results"
@@ -117,11 +118,19 @@ func TestARunOutlastsAFullDiskOnTheCoordinator(t *testing.T) {
 	r.wantAll(3, r.submit(r.create("next", 3)))
 }
 
-func TestAnIdleCoordinatorSaysThatItsDiskIsFull(t *testing.T) {
+func TestASubmissionWaitsForRoom(t *testing.T) {
 	r := newRigOnSmallDisk(t)
+	r.worker("a", 1, unchanged)
+	submission, link := r.create("x", 3), r.submitter()
 	makeRoom := r.fillDisk()
 	r.awaitHealth(http.StatusServiceUnavailable, "make room")
+	wait := r.submit(submission)
+	_, err := wire.CallOnce[wire.OfferReply](t.Context(), link, wire.OpOffer, wire.Offer{Experiment: submission.Experiment})
+	if err == nil || fault.IsInput(err) || !strings.Contains(err.Error(), "make room") {
+		t.Errorf("want a reason to ask again, got %v", err)
+	}
 	makeRoom()
+	r.wantAll(3, wait)
 	r.awaitHealth(http.StatusOK, "ok")
 }
 

@@ -46,6 +46,10 @@ func (c *coordinator) offer(ctx context.Context, _ string, offer wire.Offer) (re
 	if reply.Known, err = c.knows(ctx, offer.Experiment); err != nil {
 		return reply, err
 	}
+	// The submitter says why it waits, and asks again.
+	if err := c.problem(); err != nil {
+		return reply, err
+	}
 	for _, bundle := range offer.Bundles {
 		if err := bundle.Check(); err != nil {
 			return reply, err
@@ -70,6 +74,8 @@ func (c *coordinator) submit(ctx context.Context, _ string, s wire.SubmitRequest
 	switch {
 	case errors.Is(err, errSendAgain) || errors.Is(err, jetstream.ErrObjectNotFound):
 		return false, nil
+	case fault.IsNoSpace(err):
+		return false, fullDisk(c.dirs.Data)
 	case err != nil && !errors.Is(err, wire.ErrBusy) && !fault.IsTransient(err) && ctx.Err() == nil:
 		return false, fault.Input("%w", err)
 	}
