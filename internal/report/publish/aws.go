@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
+	"os"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -18,7 +20,9 @@ import (
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/files/fileio"
 	"cratequake/internal/httpclient"
+	"cratequake/internal/text/decode"
 	"cratequake/internal/text/redact"
 )
 
@@ -74,11 +78,22 @@ func loadAWSConfig(ctx context.Context, shared *http.Transport) (config.EnvConfi
 	if err != nil {
 		return env, aws.Config{}, err
 	}
+	profiles, removeProfiles, err := decodedCopy(cmp.Or(env.SharedConfigFile, config.DefaultSharedConfigFilename()))
+	if err != nil {
+		return env, aws.Config{}, err
+	}
+	defer removeProfiles()
+	keys, removeKeys, err := decodedCopy(cmp.Or(env.SharedCredentialsFile, config.DefaultSharedCredentialsFilename()))
+	if err != nil {
+		return env, aws.Config{}, err
+	}
+	defer removeKeys()
 	client := awshttp.NewBuildableClient().WithTimeout(credentialTimeout).WithTransportOptions(func(t *http.Transport) {
 		t.Proxy, t.DialContext, t.TLSClientConfig = shared.Proxy, shared.DialContext, shared.TLSClientConfig.Clone()
 		t.TLSClientConfig.RootCAs = t.TLSClientConfig.RootCAs.Clone()
 	})
 	loaded, err := config.LoadDefaultConfig(ctx,
+		config.WithSharedConfigFiles([]string{profiles}), config.WithSharedCredentialsFiles([]string{keys}),
 		config.WithHTTPClient(client), config.WithLogger(logging.Nop{}), config.WithDefaultRegion(defaultRegion),
 		// The instance metadata address is left alone unless the user turns it on. The mode "auto" would ask it too.
 		config.WithDefaultsMode(aws.DefaultsModeLegacy),
@@ -88,6 +103,24 @@ func loadAWSConfig(ctx context.Context, shared *http.Transport) (config.EnvConfi
 			}
 		}))
 	return env, loaded, err
+}
+
+// decodedCopy serves AWS's parser, which takes only paths and loses the first profile after a byte-order mark.
+// A file that cannot be opened counts as empty there.
+func decodedCopy(path string) (copied string, remove func(), err error) {
+	saved, err := os.Open(path)
+	if err != nil {
+		return path, func() {}, nil //nolint:nilerr // see above
+	}
+	defer func() { _ = saved.Close() }()
+	plain, err := fileio.Nameless("")
+	if err != nil {
+		return "", nil, err
+	}
+	if _, err := io.Copy(plain, decode.Reader(saved)); err != nil {
+		return "", nil, errors.Join(err, plain.Close())
+	}
+	return fmt.Sprint("/proc/self/fd/", plain.Fd()), func() { _ = plain.Close() }, nil
 }
 
 var errNoCredentials = errors.New("found no S3 credentials")

@@ -12,7 +12,6 @@ import (
 	"net/http/httptest"
 	"net/netip"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -50,11 +49,7 @@ func clearAWS(t *testing.T) {
 			must(t, os.Unsetenv(name))
 		}
 	}
-	home := t.TempDir()
-	t.Setenv("HOME", home)
-	// AWS works out the usual paths when the process starts.
-	t.Setenv("AWS_CONFIG_FILE", filepath.Join(home, ".aws", "config"))
-	t.Setenv("AWS_SHARED_CREDENTIALS_FILE", filepath.Join(home, ".aws", "credentials"))
+	t.Setenv("HOME", t.TempDir())
 	t.Setenv("AWS_EC2_METADATA_SERVICE_ENDPOINT", serve(t, func(w http.ResponseWriter, r *http.Request) {
 		t.Errorf("the instance metadata service was asked for %s", r.URL)
 		w.WriteHeader(http.StatusForbidden)
@@ -122,7 +117,7 @@ func TestAWSProfiles(t *testing.T) {
 	}{
 		"region":                 {config: plain + "region = eu-north-1", key: "base", region: "eu-north-1"},
 		"region in a variable":   {config: plain + "region = eu-north-1", env: "AWS_REGION=auto", key: "base", region: "auto"},
-		"saved on Windows":       {config: strings.ReplaceAll(plain+"region = eu-north-1\n", "\n", "\r\n"), key: "base", region: "eu-north-1"},
+		"saved on Windows":       {config: "\ufeff" + strings.ReplaceAll(plain, "\n", "\r\n"), key: "base"},
 		"keys in variables":      {config: plain, env: "AWS_ACCESS_KEY_ID=mine AWS_SECRET_ACCESS_KEY=my-secret", key: "mine"},
 		"endpoint":               {config: plain + "endpoint_url = $S3", env: "AWS_ENDPOINT_URL_S3=", key: "base"},
 		"endpoint for S3":        {config: plain + "endpoint_url = " + nowhere + "\n" + services + "$S3", env: "AWS_ENDPOINT_URL_S3=", key: "base"},

@@ -196,7 +196,7 @@ func TestBucketSettings(t *testing.T) {
 	wantInputError("s3://reports", "no S3 credentials")
 
 	testenv.WriteFiles(t, filepath.Join(os.Getenv("HOME"), ".aws"), map[string]string{
-		"credentials": "[ci]\naws_access_key_id = from-file\naws_secret_access_key = file-secret\n",
+		"credentials": "\ufeff[ci]\naws_access_key_id = from-file\naws_secret_access_key = file-secret\n",
 	})
 	t.Setenv("AWS_PROFILE", "ci")
 	_, err := publish(t, "s3://reports", files)
