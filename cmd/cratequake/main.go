@@ -94,7 +94,9 @@ func (a *cli) rootCommand() *cobra.Command {
 		{"Read results:", []*cobra.Command{a.listCommand(), a.resultsCommand(), a.causesCommand(), a.logCommand(), a.reportCommand(), a.publishCommand()}},
 		{"Investigate:", []*cobra.Command{a.bisectCommand(), a.reduceCommand(), a.draftCommand(), a.explainCommand(), a.shellCommand()}},
 		{"Run on many machines:", []*cobra.Command{a.serveCommand(), a.workerCommand(), a.fleetCommand()}},
-		{"Look after this machine:", []*cobra.Command{a.toolchainCommand(), a.doctorCommand(), a.gcCommand(), a.backupCommand(), a.deleteCommand(), a.versionCommand()}},
+		{"Look after this machine:", []*cobra.Command{
+			a.toolchainCommand(), a.doctorCommand(), a.gcCommand(), a.backupCommand(), a.deleteCommand(), a.versionCommand(),
+		}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, command := range group.commands {

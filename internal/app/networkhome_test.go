@@ -22,7 +22,7 @@ func TestTheTypeOfARealMountIsFoundThroughLinksAndMissingFolders(t *testing.T) {
 }
 
 func TestAHomeOnANetworkFileSystemIsNoticedOnceAndStillOpens(t *testing.T) {
-	defer func(real string) { procDir = real }(procDir)
+	defer func(usual string) { procDir = usual }(procDir)
 	for kind, want := range map[string]int{
 		"nfs": 1, "nfs4": 1, "cifs": 1, "fuse.sshfs": 1, "virtiofs": 1, "ext4": 0, "overlay": 0, "fuseblk": 0, "fuse.gocryptfs": 0,
 	} {

@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"strings"
 	"testing"
@@ -59,12 +60,18 @@ func TestAnswersToAWorkerAreNeverStored(t *testing.T) {
 		return messages
 	}
 	before := stored()
+	objects, err := admin.JetStream.Stream(t.Context(), wire.ObjectStream)
+	must(t, err)
+	keyed := strings.TrimSuffix(objects.CachedInfo().Config.Subjects[0], ">")
 	for _, replyTo := range []string{wire.ObjectSubjects + "C.junk", wire.ObjectSubjects + "*.C.junk", wire.JobSubjects + "junk"} {
 		answers, err := admin.Conn.SubscribeSync(replyTo)
 		must(t, errors.Join(err, admin.Conn.Flush()))
 		must(t, worker.Conn.PublishRequest("$JS.API.DIRECT.GET."+wire.ObjectStream, replyTo, []byte(`{"seq":1}`)))
-		_, err = answers.NextMsgWithContext(t.Context())
+		answer, err := answers.NextMsgWithContext(t.Context())
 		must(t, err)
+		if strings.Contains(fmt.Sprint(answer.Header), keyed) {
+			t.Errorf("an answer gives the key away: %v", answer.Header)
+		}
 	}
 	// A stream stores in order, so these two messages come after any junk.
 	must(t, admin.PutObject(t.Context(), "y", zeros(1000)))

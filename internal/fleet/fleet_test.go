@@ -249,7 +249,8 @@ func TestObjectsOfEverySizeComeBackAndLeaveNothingBehind(t *testing.T) {
 		_, _ = rand.Read(content)
 		must(t, sender.PutObject(t.Context(), "x", atomicfile.Bytes(content)))
 		cut := errors.New("cut")
-		if err := sender.PutObject(t.Context(), "x", func(to io.Writer) error { return errors.Join(zeros(2*chunk)(to), cut) }); !errors.Is(err, cut) {
+		err := sender.PutObject(t.Context(), "x", func(to io.Writer) error { return errors.Join(zeros(2*chunk)(to), cut) })
+		if !errors.Is(err, cut) {
 			t.Errorf("a cut upload gave %v", err)
 		}
 		var got bytes.Buffer

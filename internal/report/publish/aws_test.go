@@ -115,12 +115,14 @@ func TestAWSProfiles(t *testing.T) {
 		config, env, key, region, problem string
 		transient                         bool
 	}{
-		"region":                 {config: plain + "region = eu-north-1", key: "base", region: "eu-north-1"},
-		"region in a variable":   {config: plain + "region = eu-north-1", env: "AWS_REGION=auto", key: "base", region: "auto"},
-		"saved on Windows":       {config: "\ufeff" + strings.ReplaceAll(plain, "\n", "\r\n"), key: "base"},
-		"keys in variables":      {config: plain, env: "AWS_ACCESS_KEY_ID=mine AWS_SECRET_ACCESS_KEY=my-secret", key: "mine"},
-		"endpoint":               {config: plain + "endpoint_url = $S3", env: "AWS_ENDPOINT_URL_S3=", key: "base"},
-		"endpoint for S3":        {config: plain + "endpoint_url = " + nowhere + "\n" + services + "$S3", env: "AWS_ENDPOINT_URL_S3=", key: "base"},
+		"region":               {config: plain + "region = eu-north-1", key: "base", region: "eu-north-1"},
+		"region in a variable": {config: plain + "region = eu-north-1", env: "AWS_REGION=auto", key: "base", region: "auto"},
+		"saved on Windows":     {config: "\ufeff" + strings.ReplaceAll(plain, "\n", "\r\n"), key: "base"},
+		"keys in variables":    {config: plain, env: "AWS_ACCESS_KEY_ID=mine AWS_SECRET_ACCESS_KEY=my-secret", key: "mine"},
+		"endpoint":             {config: plain + "endpoint_url = $S3", env: "AWS_ENDPOINT_URL_S3=", key: "base"},
+		"endpoint for S3": {
+			config: plain + "endpoint_url = " + nowhere + "\n" + services + "$S3", env: "AWS_ENDPOINT_URL_S3=", key: "base",
+		},
 		"endpoint in a variable": {config: plain + services + nowhere, env: "AWS_ENDPOINT_URL_S3= AWS_ENDPOINT_URL=$S3", key: "base"},
 		"endpoint with a path":   {config: plain + "endpoint_url = $S3/x", env: "AWS_ENDPOINT_URL_S3=", problem: "endpoint_url"},
 		"bundle":                 {config: plain, env: "AWS_ENDPOINT_URL_S3=$TLS AWS_CA_BUNDLE=$HOME/ca.pem", key: "base"},
@@ -130,12 +132,14 @@ func TestAWSProfiles(t *testing.T) {
 		"role":                   {config: role + "ci", key: "from-sts"},
 		"refused role":           {config: role + "refused", problem: "AccessDenied"},
 		"STS is down":            {config: role + "broken", env: "AWS_MAX_ATTEMPTS=1", problem: "503", transient: true},
-		"role with MFA":          {config: role + "ci\nmfa_serial = arn:aws:iam::123456789012:mfa/me", problem: "aws configure export-credentials"},
-		"web identity":           {env: "AWS_WEB_IDENTITY_TOKEN_FILE=$HOME/token AWS_ROLE_ARN=arn:aws:iam::123456789012:role/ci", key: "from-sts"},
+		"role with MFA":          {config: role + "ci\nmfa_serial = arn:aws:iam::1:mfa/me", problem: "aws configure export-credentials"},
+		"web identity":           {env: "AWS_WEB_IDENTITY_TOKEN_FILE=$HOME/token AWS_ROLE_ARN=arn:aws:iam::1:role/ci", key: "from-sts"},
 		"SSO":                    {config: sso + "in" + sessions, env: "AWS_PROFILE=me", key: "from-sso"},
 		"expired SSO":            {config: sso + "expired" + sessions, env: "AWS_PROFILE=me", problem: login},
 		"logged out of SSO":      {config: sso + "out" + sessions, env: "AWS_PROFILE=me", problem: login},
-		"role from SSO":          {config: sso + "out" + sessions + "[default]\nsource_profile = me\nrole_arn = arn:aws:iam::1:role/ci", problem: login},
+		"role from SSO": {
+			config: sso + "out" + sessions + "[default]\nsource_profile = me\nrole_arn = arn:aws:iam::1:role/ci", problem: login,
+		},
 		"process":                {config: "[default]\ncredential_process = cat $HOME/process.json", key: "from-process"},
 		"container":              {env: "AWS_CONTAINER_CREDENTIALS_FULL_URI=$METADATA/role", key: "from-machine"},
 		"instance":               {env: "AWS_EC2_METADATA_DISABLED=false AWS_EC2_METADATA_SERVICE_ENDPOINT=$METADATA", key: "from-machine"},
@@ -161,12 +165,13 @@ func TestAWSProfiles(t *testing.T) {
 			testenv.WriteFiles(t, home, map[string]string{
 				".aws/config": fill(c.config), "token": "token",
 				"ca.pem":          string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw})),
-				"process.json":    `{"Version": 1, "AccessKeyId": "from-process", "SecretAccessKey": "process-secret", "SessionToken": "session"}`,
+				"process.json":    `{"Version": 1, "AccessKeyId": "from-process", "SecretAccessKey": "secret", "SessionToken": "session"}`,
 				cached("in"):      `{"accessToken": "logged-in", "expiresAt": "` + inFuture + `"}`,
 				cached("expired"): `{"accessToken": "logged-in", "expiresAt": "` + inPast + `"}`,
 			})
-			usual := "AWS_ACCESS_KEY_ID= AWS_SECRET_ACCESS_KEY= AWS_ENDPOINT_URL= AWS_ENDPOINT_URL_S3=$S3 AWS_ENDPOINT_URL_SSO_OIDC=" + nowhere +
-				" AWS_ENDPOINT_URL_STS=" + serve(t, playSTS) + " AWS_ENDPOINT_URL_SSO=" + serve(t, playSSO)
+			usual := "AWS_ACCESS_KEY_ID= AWS_SECRET_ACCESS_KEY= AWS_ENDPOINT_URL= AWS_ENDPOINT_URL_S3=$S3" +
+				" AWS_ENDPOINT_URL_STS=" + serve(t, playSTS) + " AWS_ENDPOINT_URL_SSO=" + serve(t, playSSO) +
+				" AWS_ENDPOINT_URL_SSO_OIDC=" + nowhere
 			for variable := range strings.FieldsSeq(usual + " " + c.env) {
 				name, value, _ := strings.Cut(variable, "=")
 				if t.Setenv(name, fill(value)); value == "" {
@@ -176,10 +181,10 @@ func TestAWSProfiles(t *testing.T) {
 
 			_, err := publish(t, "s3://reports", onePage)
 			if c.problem != "" {
-				if err == nil || !strings.Contains(err.Error(), c.problem) || fault.IsTransient(err) != c.transient || fault.IsInput(err) == c.transient {
+				rightKind := fault.IsTransient(err) == c.transient && fault.IsInput(err) != c.transient
+				if !rightKind || !strings.Contains(err.Error(), c.problem) {
 					t.Fatalf("want %q, got %v", c.problem, err)
 				}
-				t.Log(err)
 				return
 			}
 			must(t, err)
