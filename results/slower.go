@@ -37,7 +37,7 @@ const (
 	ReasonSlower Reason  = "slower"
 )
 
-// A unit must take twice as much, and more by at least these floors. docs/thorough.md has the noise that they stand above.
+// A unit must take twice as much, and more by at least these floors. docs/your-project.md has the noise that they stand above.
 const (
 	leastMoreSeconds = 1.0
 	leastMoreBytes   = 128 << 20

@@ -1,5 +1,5 @@
 // Package unitcache is the dependency store: it compiles each unit of a downloaded package once for all builds,
-// and lets nothing outside a unit's own dependencies influence it. docs/dependency-store.md explains how.
+// and lets nothing outside a unit's own dependencies influence it. docs/caches.md explains how.
 //
 // Importing it makes the executable act as the store's parts when it is started under their names in a container.
 package unitcache
