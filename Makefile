@@ -38,6 +38,7 @@ setup: build engine
 	scripts/setup-rust.sh bin/cratequake $(TEST_RUST)
 	scripts/setup-tools.sh chromium golangci-lint actionlint
 	scripts/setup-debian.sh
+	scripts/setup-examples.sh 1.95.0
 
 # The tests that need no engine, compiler or browser. Some wait for timers, so more packages run than there are cores.
 quick:
