@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -61,9 +62,14 @@ func (a *cli) printf(format string, args ...any) {
 
 // emit writes one JSON line.
 func emit[T any](a *cli, value T) error {
-	encoder := json.NewEncoder(a.screen.stdout)
+	var line bytes.Buffer
+	encoder := json.NewEncoder(&line)
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	_, err := a.screen.stdout.Write(redact.JSON(line.Bytes()))
+	return err
 }
 
 // answer writes a value as JSON or, without --json, the text that says the same.

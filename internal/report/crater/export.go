@@ -25,7 +25,7 @@ import (
 var sides = [2]string{results.StartSide, results.EndSide}
 
 // Export writes an experiment to dir as crater's report would have it: results.json, config.json, the retry list,
-// a log for each run and the log archives. Subjects that have no result yet are "unknown".
+// a log for each run that has one, and the log archives. Subjects that have no result yet are "unknown".
 func Export(ctx context.Context, store *results.Store, experiment, dir string) error {
 	description, err := store.Experiment(ctx, experiment)
 	if err != nil {
@@ -93,7 +93,7 @@ func (e *exporter) write(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		_, _ = fmt.Fprintf(list, "%s%s", separator, text)
+		_, _ = fmt.Fprintf(list, "%s%s", separator, redact.JSON(text))
 		separator = ",\n"
 		name := crate.Krate.spelled().retry
 		if name != "" && (crate.Verdict == regressed || crate.Verdict == spuriousRegressed || crate.Verdict == prepareFail) {
@@ -104,9 +104,11 @@ func (e *exporter) write(ctx context.Context) error {
 	if e.config.Status == "completed" {
 		e.config.CompletedAt = new(cmp.Or(e.finished, e.config.CreatedAt))
 	}
-	if err := json.NewEncoder(settings).Encode(e.config); err != nil {
+	text, err := json.Marshal(e.config)
+	if err != nil {
 		return err
 	}
+	_, _ = fmt.Fprintf(settings, "%s\n", redact.JSON(text))
 	return e.commit()
 }
 
@@ -146,7 +148,12 @@ func (e *exporter) writeCrate(ctx context.Context, entry results.Entry) (crateRe
 		}
 		place := e.folders[i] + "/" + folder
 		crate.Runs[i] = &run{Result: result, Log: escape(place, unsafeInURL)}
-		if err := e.writeLog(e.log(record, spelled.name, i), place, crate.Verdict, id+"/"+e.folders[i]+".txt"); err != nil {
+		log := e.log(record, spelled.name, i)
+		// An import has only the logs that it was given.
+		if len(log) == 0 {
+			continue
+		}
+		if err := e.writeLog(log, place, crate.Verdict, id+"/"+e.folders[i]+".txt"); err != nil {
 			return crate, err
 		}
 	}
@@ -170,7 +177,7 @@ func (e *exporter) writeLog(log []byte, folder, verdict, member string) error {
 func (e *exporter) log(record results.Record, crate string, side int) []byte {
 	var log bytes.Buffer
 	note := func(level, text string) { fmt.Fprintf(&log, "[%s] %s\n", level, redact.Line(redact.Secrets(text))) }
-	if !e.experiment.Imported || len(record.Stages) == 0 {
+	if !e.experiment.Imported {
 		note("INFO", fmt.Sprintf("%s %s against %s for %s", e.mode.verb, crate, e.config.Toolchains[side], e.experiment.Name))
 	}
 	for _, stage := range record.Stages {
@@ -187,7 +194,7 @@ func (e *exporter) log(record results.Record, crate string, side int) []byte {
 			case !e.experiment.Imported || !isCraterLine(line.Text):
 				log.WriteString(stdoutPrefix)
 			}
-			log.WriteString(line.Text)
+			log.WriteString(redact.Terminal(line.Text))
 			log.WriteByte('\n')
 		}
 		if stage.Message != "" && stage.Failed && !e.experiment.Imported {

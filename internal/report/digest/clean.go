@@ -10,17 +10,7 @@ import (
 )
 
 // Logs are masked before they are stored. Reports get published, so they do not rely on that.
-func cleanText(text string) string {
-	if text == "" {
-		return ""
-	}
-	for i := range len(text) {
-		if c := text[i]; c > '~' || c < ' ' && c != '\n' && c != '\t' {
-			return redact.Secrets(redact.Terminal(text))
-		}
-	}
-	return redact.Secrets(text)
-}
+func cleanText(text string) string { return redact.Secrets(redact.Terminal(text)) }
 
 // cleanLine keeps runs of spaces, which may be part of a folder's name.
 func cleanLine(text string) string { return strings.ReplaceAll(cleanText(text), "\n", " ") }

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"unicode"
 )
 
 const mask = "***"
@@ -57,24 +56,6 @@ func Secrets(text string) string {
 		}
 	}
 	return text
-}
-
-var colour = regexp.MustCompile("\x1b\\[[0-9;]*m")
-
-// Terminal drops colour codes and defuses every other control character but newline and tab.
-func Terminal(text string) string {
-	if strings.Contains(text, "\x1b") {
-		text = colour.ReplaceAllString(text, "")
-	}
-	return strings.Map(func(r rune) rune {
-		if r == '\n' || r == '\t' {
-			return r
-		}
-		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
-			return unicode.ReplacementChar
-		}
-		return r
-	}, strings.ReplaceAll(text, "\r\n", "\n"))
 }
 
 // Line is Terminal for text that must stay on one line.
