@@ -21,9 +21,9 @@ func (a *cli) explainCommand() *cobra.Command {
 				}
 				defer func() { _ = log.Close() }()
 			}
-			finding, found, err := explain.Log(log)
+			finding, found, err := explain.Saved(a.ctx, log)
 			if err != nil {
-				return fault.Input("%w; name a log file", err)
+				return fault.Input("%w", err)
 			}
 			if !found {
 				return errors.New("the log shows no failure")

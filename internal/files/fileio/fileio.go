@@ -3,12 +3,16 @@ package fileio
 
 import (
 	"archive/tar"
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"os"
+
+	"github.com/docker/go-units"
 )
 
 // CopyTo writes the contents of the file at path.
@@ -40,6 +44,31 @@ func ReadJSON[T any](path string, into *T) error {
 		return err
 	}
 	return json.Unmarshal(text, into)
+}
+
+// ReadAtMost reads a whole file, which may be a pipe or a device. It fails for one that is larger than the limit.
+func ReadAtMost(path string, limit int64) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	content, err := io.ReadAll(io.LimitReader(file, limit+1))
+	if int64(len(content)) > limit {
+		content, err = nil, fmt.Errorf("%s is larger than the limit of %s", path, units.BytesSize(float64(limit)))
+	}
+	return content, errors.Join(err, file.Close())
+}
+
+// Interruptible lets the end of the context end a read, also one that waits for a terminal or a pipe.
+func Interruptible(ctx context.Context, from io.Reader) io.ReadCloser {
+	reader, writer := io.Pipe()
+	stop := context.AfterFunc(ctx, func() { writer.CloseWithError(ctx.Err()) })
+	go func() {
+		defer stop()
+		_, err := io.Copy(writer, from)
+		writer.CloseWithError(err)
+	}()
+	return reader
 }
 
 // SHA256 digests a file, in hexadecimal. With an error the result is empty.

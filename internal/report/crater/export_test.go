@@ -17,6 +17,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"cratequake/internal/files/compress"
 	"cratequake/internal/subject"
 	"cratequake/results"
 )
@@ -68,7 +69,7 @@ func readList(dir string) []crateResult {
 func membersOf(path string) (names []string) {
 	file := must(os.Open(path))
 	defer func() { _ = file.Close() }()
-	plain := must(unpacked(file))
+	plain := must(compress.Unpacked(file))
 	defer func() { _ = plain.Close() }()
 	for members := tar.NewReader(plain); ; {
 		header, err := members.Next()
@@ -254,5 +255,21 @@ func TestSkippedTestsAreNotExportedAsPassed(t *testing.T) {
 		if verdict := want[c.Krate.Registry.Name]; c.Verdict != verdict || c.Runs[0].Result != verdict || c.Runs[1].Result != verdict {
 			t.Errorf("%s: want %s, got %s", c.Name, verdict, c.detail())
 		}
+	}
+}
+
+func TestAnImportIsExportedWithOnlyTheLogsThatItHas(t *testing.T) {
+	first, second := t.TempDir(), t.TempDir()
+	store := storeWith(t, "a", "b", row{"demo@1.2.3", brokenByTime}, row{"fine@1.0.0", results.Compare(passing, passing)})
+	check(Export(t.Context(), store, "x", first))
+	check(os.Remove(filepath.Join(first, "a/reg/demo-1.2.3", logFile)))
+	check(os.RemoveAll(filepath.Join(first, "b/reg/fine-1.0.0")))
+	check(os.RemoveAll(filepath.Join(first, "a/reg/fine-1.0.0")))
+	check(os.RemoveAll(filepath.Join(first, archiveFolder)))
+	check(Import(t.Context(), store, "back", filepath.Join(first, resultsFile), ImportOptions{Logs: []string{first}}))
+	check(Export(t.Context(), store, "back", second))
+	logs, members := must(fs.Glob(os.DirFS(second), "*/reg/*/*")), membersOf(filepath.Join(second, archiveName(allLogs)))
+	if !slices.Equal(logs, []string{"b/reg/demo-1.2.3/" + logFile}) || len(members) != 1 || len(readList(second)) != 2 {
+		t.Errorf("wrote %q, and archived %q", logs, members)
 	}
 }

@@ -11,7 +11,9 @@ import (
 	"os"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/files/compress"
 	"cratequake/internal/subject"
+	"cratequake/internal/text/decode"
 	"cratequake/internal/text/redact"
 )
 
@@ -59,12 +61,12 @@ func identify(crate crateResult, seen tally) listed {
 }
 
 func (l crateList) decode(yield func(crateResult) bool) error {
-	plain, err := unpacked(io.NewSectionReader(l.file, 0, math.MaxInt64))
+	plain, err := compress.Unpacked(io.NewSectionReader(l.file, 0, math.MaxInt64))
 	if err != nil {
 		return err
 	}
 	defer func() { _ = plain.Close() }()
-	limited := &io.LimitedReader{R: plain, N: largestEntry}
+	limited := &io.LimitedReader{R: decode.Reader(plain), N: largestEntry}
 	decoder := json.NewDecoder(limited)
 	err = decodeCrates(decoder, func(crate crateResult) bool {
 		limited.N = largestEntry

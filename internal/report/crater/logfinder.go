@@ -2,8 +2,6 @@ package crater
 
 import (
 	"archive/tar"
-	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -13,8 +11,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/klauspost/compress/gzip"
 
 	"cratequake/internal/fault"
 	"cratequake/internal/files/compress"
@@ -94,26 +90,14 @@ func isArchiveName(name string) bool {
 	return strings.HasSuffix(name, archiveEnding) || strings.HasSuffix(name, ".tar.gz") || strings.HasSuffix(name, ".tar")
 }
 
-// unpacked goes by the content: browsers unpack downloads without renaming them, and crater stores log.txt as gzip.
-func unpacked(r io.Reader) (io.ReadCloser, error) {
-	buffered := bufio.NewReader(r)
-	magic, _ := buffered.Peek(4)
-	switch {
-	case bytes.HasPrefix(magic, []byte{0x1f, 0x8b}):
-		return gzip.NewReader(buffered)
-	case bytes.Equal(magic, []byte{0x28, 0xb5, 0x2f, 0xfd}):
-		return compress.Reader(buffered), nil
-	}
-	return io.NopCloser(buffered), nil
-}
-
+// readLog also takes a packed log, since crater stores log.txt as gzip.
 func readLog(r io.Reader) ([]byte, error) {
-	plain, err := unpacked(r)
+	plain, err := compress.Unpacked(r)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = plain.Close() }()
-	return clip(plain, largestReadLog)
+	return clip(decode.Reader(plain), largestReadLog)
 }
 
 func (s *logFinder) addArchive(ctx context.Context, name string) error {
@@ -125,7 +109,7 @@ func (s *logFinder) addArchive(ctx context.Context, name string) error {
 		return fault.Input("cannot read logs: %w", err)
 	}
 	defer func() { _ = file.Close() }()
-	plain, err := unpacked(file)
+	plain, err := compress.Unpacked(file)
 	if err != nil {
 		return damaged(err)
 	}
