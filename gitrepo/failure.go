@@ -51,9 +51,11 @@ var (
 	errTokenRefused = errors.New("GitHub refused the token")
 )
 
-// messageOf leaves out what go-git puts before any error of a download that asked for multi_ack.
+// messageOf leaves out what go-git puts before any error of a download that asked for multi_ack,
+// and the zero byte with which git ends its message about a corrupt repository.
 func messageOf(err error) string {
-	return redact.Message(strings.Replace(err.Error(), "multi_ack and multi_ack_detailed are not supported: ", "", 1))
+	noise := strings.NewReplacer("multi_ack and multi_ack_detailed are not supported: ", "", "\x00", "")
+	return redact.Message(noise.Replace(err.Error()))
 }
 
 // unwrapped opens go-git's wrappers, which errors.Is cannot see through.

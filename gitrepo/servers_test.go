@@ -71,3 +71,14 @@ func TestPointersToLFSAreNamedInTheLog(t *testing.T) {
 		t.Errorf("got the log %q", log)
 	}
 }
+
+func TestGitsMessageAboutCorruptionIsPlainText(t *testing.T) {
+	r := newRepo(t, t.TempDir(), "damaged")
+	r.commit(map[string]string{"file": "text"})
+	blob := r.git("rev-parse", "HEAD:file")
+	must(t, os.Remove(filepath.Join(r.dir, ".git", "objects", blob[:2], blob[2:])))
+	_, err := newMirrors(t).Pin(t.Context(), r.url(), "")
+	if err == nil || !strings.Contains(err.Error(), "repository corruption") || strings.ContainsAny(err.Error(), "\x00\ufffd") {
+		t.Errorf("got %q", err)
+	}
+}
