@@ -13,10 +13,9 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/BurntSushi/toml"
-
 	"cratequake/internal/fault"
 	"cratequake/internal/files/fileio"
+	"cratequake/internal/text/tomlguard"
 )
 
 // localRegistry is a folder of .crate files with an index.
@@ -67,7 +66,7 @@ func newDirectory(dir string) directory {
 				}
 			}
 			folder := filepath.Join(dir, entry.Name())
-			if _, err := toml.DecodeFile(filepath.Join(folder, "Cargo.toml"), &manifest); err == nil {
+			if err := tomlguard.DecodeFile(filepath.Join(folder, "Cargo.toml"), &manifest); err == nil {
 				p := manifest.Package
 				folders[Release{Name: p.Name, Version: p.Version, RustVersion: p.RustVersion}] = folder
 			}

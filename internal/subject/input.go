@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/files/fileio"
 	"cratequake/internal/httpclient"
 	"cratequake/internal/text/redact"
 )
@@ -59,16 +60,9 @@ func withList(ctx context.Context, source string, stdin io.Reader, read func(*in
 	}
 	in.parser = parser{baseDir: base, neighbours: namesIn(base)}
 
-	// The copy lets Ctrl-C end a read from a terminal or a pipe.
-	reader, writer := io.Pipe()
-	go func() {
-		_, err := io.Copy(writer, stdin)
-		writer.CloseWithError(err)
-	}()
-	stop := context.AfterFunc(ctx, func() { writer.CloseWithError(ctx.Err()) })
-	defer stop()
-	defer reader.Close()
-	in.body = reader
+	body := fileio.Interruptible(ctx, stdin)
+	defer body.Close()
+	in.body = body
 	return read(in)
 }
 

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode"
 
+	"cratequake/internal/files/compress"
 	"cratequake/internal/text/decode"
 )
 
@@ -32,11 +33,12 @@ var (
 // foreignFormat names a file that is no list, with what to do about it, or returns "".
 func foreignFormat(start string) string {
 	trimmed := trimBlank(start)
+	format, packed := compress.FormatOf(start)
 	switch {
 	case strings.HasPrefix(start, "PK\x03\x04") || strings.HasPrefix(start, "\xd0\xcf\x11\xe0"):
 		return "a spreadsheet or an archive; save it as CSV"
-	case strings.HasPrefix(start, "\x1f\x8b"):
-		return "compressed; pipe it through zcat into --list -"
+	case packed:
+		return format.Name + "; pipe it through " + format.Reader + " into --list -"
 	case strings.Contains(start, "\x00"):
 		return decode.ErrNotText.Error()
 	case strings.HasPrefix(trimmed, "<!") || strings.HasPrefix(trimmed, "<?") || strings.HasPrefix(strings.ToLower(trimmed), "<html"):
@@ -120,13 +122,13 @@ func (r *lineReader) scan() (line, bool) {
 
 // preview returns the lines among which a header may be. They are still to come from next.
 func (r *lineReader) preview() []line {
-	const lines = 200
-	for len(r.ahead) < lines {
+	const lines, bytes = 200, 4 << 20
+	for size := 0; len(r.ahead) < lines && size < bytes; {
 		l, more := r.scan()
 		if !more {
 			break
 		}
-		r.ahead = append(r.ahead, l)
+		r.ahead, size = append(r.ahead, l), size+len(l.text)
 	}
 	return r.ahead
 }

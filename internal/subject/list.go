@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"slices"
 	"strings"
 
 	"cratequake/internal/fault"
@@ -52,8 +53,8 @@ type listReader struct {
 	yield   func(Subject, error) bool
 	entries int
 	stopped bool
-	// splitWords is set once a line has held several subjects.
-	splitWords bool
+	// warned has the warnings that are given only once.
+	warned []string
 }
 
 // read returns only an error that ends the list.
@@ -116,10 +117,7 @@ func (r *listReader) readWords(line int, entry string) bool {
 		}
 		subjects = append(subjects, s)
 	}
-	if !r.splitWords {
-		r.warn(line, "took each word for a subject, here and on any later line; write # before a comment or a title")
-	}
-	r.splitWords = true
+	r.warnOnce(line, "took each word for a subject, here and on any later line; write # before a comment or a title")
 	for _, s := range subjects {
 		r.emit(line, s, nil)
 	}
@@ -152,6 +150,13 @@ func (r *listReader) at(line int, err error) error {
 func (r *listReader) warn(line int, format string, args ...any) {
 	if r.options.Warn != nil {
 		r.options.Warn(fmt.Sprintf("%s, line %d: %s", r.name, line, fmt.Sprintf(format, args...)))
+	}
+}
+
+func (r *listReader) warnOnce(line int, text string) {
+	if !slices.Contains(r.warned, text) {
+		r.warned = append(r.warned, text)
+		r.warn(line, "%s", text)
 	}
 }
 

@@ -156,6 +156,7 @@ func TestFilesThatAreNoList(t *testing.T) {
 		"\xff\xfe\x00\x00o\x00\x00\x00":         "UTF-32",
 		"PK\x03\x04\x00":                        "save it as CSV",
 		"\x1f\x8b\x08":                          "zcat",
+		"\xfd7zXZ\x00":                          "xzcat",
 		"\x00\x00\x00\x00":                      "not text",
 		"\n<!DOCTYPE html>":                     "raw file",
 		`{"crates": []}`:                        "cratequake import",

@@ -11,6 +11,7 @@ import (
 
 	"cratequake/internal/fault"
 	"cratequake/internal/text/decode"
+	"cratequake/internal/text/tomlguard"
 )
 
 // Overrides are the exceptions in crater's config.toml. The zero value changes nothing.
@@ -87,7 +88,10 @@ func readTOMLFile(path string) (document map[string]any, err error) {
 	if limited.N == 0 {
 		return nil, fault.Input("%s is larger than the limit of 16 MiB on TOML; --overrides takes crater's config.toml", path)
 	}
-	err = decodeTOML(path, source, &document)
+	err = decodeTOML(path, source, largestTOML, &document)
+	if errors.Is(err, tomlguard.ErrTooMany) {
+		return nil, fault.Input("%w; --overrides takes crater's config.toml", err)
+	}
 	return document, err
 }
 

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/text/decode"
 )
 
 // RustRepos is where rust-lang/rust-repos publishes its list of GitHub's Rust repositories.
@@ -19,7 +20,10 @@ const RustRepos = "https://raw.githubusercontent.com/rust-lang/rust-repos/HEAD/d
 // and a Cargo.lock, and passes over a name that it cannot use.
 func ReadRustRepos(ctx context.Context, source string, notice func(string)) (repositories []Subject, err error) {
 	err = withList(ctx, source, strings.NewReader(""), func(in *input) error {
-		rows := csv.NewReader(in.body)
+		// The reader holds a row whole, however long it is.
+		const longestRow = 1 << 20
+		limited := &io.LimitedReader{R: decode.Reader(in.body), N: longestRow}
+		rows := csv.NewReader(limited)
 		rows.ReuseRecord = true
 		header, err := rows.Read()
 		name := slices.Index(header, "name")
@@ -28,8 +32,9 @@ func ReadRustRepos(ctx context.Context, source string, notice func(string)) (rep
 			return fault.Input("%s lacks the columns of rust-repos' github.csv; give any other list with --list", in.name)
 		}
 		unusable := 0
-		for err == nil {
+		for err == nil && limited.N > 0 {
 			var row []string
+			limited.N = longestRow
 			if row, err = rows.Read(); err != nil || row[manifest] != "true" || row[lockfile] != "true" {
 				continue
 			}
@@ -41,6 +46,8 @@ func ReadRustRepos(ctx context.Context, source string, notice func(string)) (rep
 			}
 		}
 		switch {
+		case limited.N == 0:
+			return fault.Input("%s is damaged (a row is longer than 1 MiB); download it again, and name it with --repos", in.name)
 		case errors.As(err, new(*csv.ParseError)):
 			return fault.Input("%s is damaged (%w); download it again, and name it with --repos", in.name, err)
 		case !errors.Is(err, io.EOF):

@@ -7,15 +7,11 @@ import (
 	"strings"
 )
 
-// Of several such columns, the one that comes first here counts.
-var (
-	subjectHeadings = []string{"subject", "url", "repo", "repository", "name", "crate"}
-	refHeadings     = []string{"commit", "sha", "rev", "ref", "tag", "branch"}
-	ownerHeadings   = []string{"owner", "org"}
-)
-
 // What spreadsheets call their closing row.
 var totalLabels = []string{"Total", "TOTAL", "Totals", "Grand Total"}
+
+// What exports and people put in a cell that has no value.
+var placeholders = []string{"", "-", "n/a", "null"}
 
 const separators = "\t,;|"
 
@@ -24,115 +20,28 @@ var (
 	errAfterQuote = errors.New("text follows a closing quote; double each quote inside a quoted cell")
 )
 
-// table is what a header says about the rows below it. A column that is absent is -1.
-type table struct {
-	headerLine                   int
-	separator                    byte
-	headings                     []string
-	subject, version, ref, owner int
-}
-
-func tableFromHeader(l line) (table, bool) {
-	// The words of a comment after a subject are no headings.
-	if entry := withoutTail(l.text); entry != "" && !strings.ContainsAny(entry, separators) {
-		l.text = entry
-	}
-	var best table
-	for _, separator := range []byte(separators) {
-		cells, err := splitRow(l.text, separator)
-		if err != nil {
-			continue
-		}
-		t := table{headerLine: l.number, separator: separator, headings: headingsOf(cells), owner: -1}
-		t.subject, t.version, t.ref = t.column(subjectHeadings...), t.column("version"), t.column(refHeadings...)
-		if t.subject < 0 || len(t.headings) <= len(best.headings) {
-			continue
-		}
-		if strings.HasPrefix(t.headings[t.subject], "repo") {
-			t.owner = t.column(ownerHeadings...)
-		}
-		best = t
-	}
-	return best, best.headings != nil
-}
-
-func headingsOf(cells []string) []string {
-	headings := make([]string, len(cells))
-	for i, cell := range cells {
-		headings[i] = strings.ToLower(cleanEntry(cell))
-	}
-	return headings
-}
-
-func (t table) column(names ...string) int {
-	for _, name := range names {
-		if i := slices.Index(t.headings, name); i >= 0 {
-			return i
-		}
-	}
-	return -1
-}
-
-// findTable looks for a header among the first lines. Without one, the list is plain text.
-func (r *listReader) findTable(lines []line) (table, bool) {
-	lines = slices.DeleteFunc(slices.Clone(lines), func(l line) bool { return isEmptyRow(l.text) && !startsWithNumberColumn(l.text) })
-	namedTable := r.extension == ".csv" || r.extension == ".tsv"
-	wordAbove := false
-	for i, l := range lines {
-		t, isHeader := tableFromHeader(l)
-		if isHeader && len(t.headings) > 1 {
-			return t, true
-		}
-		// A lone heading could also be a crate, and url is a popular one.
-		if isHeader && (namedTable || !wordAbove) {
-			repositoryBelow := i+1 < len(lines) && strings.ContainsAny(cleanEntry(lines[i+1].text), "/:")
-			if t.headings[0] != "url" || repositoryBelow || namedTable && !wordAbove {
-				if !namedTable {
-					r.warn(l.number, "took %q for a heading; write %[1]s@VERSION for the crate", t.headings[0])
-				}
-				return t, true
-			}
-		}
-		// One word may be a title. Anything else that reads as a subject shows that the list has begun.
-		if entry := cleanEntry(l.text); IsCrateName(entry) {
-			if wordAbove && !namedTable {
-				break
-			}
-			wordAbove = true
-		} else if _, err := r.parser.parse(entry); err == nil {
-			break
-		}
-	}
-	return table{}, false
-}
-
-// isEmptyRow covers comments, rows of empty cells, the rules drawn under headers and Markdown's fences.
+// isEmptyRow covers rows of empty cells, the rules drawn under headers and Markdown's fences.
 func isEmptyRow(text string) bool {
 	text = trimBlank(text)
-	return strings.HasPrefix(strings.TrimPrefix(text, `"`), "#") || isFence(text) || strings.Trim(text, separators+` "-:=+`) == ""
+	return isFence(text) || strings.Trim(text, separators+` "-:=+`) == ""
+}
+
+func startsWithHash(text string) bool {
+	return strings.HasPrefix(strings.TrimPrefix(trimBlank(text), `"`), "#")
 }
 
 func isFence(text string) bool {
 	return strings.HasPrefix(text, "```") && strings.Count(text, "`") == 3
 }
 
-// startsWithNumberColumn tells the header "#,name" from a comment.
-func startsWithNumberColumn(text string) bool {
-	rest, has := strings.CutPrefix(strings.ReplaceAll(trimBlank(text), `"`, ""), "#")
-	return has && strings.IndexAny(rest, separators) == 0
-}
-
 func (r *listReader) readTable(t table, lines *lineReader) {
-	for _, other := range subjectHeadings {
-		if used := t.headings[t.subject]; other != used && slices.Contains(t.headings, other) {
-			r.warn(t.headerLine, "subjects come from the column %q, not from %q; rename one to \"subject\" to choose", used, other)
-		}
-	}
+	r.warnOfColumns(t)
 	for l, more := lines.next(); more && !r.stopped; l, more = lines.next() {
 		switch {
 		case len(l.text) > r.options.MaxLine:
 			r.emit(l.number, Subject{}, r.tooLong())
 		case l.number == t.headerLine || isEmptyRow(l.text):
+		case startsWithHash(l.text) && (l.number < t.headerLine || !r.isRowDespiteHash(t, l)):
 		case l.number < t.headerLine:
 			// Excel writes sep=; for its own use.
 			if !strings.HasPrefix(trimBlank(l.text), "sep=") {
@@ -144,6 +53,32 @@ func (r *listReader) readTable(t table, lines *lineReader) {
 	}
 }
 
+// isRowDespiteHash tells a comment from a row whose first cell is a note such as "#1 priority".
+func (r *listReader) isRowDespiteHash(t table, l line) bool {
+	cells, err := splitRow(l.text, t.separator)
+	if err != nil {
+		// The first cell may go on in the next line.
+		return strings.HasPrefix(trimBlank(l.text), `"`)
+	}
+	// In a column that is read, the # turns the row off.
+	isNote := !slices.Contains(t.used(), 0) || t.subjects[0] != 0 && t.is(0, nameColumns) || trimBlank(cells[0]) == ""
+	if !isNote || len(cells) == 1 {
+		return false
+	}
+	if !r.namesSubject(t, cells) {
+		r.warn(l.number, "took %s for a comment, because it starts with # and names no subject", quote(l.text))
+		return false
+	}
+	r.warnOnce(l.number, "took a line that starts with # for a row, here and below, because it names a subject; remove a row to leave it out")
+	return true
+}
+
+func (r *listReader) namesSubject(t table, cells []string) bool {
+	text, _ := t.subjectCell(cells)
+	_, err := r.parser.parse(text)
+	return err == nil
+}
+
 func (r *listReader) readRow(t table, l line, lines *lineReader) {
 	cells, err := splitRow(l.text, t.separator)
 	// A quoted cell may go on over several lines.
@@ -153,6 +88,10 @@ func (r *listReader) readRow(t table, l line, lines *lineReader) {
 			break
 		}
 		text += "\n" + following.text
+		if len(following.text) > r.options.MaxLine {
+			err = r.tooLong()
+			break
+		}
 		cells, err = splitRow(text, t.separator)
 	}
 	if err != nil {
@@ -160,46 +99,87 @@ func (r *listReader) readRow(t table, l line, lines *lineReader) {
 		return
 	}
 	// Joined files repeat their header.
-	if len(cells) > t.subject && strings.EqualFold(trimBlank(cells[t.subject]), t.headings[t.subject]) &&
+	main := t.subjects[0]
+	if len(cells) > main && strings.EqualFold(trimBlank(cells[main]), t.headings[main]) &&
 		len(cells) > 1 && slices.Equal(headingsOf(cells), t.headings) {
 		return
 	}
-	if label := trimBlank(cells[0]); len(t.headings) > 1 && slices.Contains(totalLabels, label) {
+	label := trimBlank(cells[0])
+	if len(t.headings) > 1 && slices.Contains(totalLabels, label) && (slices.Contains(t.used(), 0) || !r.namesSubject(t, cells)) {
 		r.warn(l.number, "took the row %q for a sum; write it in lower case if it is a crate", label)
 		return
 	}
-	s, err := r.subjectOfRow(t, cells)
+	s, err := r.subjectOfRow(t, l.number, cells)
 	r.emit(l.number, s, err)
 }
 
-func (r *listReader) subjectOfRow(t table, cells []string) (Subject, error) {
-	cell := func(column int) string {
-		if column < 0 || column >= len(cells) {
-			return ""
+// first returns the first value that a row has in the given columns, and its column.
+func (t table) first(cells []string, columns []int) (value string, column int) {
+	for _, column := range columns {
+		if column >= len(cells) {
+			continue
 		}
-		return cleanEntry(cells[column])
+		value := cleanEntry(cells[column])
+		// A branch may be called #12-fix.
+		if whole := trimBlank(cells[column]); value == "" && slices.Contains(t.refs, column) && isWord(strings.TrimPrefix(whole, "#"), "-_./") {
+			value = whole
+		}
+		if !slices.Contains(placeholders, strings.ToLower(value)) {
+			return value, column
+		}
 	}
+	return "", -1
+}
+
+// subjectCell lets a further column stand in for an empty one, unless that may hold only a label.
+func (t table) subjectCell(cells []string) (text string, column int) {
+	for i, column := range t.subjects {
+		text, _ := t.first(cells, t.subjects[i:i+1])
+		if text != "" && (i == 0 || !t.is(column, nameColumns)) {
+			return text, column
+		}
+	}
+	return "", t.subjects[0]
+}
+
+func (r *listReader) subjectOfRow(t table, line int, cells []string) (Subject, error) {
 	// A stray separator moves the cells after it, and only a first column is safe from that.
-	if last := max(t.subject, t.version, t.ref, t.owner); last > 0 {
-		for column := len(t.headings); column < len(cells) && !strings.Contains(cells[len(t.headings)-1], " #"); column++ {
-			if cell(column) != "" {
-				return Subject{}, fmt.Errorf("the row has %d cells and the header %d; quote each cell that holds %q",
-					len(cells), len(t.headings), t.separator)
-			}
+	if len(cells) > len(t.headings) && slices.Max(t.used()) > 0 && !strings.Contains(cells[len(t.headings)-1], " #") {
+		if slices.ContainsFunc(cells[len(t.headings):], func(cell string) bool { return cleanEntry(cell) != "" }) {
+			return Subject{}, fmt.Errorf("the row has %d cells and the header %d; quote each cell that holds %q",
+				len(cells), len(t.headings), t.separator)
 		}
 	}
-	text := cell(t.subject)
+	text, column := t.subjectCell(cells)
 	if len(t.headings) == 1 {
 		// With one column the separator is unknown, so the row is judged whole.
 		text = cleanEntry(strings.Join(cells, string(t.separator)))
 	}
 	if text == "" {
-		return Subject{}, fmt.Errorf("the column %q is empty; fill it in or remove the row", t.headings[t.subject])
+		return Subject{}, fmt.Errorf("the column %q is empty; fill it in or remove the row", t.headings[column])
 	}
-	if owner := cell(t.owner); owner != "" && !strings.ContainsAny(text, "/:") {
+	version, _ := t.first(cells, t.versions)
+	ref, _ := t.first(cells, t.refs)
+	owner, _ := t.first(cells, t.owners)
+	// A crate has owners too, but only a crate has a version.
+	mayBeRepository := t.is(column, nameColumns) && (version == "" || ref != "")
+	if owner != "" && !strings.ContainsAny(text, "/:@") && (mayBeRepository || t.is(column, repositoryColumns)) {
 		text = "gh/" + owner + "/" + text
+		if mayBeRepository {
+			r.warnOnce(line, `took the owner and the name for a repository on GitHub, here and below; call the column "crate" for crates`)
+		}
 	}
-	return r.parser.parsePinned(text, cell(t.version), cell(t.ref))
+	s, err := r.parser.parsePinned(text, version, ref)
+	switch {
+	case err != nil:
+	case s.Kind == Crate && s.Version == "" && t.is(column, repositoryColumns):
+		r.warnOnce(line, `took a name without an owner for a registry crate, here and below; write owner/repo, or add a column "owner"`)
+	case s.Kind != Crate && version != "" && s.Ref == "":
+		r.warnOnce(line, `ignored the version of what is no crate, here and below; a repository's tag goes in a column "tag"`)
+	case s.Kind != Repository && ref != "":
+		r.warnOnce(line, "ignored the ref of what is no repository, here and below; write a repository as owner/repo")
+	}
+	return s, err
 }
 
 // parsePinned reads a subject whose version or ref is given apart. Each applies only to its own kind of subject.

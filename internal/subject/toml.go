@@ -20,6 +20,9 @@ import (
 // TOML is decoded whole, at many times its size in memory. Text lists stream, and can carry options too.
 const largestTOML = 16 << 20
 
+// bytesPerEntry is how much of the limit on size allows one key, table or item.
+const bytesPerEntry = 32
+
 // tomlLimit grows with the limit on subjects, so that one flag raises both.
 func (o ListOptions) tomlLimit() int64 {
 	return int64(largestTOML * min(max(float64(o.MaxSubjects)/DefaultMaxSubjects, 1), 1<<20))
@@ -48,7 +51,10 @@ func (r *listReader) readTOML(text io.Reader) error {
 		}
 	}
 	var document map[string]any
-	if err := decodeTOML(r.name, string(source), &document); err != nil {
+	err = decodeTOML(r.name, string(source), limit, &document)
+	if errors.Is(err, tomlguard.ErrTooMany) {
+		return fault.Input("%w; use a text list, or raise --max-subjects", err)
+	} else if err != nil {
 		return err
 	}
 	if _, hasOverrides := document["crates"].(map[string]any); hasOverrides || document["github-repos"] != nil || document["demo-crates"] != nil {
@@ -215,8 +221,11 @@ func asList(value any) []any {
 	return []any{value}
 }
 
-func decodeTOML(name, source string, into *map[string]any) error {
-	if err := tomlguard.Check(source); err != nil {
+func decodeTOML(name, source string, limit int64, into *map[string]any) error {
+	entries := int(limit / bytesPerEntry)
+	if err := tomlguard.CheckUpTo(source, entries); errors.Is(err, tomlguard.ErrTooMany) {
+		return fault.Input("%s %w, over the limit of %d", name, err, entries)
+	} else if err != nil {
 		return fault.Input("%s %w; flatten it", name, err)
 	}
 	// A comment may be in a legacy encoding. A subject that is, is refused later.

@@ -4,12 +4,12 @@ import (
 	"bytes"
 	"fmt"
 	"maps"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/files/fileio"
 	"cratequake/internal/text/decode"
 	"cratequake/results"
 )
@@ -24,7 +24,7 @@ var (
 
 // ReadAccepted reads a file with a cause's id and a reason on each line.
 func ReadAccepted(path string) (Accepted, error) {
-	content, err := os.ReadFile(path)
+	content, err := fileio.ReadAtMost(path, 4<<20)
 	if err != nil {
 		return nil, fault.Input("the file of accepted causes cannot be read (%w); check --accept", err)
 	}

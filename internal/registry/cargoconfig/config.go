@@ -14,6 +14,7 @@ import (
 	"github.com/BurntSushi/toml"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/text/tomlguard"
 )
 
 // Config is a snapshot of cargo's files and of the environment. It is safe for concurrent use.
@@ -130,7 +131,7 @@ func mergeFile(into map[string]any, path string, optional bool, depth int) error
 		return fault.Input("cargo's configuration %s includes itself; remove that include", path)
 	}
 	var file map[string]any
-	_, err := toml.DecodeFile(path, &file)
+	err := tomlguard.DecodeFile(path, &file)
 	if optional && errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}

@@ -1,5 +1,6 @@
 // Package tomlguard refuses TOML that would exhaust the decoder. It recurses without a bound, and Go cannot
 // recover from a full stack. It also keeps each key's whole path, so many keys under one long name take gigabytes.
+// And it takes hundreds of bytes for each key, table or item, however few the text spends on one.
 package tomlguard
 
 import (
@@ -13,17 +14,26 @@ const (
 	deepest        = 128
 	leastPathBytes = 16 << 20
 	pathsPerByte   = 8
+
+	// DefaultEntries is how many keys, tables and items of arrays Check allows. A lockfile has about ten for each package.
+	DefaultEntries = 1 << 17
 )
 
 // The errors of Check.
 var (
 	ErrTooDeep  = fmt.Errorf("nests brackets or keys more than %d deep", deepest)
 	ErrLongKeys = errors.New("has too many keys under very long names")
+	ErrTooMany  = errors.New("has too many keys, tables and items")
 )
 
 // Check fails for text that must not be given to the decoder.
-func Check(text string) error {
-	switch found := measure(text); {
+func Check(text string) error { return CheckUpTo(text, DefaultEntries) }
+
+// CheckUpTo is Check with another limit on the keys, tables and items of arrays.
+func CheckUpTo(text string, entries int) error {
+	switch found, count := measure(text, entries); {
+	case count > entries:
+		return ErrTooMany
 	case found.depth > deepest:
 		return ErrTooDeep
 	case found.bytes > leastPathBytes+pathsPerByte*len(text):
@@ -39,9 +49,9 @@ func (e extent) plus(other extent) extent {
 	return extent{e.depth + other.depth, e.bytes + other.bytes}
 }
 
-// measure gives at least the depth of the deepest path, and the bytes of all paths together.
+// measure gives at least the depth of the deepest path, the bytes of all paths together, and the entries up to the most given.
 // It need not be right after a syntax error, since the decoder stops there.
-func measure(text string) (total extent) {
+func measure(text string, most int) (total extent, entries int) {
 	var (
 		// word is what was read since the last punctuation, and key what stood before the last equals sign.
 		table, word, key extent
@@ -57,8 +67,9 @@ func measure(text string) (total extent) {
 	// Each part of a dotted name is a path of its own.
 	count := func(path extent, parts int) {
 		total = extent{max(total.depth, path.depth), total.bytes + parts*path.bytes}
+		entries += parts
 	}
-	for at := 0; at < len(text) && total.depth <= deepest; at++ {
+	for at := 0; at < len(text) && total.depth <= deepest && entries <= most; at++ {
 		switch c := text[at]; {
 		case c == '"' || c == '\'':
 			length := stringLength(text[at:])
@@ -83,13 +94,15 @@ func measure(text string) (total extent) {
 		case c == '.':
 			word = word.plus(extent{1, 1})
 			continue
-		case c != ',':
+		case c == ',':
+			entries++
+		default:
 			word.bytes++
 			continue
 		}
 		word = extent{}
 	}
-	return total
+	return total, entries
 }
 
 // stringLength measures the string that text begins with, quotes included.

@@ -28,7 +28,11 @@ func TestCheck(t *testing.T) {
 		"a = '" + strings.Repeat("[.", 200) + "'":                            nil,
 		"a = [" + strings.Repeat("[1.5, 2.5], ", 200) + "]":                  nil,
 		"a = '" + long + "'\n# " + long + "\n" + keys(1000, "\n"):            nil,
-		"[target.'cfg(unix)'.build-dependencies]\n" + keys(500_000, " # \n"): nil,
+		"[target.'cfg(unix)'.build-dependencies]\n" + keys(100_000, " # \n"): nil,
+		strings.Repeat("[[x]]\n", 200_000):                                   ErrTooMany,
+		keys(200_000, "\n"):                                                  ErrTooMany,
+		"a = [" + strings.Repeat("1,", 200_000) + "]":                        ErrTooMany,
+		"a = [" + strings.Repeat("{},", 100_000) + "]":                       ErrTooMany,
 		// To start again at each quote would take hours.
 		"a = " + strings.Repeat(`"\`, 4<<20): nil,
 	} {
@@ -53,7 +57,7 @@ func FuzzMeasureCoversTheDecoder(f *testing.F) {
 		for _, key := range meta.Keys() {
 			kept = extent{max(kept.depth, len(key)), kept.bytes + len(strings.Join(key, "."))}
 		}
-		if found := measure(text); found.depth < kept.depth || found.bytes < kept.bytes {
+		if found, entries := measure(text, DefaultEntries); entries < len(meta.Keys()) || found.depth < kept.depth || found.bytes < kept.bytes {
 			t.Errorf("measured %+v, and the decoder kept %+v", found, kept)
 		}
 	})
