@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"cratequake/internal/home"
+	"cratequake/internal/testenv"
 	"cratequake/results"
 )
 
@@ -179,4 +180,28 @@ func TestFaultFullDiskDuringReports(t *testing.T) {
 		}
 	}
 	s.wantNoLeftovers()
+}
+
+func TestFaultGCFreesADiskWithNoByteFree(t *testing.T) {
+	t.Parallel()
+	testenv.Real(t)
+	for _, command := range []string{"gc", "gc --all"} {
+		w := newBareWorld(t)
+		disk := mountSmallDisk(t, w.home)
+		w.want(0, "list")
+		cached := map[string]string{"cache/mirrors/a/pack": strings.Repeat("x", 1<<20), "cache/builds/ab/cd": "x"}
+		testenv.WriteFiles(t, w.home, cached)
+		disk.fill(0)
+		wantText(t, w.run("list").stderr, "gc --all")
+		got := w.want(0, strings.Fields(command)...)
+		for name := range cached {
+			if _, err := os.Stat(filepath.Join(w.home, name)); err == nil {
+				t.Errorf("%s left %s: %s", command, name, got)
+			}
+		}
+		if wantText(t, got.stdout, "1MiB"); strings.Contains(got.stderr, "cratequake gc") {
+			t.Errorf("%s advises itself: %s", command, got)
+		}
+		w.want(0, "list")
+	}
 }

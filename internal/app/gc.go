@@ -6,26 +6,51 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"syscall"
 
 	"cratequake/internal/cache/diskbudget"
 	"cratequake/internal/experiment"
+	"cratequake/internal/fault"
+	"cratequake/internal/files/disk"
 	"cratequake/internal/files/tree"
 )
 
 // GC clears leftovers, shrinks the caches to limit bytes, and returns what takes space. A dry run only measures.
+// On a full disk it empties the caches.
 func (a *App) GC(ctx context.Context, limit int64, dryRun bool) ([]diskbudget.Usage, error) {
-	pinned := a.pinnedSize()
-	if dryRun {
-		limit = 1 << 62
-	} else if err := a.clearLeftovers(ctx); err != nil {
-		return nil, err
+	pinned, budget := a.pinnedSize(), &diskbudget.Budget{Dirs: a.Dirs}
+	var usage []diskbudget.Usage
+	var err error
+	switch {
+	case dryRun:
+		usage, err = budget.Shrink(1 << 62)
+	case disk.IsFull(a.Dirs.Cache):
+		usage, err = a.freeFullDisk(ctx, budget)
+	default:
+		// What cannot be cleared must not keep the caches from shrinking.
+		leftoversErr := a.clearLeftovers(ctx)
+		usage, err = budget.Shrink(limit)
+		err = errors.Join(leftoversErr, err)
 	}
-	usage, err := (&diskbudget.Budget{Dirs: a.Dirs}).Shrink(limit)
 	kept := a.pinnedSize()
 	return append(usage,
 		diskbudget.Usage{Kind: "toolchains and patches", Bytes: kept, Freed: max(pinned-kept, 0)},
 		diskbudget.Usage{Kind: "experiments", Bytes: tree.Size(a.Dirs.Database())}), err
+}
+
+// freeFullDisk begins with the caches, since clearing leftovers needs a little room.
+func (a *App) freeFullDisk(ctx context.Context, budget *diskbudget.Budget) ([]diskbudget.Usage, error) {
+	a.Notice("the disk is full, so the caches are emptied of all that is not in use")
+	first, _ := budget.Shrink(0)
+	leftoversErr := a.clearLeftovers(ctx)
+	// What dead processes held is free only now.
+	usage, err := budget.Shrink(0)
+	for i := range min(len(first), len(usage)) {
+		usage[i].Freed += first[i].Freed
+	}
+	if disk.IsFull(a.Dirs.Cache) {
+		a.Notice("the disk is still full; remove other files from the one that holds " + a.Dirs.Cache)
+	}
+	return usage, errors.Join(leftoversErr, err)
 }
 
 func (a *App) pinnedSize() int64 { return tree.Size(a.Dirs.Toolchains()) + tree.Size(a.Dirs.Patches()) }
@@ -33,13 +58,16 @@ func (a *App) pinnedSize() int64 { return tree.Size(a.Dirs.Toolchains()) + tree.
 // clearLeftovers removes what dead processes left, and the pinned copies that no experiment needs.
 func (a *App) clearLeftovers(ctx context.Context) error {
 	machine, err := a.Machine(ctx)
-	if err != nil {
+	if fault.IsNoSpace(err) {
+		a.Notice("only the caches are cleared: the disk has no room for a working folder")
+		return nil
+	} else if err != nil {
 		a.Notice("only the caches are cleared: " + err.Error())
 		return nil //nolint:nilerr // a full disk can be the very reason why Docker is down
 	}
 	store, err := a.Store(ctx)
-	if errors.Is(err, syscall.ENOSPC) {
-		a.Notice("only the caches are cleared: " + err.Error())
+	if err != nil && (fault.IsNoSpace(err) || disk.IsFull(a.Dirs.Data)) {
+		a.Notice("only the caches are cleared: the database cannot be opened until there is room on the disk that holds " + a.Dirs.Data)
 		return nil
 	} else if err != nil {
 		return err
