@@ -205,3 +205,14 @@ func TestFaultGCFreesADiskWithNoByteFree(t *testing.T) {
 		w.want(0, "list")
 	}
 }
+
+func TestFaultGCMakesRoomForTheDatabaseWhereTheCachesAreEmpty(t *testing.T) {
+	t.Parallel()
+	testenv.Real(t)
+	w := newBareWorld(t)
+	disk := mountSmallDisk(t, w.home)
+	w.want(0, "list")
+	disk.fill(0)
+	wantText(t, w.want(0, "gc").stderr, "still full", "cratequake delete")
+	w.want(0, "list")
+}

@@ -52,7 +52,9 @@ func (a *App) Store(ctx context.Context) (_ *results.Store, err error) {
 	defer a.opening.Unlock()
 	if a.store == nil {
 		a.warnOfNetworkHome()
-		a.store, err = openStore(ctx, a.Dirs.Database())
+		if a.store, err = openStore(ctx, a.Dirs.Database()); err == nil {
+			a.keepReserve()
+		}
 	}
 	return a.store, err
 }

@@ -2,6 +2,7 @@ package app
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"os"
 	"path/filepath"
@@ -48,15 +49,31 @@ func (a *App) freeFullDisk(ctx context.Context, budget *diskbudget.Budget) ([]di
 		usage[i].Freed += first[i].Freed
 	}
 	if disk.IsFull(a.Dirs.Cache) {
-		a.Notice("the disk is still full; remove other files from the one that holds " + a.Dirs.Cache)
+		a.Notice("the disk that holds " + a.Dirs.Cache + " is still full; remove other files from it, " +
+			"or `cratequake delete` experiments, after which their toolchains can be freed too")
 	}
 	return usage, errors.Join(leftoversErr, err)
+}
+
+// keepReserve makes the reserve where it is missing. Without one, a full disk with empty caches would keep the user
+// from deleting the experiments whose toolchains fill it.
+func (a *App) keepReserve() {
+	const size = 1 << 20
+	if _, err := os.Stat(a.Dirs.Reserve()); err != nil && disk.Fits(a.Dirs.Data, size) {
+		// Zeros would take no room on a disk that compresses.
+		filling := make([]byte, size)
+		_, _ = rand.Read(filling)
+		_ = os.WriteFile(a.Dirs.Reserve(), filling, 0o644)
+	}
 }
 
 func (a *App) pinnedSize() int64 { return tree.Size(a.Dirs.Toolchains()) + tree.Size(a.Dirs.Patches()) }
 
 // clearLeftovers removes what dead processes left, and the pinned copies that no experiment needs.
 func (a *App) clearLeftovers(ctx context.Context) error {
+	if disk.IsFull(a.Dirs.Data) {
+		_ = os.Remove(a.Dirs.Reserve())
+	}
 	machine, err := a.Machine(ctx)
 	if fault.IsNoSpace(err) {
 		a.Notice("only the caches are cleared: the disk has no room for a working folder")

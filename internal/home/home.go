@@ -50,6 +50,9 @@ func (d Dirs) Database() string { return filepath.Join(d.Data, "cratequake.db") 
 // BotDatabase is the SQLite file of the bot's queue.
 func (d Dirs) BotDatabase() string { return filepath.Join(d.Data, "bot.db") }
 
+// Reserve is a file that only takes room, which gc gives up on a full disk so that the database can be opened.
+func (d Dirs) Reserve() string { return filepath.Join(d.Data, "reserve") }
+
 // Toolchains holds installed, linked and pinned toolchains.
 func (d Dirs) Toolchains() string { return filepath.Join(d.Data, "toolchains") }
 
