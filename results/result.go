@@ -97,6 +97,8 @@ type Result struct {
 	Projects []Project `json:"projects,omitempty"`
 	// Adjustments were made to both sides alike.
 	Adjustments []Adjustment `json:"adjustments,omitempty"`
+	// SizeLimits maps the flag of each limit that refused the subject, or cut its source or its log, to the value that it had.
+	SizeLimits map[string]int64 `json:"size_limits,omitempty"`
 	// Slower lists the confirmed slowdowns. They do not change the verdict.
 	Slower []Slowdown `json:"slower,omitempty"`
 	// FutureIncompatible lists the packages of which the end side's cargo says that a future Rust will reject them.

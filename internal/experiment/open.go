@@ -296,7 +296,10 @@ func (r *Run) resume(ctx context.Context, host Host, options Options) error {
 	if options.Shard != stored.Shard && (options.Subjects.given() || options.Shard != Shard{}) {
 		differences = append(differences, fmt.Sprintf("--shard was %s and is now %s", stored.Shard, options.Shard))
 	}
-	if err := refuseDifferences(options.Name, differences); err != nil || options.Elsewhere {
+	if err := refuseDifferences(options.Name, differences); err != nil {
+		return err
+	}
+	if err := host.Store.Reopen(ctx, options.Name, options.Tuning.SizeLimits()); err != nil || options.Elsewhere {
 		return err
 	}
 	machine, err := host.Machine()
