@@ -63,6 +63,8 @@ type Report struct {
 	FeaturesClash []string `json:"features_clash,omitempty"`
 	// Links has the `links` key of each package whose build script failed.
 	Links map[string]string `json:"links,omitempty"`
+	// EndedProcesses means that cargo waited for processes that a build script or a macro had left, until they were ended.
+	EndedProcesses bool `json:"ended_processes,omitempty"`
 	// CompilerRuns counts the units that cargo had to compile, or failed to.
 	CompilerRuns int             `json:"compiler_runs"`
 	Stages       []results.Stage `json:"stages"`
@@ -195,10 +197,10 @@ func (b *builder) run(ctx context.Context, command sandbox.Command, stdout, stde
 	if command.Limits.Timeout > 0 {
 		command.Limits.Timeout = max(command.Limits.Timeout-time.Since(b.began), time.Millisecond)
 	}
-	out, errs := &logcap.Splitter{Longest: 32 << 20, Line: stdout}, &logcap.Splitter{Longest: 1 << 20, Line: stderr}
+	out, errs := &logcap.Splitter{Longest: 32 << 20, Line: stdout}, &logcap.Splitter{Longest: 1 << 20, Line: b.notingLeftovers(stderr)}
 	command.Stdout, command.Stderr = out, errs
 	b.endTurn, command.Ready = func() {}, func() error { return b.awaitTurn(ctx) }
-	exit, err := b.runner.Engine.Run(ctx, command)
+	exit, err := b.runner.Engine.Run(ctx, withLeftoverWatch(command))
 	b.endTurn()
 	out.Flush()
 	errs.Flush()
@@ -225,6 +227,9 @@ var limitReasons = map[sandbox.Limit]results.Reason{
 }
 
 func (b *builder) record(name string, exit sandbox.Exit, err error, log *logcap.Log) {
+	if b.report.EndedProcesses {
+		log.Add(endedLeftovers, true, true)
+	}
 	stage := results.Stage{
 		Side: b.options.Side, Name: name, Started: b.stageBegan, Ended: time.Now(), Output: log.Lines(),
 		Complete: err == nil && exit.Limit == "", Failed: err != nil || exit.Code != 0,

@@ -43,7 +43,7 @@ func (r *configReader) add(name string) error {
 	if r.read > mostFiles {
 		return fmt.Errorf("%s is included in a circle, or is one of over %d files", name, mostFiles)
 	}
-	settings, err := readTable(r.files, name, r.manifestSize)
+	settings, err := r.readTable(name)
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}

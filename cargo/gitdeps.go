@@ -124,7 +124,7 @@ func (f fetcher) revisionsOf(failure gitFailure) []string {
 		return revisions
 	}
 	defer func() { _ = root.Close() }()
-	lockfile, _ := readAtMost(root, path.Join(f.project.root, lockfileName), f.project.lockfileSize())
+	lockfile, _ := readAtMost(root, path.Join(f.project.root, lockfileName), lockfileSize(f.project.manifestSize))
 	for _, locked := range Packages(lockfile) {
 		if address, query, commit := splitGitSource(locked.Source); address == failure.address {
 			revisions = append(append(revisions, commit), query["rev"]...)

@@ -401,9 +401,10 @@ func (l *locker) writeLockfile(content []byte) error {
 
 // readLockfile reads the tree's lockfile, if there is one, and lowers it to a format that both sides read.
 func (l *locker) readLockfile() (lowered bool, err error) {
-	found, err := readAtMost(l.root, l.lockfilePath(), l.project.lockfileSize()+1)
-	if err == nil {
-		err = checkSize(l.root.FS(), l.lockfilePath(), l.project.lockfileSize())
+	limit := lockfileSize(l.project.manifestSize)
+	var found []byte
+	if err = checkSize(l.root.FS(), l.lockfilePath(), limit); err == nil {
+		found, err = readAtMost(l.root, l.lockfilePath(), limit)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		l.Lockfile = nil

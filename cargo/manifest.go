@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path"
 
 	"github.com/BurntSushi/toml"
 	"github.com/docker/go-units"
@@ -28,27 +29,52 @@ func checkSize(files fs.FS, name string, limit int64) error {
 	return nil
 }
 
-func readTable(files fs.FS, name string, limit int64) (table, error) {
-	info, err := fs.Stat(files, name)
+// readTOML returns a file that is safe to decode. Its limit on bytes is given, and that on entries rises with the manifests'.
+func (l layout) readTOML(name string, limit int64) ([]byte, error) {
+	info, err := fs.Stat(l.files, name)
 	if err != nil {
 		return nil, err
 	}
-	if err := checkSize(files, name, limit); err != nil {
+	if err := checkSize(l.files, name, limit); err != nil {
 		return nil, err
 	}
 	if !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s is not a file", name)
 	}
-	text, err := fs.ReadFile(files, name)
-	if err == nil {
-		err = tomlguard.Check(string(text))
+	text, err := fs.ReadFile(l.files, name)
+	if err != nil {
+		return nil, err
 	}
-	var decoded table
+	entries := max(l.manifestSize, DefaultManifestSize) / (DefaultManifestSize / tomlguard.DefaultEntries)
+	err = tomlguard.CheckUpTo(string(text), int(entries))
+	if errors.Is(err, tomlguard.ErrTooMany) {
+		return nil, fmt.Errorf("%s is %w of %d keys, tables and items; raise it with --max-manifest-size", name, errTooLarge, entries)
+	}
+	return text, err
+}
+
+func (l layout) readTable(name string) (decoded table, err error) {
+	text, err := l.readTOML(name, l.manifestSize)
 	if err == nil {
 		err = toml.Unmarshal(text, &decoded)
 	}
 	return decoded, err
 }
+
+// refuseLarge rejects a file that is over its limit, which would otherwise pass for absent and so change what is built.
+func (l layout) refuseLarge(name string) error {
+	limit := l.manifestSize
+	if path.Base(name) == lockfileName {
+		limit = lockfileSize(l.manifestSize)
+	}
+	if _, err := l.readTOML(name, limit); errors.Is(err, errTooLarge) {
+		return rejectManifest("%s", err)
+	}
+	return nil
+}
+
+// lockfileSize follows the limit on a manifest, so that one flag raises both.
+func lockfileSize(manifestSize int64) int64 { return 8 * min(manifestSize, 1<<50) }
 
 // packageTable also finds the old spelling.
 func (t table) packageTable() table {

@@ -23,6 +23,12 @@ type PrepareOptions struct {
 	AllFeatures, NoDefaultFeatures bool
 	// Log gets one line for each change.
 	Log func(string)
+	// Cancel is as in Reader.
+	Cancel <-chan struct{}
+}
+
+func (o PrepareOptions) layout(root *os.Root) layout {
+	return Reader{o.ManifestSize, o.Cancel}.layout(root.FS())
 }
 
 // Project is a throwaway tree that is ready to be locked.
@@ -39,6 +45,8 @@ type Project struct {
 	ownHarnesses         map[declaredTarget]bool
 	// standalone means one package without dependencies.
 	standalone bool
+	// ownLockfile is the one that the project came with, if any.
+	ownLockfile []byte
 }
 
 // Prepare edits a throwaway tree so that the toolchains under test build it, whatever it pins or configures.
@@ -48,22 +56,20 @@ func Prepare(tree string, options PrepareOptions) (project *Project, err error) 
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, root.Close()) }()
-	project = &Project{
-		tree: tree, base: cmp.Or(options.Base, "."), features: featureFlags(options),
-		manifestSize: cmp.Or(options.ManifestSize, DefaultManifestSize),
-	}
-	packages := layout{root.FS(), project.manifestSize}
+	packages := options.layout(root)
+	project = &Project{tree: tree, base: cmp.Or(options.Base, "."), features: featureFlags(options), manifestSize: packages.manifestSize}
 	if project.dir, err = packages.project(project.base, options.ManifestPath); err != nil {
 		return nil, err
 	}
 	project.root = packages.workspaceRoot(project.dir)
-	if err := project.checkSizes(root.FS()); err != nil {
-		return nil, err
-	}
 	project.packages = packages.packages(project.root)
 	if !slices.Contains(project.packages, project.dir) {
 		project.packages = append(project.packages, project.dir)
 	}
+	if err := project.checkSizes(packages); err != nil {
+		return nil, err
+	}
+	project.ownLockfile, _ = packages.readTOML(path.Join(project.root, lockfileName), lockfileSize(project.manifestSize))
 
 	edit := editor{root: root, layout: packages, log: options.Log}
 	project.carried, err = edit.carryConfig(project.dir)
@@ -86,19 +92,18 @@ func Prepare(tree string, options PrepareOptions) (project *Project, err error) 
 	return project, nil
 }
 
-// lockfileSize follows the limit on a manifest, so that one flag raises both.
-func (p *Project) lockfileSize() int64 { return 8 * min(p.manifestSize, 1<<50) }
-
-// checkSizes refuses the files that would otherwise pass for absent, and so change what is built.
-func (p *Project) checkSizes(files fs.FS) error {
-	err := checkSize(files, path.Join(p.root, lockfileName), p.lockfileSize())
+func (p *Project) checkSizes(packages layout) error {
+	names := []string{path.Join(p.root, lockfileName)}
 	for _, dir := range lineage(p.dir) {
-		for _, name := range []string{manifestName, ".cargo/config", ".cargo/config.toml"} {
-			err = cmp.Or(err, checkSize(files, path.Join(dir, name), p.manifestSize))
-		}
+		names = append(names, path.Join(dir, manifestName), path.Join(dir, ".cargo/config"), path.Join(dir, ".cargo/config.toml"))
 	}
-	if err != nil {
-		return rejectManifest("%s", err)
+	for _, dir := range p.packages {
+		names = append(names, path.Join(dir, manifestName))
+	}
+	for _, name := range names {
+		if err := packages.refuseLarge(name); err != nil {
+			return err
+		}
 	}
 	return nil
 }

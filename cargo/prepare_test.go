@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -128,5 +129,51 @@ func TestMembersAmongLinksInACircleAreFew(t *testing.T) {
 	}
 	if project, err := Prepare(dir, PrepareOptions{}); err != nil || len(project.packages) > 8 {
 		t.Errorf("got %+v, %v", project, err)
+	}
+}
+
+// To decode any of these files would take hundreds of megabytes.
+func TestDenseAndHugeFilesAreRefusedUndecoded(t *testing.T) {
+	for _, large := range []string{"Cargo.toml", "a/Cargo.toml", "b/Cargo.toml", "Cargo.lock", ".cargo/config.toml", ".cargo/more.toml"} {
+		dir := t.TempDir()
+		files := map[string]string{
+			"Cargo.toml": "[workspace]\nmembers = ['a', 'b']\n", "a/Cargo.toml": plainManifest, "b/Cargo.toml": plainManifest,
+			".cargo/config.toml": "include = ['more.toml']\n", ".cargo/more.toml": "",
+		}
+		files[large] += strings.Repeat("[[x]]\n", 500_000)
+		testenv.WriteFiles(t, dir, files)
+		for _, limit := range []string{"131072 keys", "MiB"} {
+			var before, after runtime.MemStats
+			runtime.ReadMemStats(&before)
+			_, workspaceErr := Reader{}.WorkspaceOf(filepath.Join(dir, "a"))
+			_, err := Prepare(dir, PrepareOptions{Base: "a"})
+			runtime.ReadMemStats(&after)
+			if !errors.As(err, new(*Rejection)) || !strings.Contains(err.Error(), large+" is over the limit") || !strings.Contains(err.Error(), limit) {
+				t.Errorf("%s: got %v", large, err)
+			}
+			if (workspaceErr != nil) != strings.HasSuffix(large, manifestName) {
+				t.Errorf("%s: the search for the workspace gave %v", large, workspaceErr)
+			}
+			if taken := after.TotalAlloc - before.TotalAlloc; taken > 150<<20 {
+				t.Errorf("%s: the refusal took %d MiB", large, taken>>20)
+			}
+			if err := os.Truncate(filepath.Join(dir, large), 1<<30); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+}
+
+func TestARaisedLimitFindsTheWorkspace(t *testing.T) {
+	dir := t.TempDir()
+	padding := strings.Repeat("#"+strings.Repeat("x", 1022)+"\n", 9<<10)
+	testenv.WriteFiles(t, dir, map[string]string{"Cargo.toml": "[workspace]\nmembers = ['a']\n" + padding, "a/Cargo.toml": plainManifest})
+	if root, err := (Reader{ManifestSize: 10 << 20}).WorkspaceOf(filepath.Join(dir, "a")); root != dir || err != nil {
+		t.Errorf("got %s, %v", root, err)
+	}
+	cancelled := make(chan struct{})
+	close(cancelled)
+	if root, _ := (Reader{ManifestSize: 10 << 20, Cancel: cancelled}).WorkspaceOf(filepath.Join(dir, "a")); root == dir {
+		t.Error("the manifest was read after the reading was cancelled")
 	}
 }

@@ -20,7 +20,7 @@ func Projects(tree string, options PrepareOptions) (main, nested []string, err e
 		return nil, nil, err
 	}
 	defer func() { _ = root.Close() }()
-	packages, base := layout{root.FS(), cmp.Or(options.ManifestSize, DefaultManifestSize)}, cmp.Or(options.Base, ".")
+	packages, base := options.layout(root), cmp.Or(options.Base, ".")
 	manifestOf := func(dir string) string {
 		relative, _ := filepath.Rel(base, dir)
 		return path.Join(relative, manifestName)
@@ -52,8 +52,11 @@ func Projects(tree string, options PrepareOptions) (main, nested []string, err e
 // Surroundings says what cargo reads outside an absolute folder to build the projects in it. needed has the folders of
 // path dependencies and patches, and the manifests of their workspaces. rivals has the manifests of workspaces above
 // the folder that do not list a project in it, beside which cargo would refuse to build that project.
-func Surroundings(folder string) (needed, rivals []string) {
-	host := layout{os.DirFS("/"), DefaultManifestSize}
+func Surroundings(folder string) (needed, rivals []string) { return Reader{}.Surroundings(folder) }
+
+// Surroundings is the function of that name.
+func (r Reader) Surroundings(folder string) (needed, rivals []string) {
+	host := r.layout(os.DirFS("/"))
 	own := path.Join(".", filepath.ToSlash(folder))
 	// An unreadable folder is for the copy to report.
 	projects, _ := host.outermost(own)

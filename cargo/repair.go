@@ -1,6 +1,7 @@
 package cargo
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 
@@ -21,7 +22,9 @@ func (l *locker) repair(ctx context.Context) error {
 		}
 	}
 	canUse := func(a answer) bool { return !a.refused() || a.says(badManifest) && !a.says(badLockfile) }
-	if !l.chosen && l.options.Lockfile == nil && !l.eitherSide(canUse) {
+	// After a fetch that was left out, the project's own lockfile comes back as a given one.
+	isOwn := l.options.Lockfile == nil || bytes.Equal(l.options.Lockfile, readableBy(l.project.ownLockfile, l.older))
+	if !l.chosen && isOwn && !l.eitherSide(canUse) {
 		l.log.Add("neither side can use the lockfile, so it is made anew", true, false)
 		if err := l.root.Remove(l.lockfilePath()); err != nil {
 			return err

@@ -11,10 +11,7 @@ import (
 // tweak repairs what publishing and time do to a manifest, and what no cargo accepts.
 func (e editor) tweak(dir string) error {
 	name := path.Join(dir, manifestName)
-	manifest, err := readTable(e.files, name, e.manifestSize)
-	if errors.Is(err, errTooLarge) {
-		return rejectManifest("%s", err)
-	}
+	manifest, err := e.readTable(name)
 	if err != nil || e.has(path.Join(dir, ".cargo-checksum.json")) {
 		return nil //nolint:nilerr // cargo names what is wrong with a manifest better than we could
 	}

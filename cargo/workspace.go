@@ -1,10 +1,11 @@
 package cargo
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
-	"math"
 	"os"
 	"path"
 	"path/filepath"
@@ -21,9 +22,38 @@ type layout struct {
 	manifestSize int64
 }
 
+// Reader reads the manifests in folders of this machine. The zero value is ready to use.
+type Reader struct {
+	// ManifestSize defaults to DefaultManifestSize.
+	ManifestSize int64
+	// Cancel, once it is closed, makes the reading end early. The answer is then of no use.
+	Cancel <-chan struct{}
+}
+
+func (r Reader) layout(files fs.FS) layout {
+	return layout{cancellableFS{files, r.Cancel}, cmp.Or(r.ManifestSize, DefaultManifestSize)}
+}
+
+// cancellableFS stops the work between two files, since a workspace may have thousands that each take long to decode.
+type cancellableFS struct {
+	fs.FS
+	cancel <-chan struct{}
+}
+
+func (c cancellableFS) Open(name string) (fs.File, error) {
+	select {
+	case <-c.cancel:
+		return nil, context.Canceled
+	default:
+		return c.FS.Open(name)
+	}
+}
+
+func (c cancellableFS) Stat(name string) (fs.FileInfo, error) { return fs.Stat(c.FS, name) }
+
 // manifest is nil where there is none, or none that we can read: cargo is the judge of those.
 func (l layout) manifest(dir string) table {
-	manifest, err := readTable(l.files, path.Join(dir, manifestName), l.manifestSize)
+	manifest, err := l.readTable(path.Join(dir, manifestName))
 	if err != nil {
 		return nil
 	}
@@ -115,15 +145,34 @@ func (t *tiringFS) ReadDir(name string) ([]fs.DirEntry, error) {
 func (t *tiringFS) Stat(name string) (fs.FileInfo, error) { return fs.Stat(t.FS, name) }
 
 // WorkspaceOf returns the root of the workspace above an absolute folder that has it as a member, or else the folder.
+// It passes over a manifest that is larger than the default limit.
 func WorkspaceOf(folder string) string {
-	// The limit on a manifest is for Prepare to apply, which names it.
-	host := layout{os.DirFS("/"), math.MaxInt64}
-	dir := path.Join(".", filepath.ToSlash(folder))
+	root, _ := Reader{}.WorkspaceOf(folder)
+	return root
+}
+
+// WorkspaceOf is the function of that name, with a *Rejection for a file of the workspace that is over the limit.
+func (r Reader) WorkspaceOf(folder string) (string, error) {
+	host, dir := r.layout(os.DirFS("/")), path.Join(".", filepath.ToSlash(folder))
 	root := host.workspaceRoot(dir)
-	if !within(dir, root) || !slices.Contains(host.packages(root), dir) {
-		return folder
+	if !within(dir, root) {
+		return folder, nil
 	}
-	return filepath.Join("/", root)
+	read := lineage(dir)
+	var members []string
+	if host.manifest(root).table("workspace") != nil {
+		// The search ended there.
+		read, members = read[slices.Index(read, root):], host.packages(root)
+	}
+	for _, dir := range slices.Concat(read, members) {
+		if rejection, tooLarge := errors.AsType[*Rejection](host.refuseLarge(path.Join(dir, manifestName))); tooLarge {
+			return folder, rejectManifest("/%s", rejection.Detail)
+		}
+	}
+	if !slices.Contains(members, dir) {
+		return folder, nil
+	}
+	return filepath.Join("/", root), nil
 }
 
 // outermost lists the folders, from base down, that hold a manifest and lie in no other that does.

@@ -1,6 +1,6 @@
 package results
 
-// Adjustment is a change to how both sides built a subject, made because its start side failed without it.
+// Adjustment is a change to how both sides built a subject, made because it would not build without it.
 type Adjustment struct {
 	Kind AdjustmentKind `json:"kind"`
 	// Name is what was adjusted. Each kind says what that is.
@@ -34,4 +34,8 @@ const (
 	FeaturesApart AdjustmentKind = "features-apart"
 	// SkipTest names a test.
 	SkipTest AdjustmentKind = "skip-test"
+	// RewriteLockfile has no name. It says how the stored lockfile differs from the subject's own.
+	RewriteLockfile AdjustmentKind = "rewrite-lockfile"
+	// EndProcesses has no name. The processes were left by a build script or a macro, and cargo was waiting for them.
+	EndProcesses AdjustmentKind = "end-processes"
 )

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -45,6 +47,7 @@ func TestBadInputGetsOneClearLine(t *testing.T) {
 		"bisect ./app --among 1.79.0":        "at least two",
 		"reduce ./app --out app":             "not an empty folder",
 		"reduce ./app --out app/small":       "never written to",
+		"check ./app --accept /dev/zero":     "larger than the limit of 4MiB",
 		"explain absent.log":                 "check the log's path",
 		"toolchain link mine .":              "bin/rustc",
 	} {
@@ -91,4 +94,38 @@ func TestExplain(t *testing.T) {
 	w := newBareWorld(t)
 	w.write(map[string]string{"build.log": "copying error.h\nx.c:1:10: fatal error: zlib.h: No such file or directory\nmake: *** [all] Error 1\n"})
 	wantText(t, w.want(0, "explain", "build.log", "--json").stdout, "zlib.h", `"line":2`)
+}
+
+func TestABuildsTextStaysTextInEveryOutput(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	summary := filepath.Join(w.dir, "out", "summary.md")
+	w.setenv("GITHUB_STEP_SUMMARY", summary)
+	const text = `MARK \u{9b}31m \u{202e} \u{200b} \u{e0041} \u{ffff} \u{2028} ##[error]x \r\n::error::x\n  ::add-mask::x\r::warning::x`
+	w.write(map[string]string{
+		"out/.keep":    "",
+		"app/build.rs": onOldRust + `fn main() { if !on_old_rust() { eprintln!("error: {}", "` + text + `"); std::process::exit(1) } }`,
+	})
+	first := w.want(exitRegressed, comparing("run", "x", "--list", w.list(w.crate("app", fine)))...)
+	outputs := map[string]string{"run": first.stdout + first.stderr}
+	for _, command := range []string{"results x", "causes x", "log x app", "log x --grep x"} {
+		for _, form := range []string{command, command + " --json"} {
+			got := w.want(0, strings.Fields(form)...)
+			outputs[form] = got.stdout + got.stderr
+		}
+	}
+	for format := range strings.FieldsSeq("html crater markdown junit sarif csv stages") {
+		w.want(0, "report", "x", "--format", format, "--out", filepath.Join("out", format))
+	}
+	w.want(0, "publish", "x", "--to", filepath.Join("out", "published"))
+	maps.Copy(outputs, filesOf(t, filepath.Join(w.dir, "out")))
+	acts := regexp.MustCompile(`(?m)^\s*::[\w-]+::|##\[|[\r\x{9b}\x{202e}\x{200b}\x{e0041}\x{ffff}\x{2028}]`)
+	for name, output := range outputs {
+		if found := acts.FindString(output); found != "" && !strings.HasSuffix(name, ".zst") {
+			t.Errorf("%s holds %+q", name, found)
+		}
+	}
+	for _, name := range []string{"run", "log x app", "results x --json", "summary.md", "junit/junit.xml", "stages/stages.jsonl"} {
+		wantText(t, outputs[name], "MARK")
+	}
 }

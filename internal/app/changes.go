@@ -148,7 +148,7 @@ func (a *App) readFolder(ctx context.Context, source digest.Source) (*results.Re
 		return nil, err
 	}
 	dir := filepath.Join(scratch, "source")
-	base, err := a.pinner().CopyFolder(ctx, source.Folder, dir, tree.Options{})
+	base, err := a.pinner().CopyFolder(ctx, source.Folder, dir, tree.Options{}, 0)
 	if err != nil {
 		return nil, err
 	}

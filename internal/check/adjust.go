@@ -40,7 +40,7 @@ func (t *Trial) Compare(ctx context.Context) (result results.Result, err error) 
 	} else {
 		result, err = t.compareAdjusting(ctx)
 	}
-	result.Adjustments = t.recipe.Adjustments
+	result.Adjustments = t.adjustments()
 	if t.advice != "" && result.Verdict != results.Regressed {
 		result.Detail = strings.TrimPrefix(result.Detail+"; "+t.advice, "; ")
 	}
@@ -117,7 +117,7 @@ func (t *Trial) tryProposal(ctx context.Context, without comparison, p proposal)
 
 // adjust adds to the recipe, and gets the image that it then needs.
 func (t *Trial) adjust(ctx context.Context, adjustments []results.Adjustment) (err error) {
-	t.recipe.Adjustments = slices.Concat(t.recipe.Adjustments, adjustments)
+	t.recipe.Adjustments = slices.DeleteFunc(slices.Concat(t.recipe.Adjustments, adjustments), isObserved)
 	if slices.ContainsFunc(adjustments, changesLocking) {
 		t.locked, t.workspace = nil, nil
 	}
@@ -125,6 +125,29 @@ func (t *Trial) adjust(ctx context.Context, adjustments []results.Adjustment) (e
 		t.image, err = t.checker.WithPackages(ctx, t.checker.Image(), packages)
 	}
 	return err
+}
+
+// isObserved tells whether an adjustment comes about by itself, and so is no part of a recipe.
+func isObserved(a results.Adjustment) bool {
+	return a.Kind == results.RewriteLockfile || a.Kind == results.EndProcesses
+}
+
+// adjustments are those of the recipe, and those that locking and building have made by themselves.
+func (t *Trial) adjustments() []results.Adjustment {
+	all := slices.Clone(t.recipe.Adjustments)
+	if t.project == nil {
+		return all
+	}
+	if change, differs := t.project.LockfileChange(t.lockfile, all); differs {
+		all = append(all, change)
+	}
+	// A trial that only reviews has no builds of its own to go by.
+	endedEarlier := len(t.reports) == 0 && len(namesOf(t.job.Adjustments, results.EndProcesses)) > 0
+	if endedEarlier || t.reports[results.StartSide].EndedProcesses || t.reports[results.EndSide].EndedProcesses {
+		const detail = "ended the idle processes that a build script or a macro left with its output open, for which plain cargo would wait"
+		all = append(all, results.Adjustment{Kind: results.EndProcesses, Detail: detail})
+	}
+	return all
 }
 
 // changesLocking tells whether an adjustment changes what cargo makes of the manifests.

@@ -190,8 +190,9 @@ func (t *Trial) recordOf(result results.Result, retry bool) results.Record {
 	result = adviseNewerRelease(result, t.job.Subject.Name)
 	result.Subject, result.Revision, result.Downloads = t.job.Subject.String(), t.revision, t.job.Subject.Downloads
 	if len(result.Projects) == 0 {
-		result.Adjustments = t.recipe.Adjustments
+		result.Adjustments = t.adjustments()
 	}
+	result.SizeLimits = t.sizeLimitsMet(result)
 	result.Uncompared = t.withLeftOut(result.Uncompared)
 	// On a fleet the candidates are tried before the review.
 	if result.Verdict != results.Regressed {

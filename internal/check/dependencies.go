@@ -35,7 +35,7 @@ func (t *Trial) Move(ctx context.Context, purpose string, lockfile []byte, move 
 
 // LockCopy prepares and locks a changed copy of the subject's tree, for Rebuild.Source. It records no stage.
 func (t *Trial) LockCopy(ctx context.Context, dir string) (*cargo.Locked, error) {
-	project, err := t.prepare(dir, nil)
+	project, err := t.prepare(ctx, dir, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -26,8 +26,8 @@ const (
 var ErrSeveralProjects = errors.New("the subject has several projects; check it again, or name one as SUBJECT[manifest-path=DIR]")
 
 // findProjects looks at the fetched source, and notes the projects to build and those to leave out.
-func (t *Trial) findProjects() error {
-	main, nested, err := cargo.Projects(t.tree(), t.prepareOptions(nil))
+func (t *Trial) findProjects(ctx context.Context) error {
+	main, nested, err := cargo.Projects(t.tree(), t.prepareOptions(ctx, nil))
 	if err != nil {
 		return err
 	}

@@ -48,7 +48,7 @@ func (t *Trial) fetchSource(ctx context.Context, log func(string)) (err error) {
 func (t *Trial) takeFolder(ctx context.Context, options tree.Options) (err error) {
 	switch copied := t.job.Copy; {
 	case copied == nil:
-		t.base, err = t.checker.CopyFolder(ctx, t.job.Subject.Path, t.tree(), options)
+		t.base, err = t.checker.CopyFolder(ctx, t.job.Subject.Path, t.tree(), options, t.checker.setup.Tuning.ManifestSize)
 		return err
 	case copied.Problem != "":
 		return errors.New(copied.Problem)

@@ -104,7 +104,7 @@ func (t *Trial) Open(ctx context.Context) (err error) {
 		return err
 	}
 	return t.noteStage("prepare", func(log func(string)) (err error) {
-		t.project, err = t.prepare(t.tree(), log)
+		t.project, err = t.prepare(ctx, t.tree(), log)
 		if err != nil {
 			return err
 		}
@@ -121,18 +121,18 @@ func (t *Trial) openSource(ctx context.Context) error {
 		return err
 	}
 	t.stages[len(t.stages)-1].Message = t.revision
-	return t.findProjects()
+	return t.findProjects(ctx)
 }
 
 // prepare readies a throwaway tree with this subject's options.
-func (t *Trial) prepare(dir string, log func(string)) (*cargo.Project, error) {
-	return cargo.Prepare(dir, t.prepareOptions(log))
+func (t *Trial) prepare(ctx context.Context, dir string, log func(string)) (*cargo.Project, error) {
+	return cargo.Prepare(dir, t.prepareOptions(ctx, log))
 }
 
-func (t *Trial) prepareOptions(log func(string)) cargo.PrepareOptions {
+func (t *Trial) prepareOptions(ctx context.Context, log func(string)) cargo.PrepareOptions {
 	options := t.recipe.Options
 	return cargo.PrepareOptions{
-		Base: t.base, ManifestPath: options.ManifestPath, ManifestSize: t.checker.setup.Tuning.ManifestSize, Log: log,
+		Base: t.base, ManifestPath: options.ManifestPath, ManifestSize: t.checker.setup.Tuning.ManifestSize, Log: log, Cancel: ctx.Done(),
 		Features: options.Features, AllFeatures: options.AllFeatures, NoDefaultFeatures: options.NoDefaultFeatures,
 	}
 }

@@ -19,7 +19,7 @@ import (
 // CopyFolder copies a folder into dst, and returns the folder's place in the copy. The folder, or the workspace that
 // it is a member of, is copied whole. Of a git repository around that, it takes what git does not ignore: all path
 // dependencies, and as many other files as a small share of the limits allows. Each repository gets a stub of its .git.
-func (p *Pinner) CopyFolder(ctx context.Context, folder, dst string, options tree.Options) (base string, err error) {
+func (p *Pinner) CopyFolder(ctx context.Context, folder, dst string, options tree.Options, manifestSize int64) (base string, err error) {
 	folder, err = filepath.EvalSymlinks(folder)
 	if err != nil {
 		return "", fmt.Errorf("the folder cannot be read: %w", err)
@@ -28,7 +28,11 @@ func (p *Pinner) CopyFolder(ctx context.Context, folder, dst string, options tre
 		options.Log = func(string) {}
 	}
 	options.Exclude = p.ownFolders()
-	root := cargo.WorkspaceOf(folder)
+	manifests := cargo.Reader{ManifestSize: manifestSize, Cancel: ctx.Done()}
+	root, err := manifests.WorkspaceOf(folder)
+	if err != nil {
+		return "", err
+	}
 	if root != folder {
 		options.Log("the folder is built within the workspace at " + root)
 	}
@@ -38,7 +42,7 @@ func (p *Pinner) CopyFolder(ctx context.Context, folder, dst string, options tre
 	if inRepository && outer.Top != root {
 		top = outer.Top
 		options.Log("the folder is built within the git repository at " + top)
-		options.Select = selectAround(ctx, outer, root, options).includes
+		options.Select = selectAround(ctx, outer, root, manifests, options).includes
 	}
 	if err := tree.CopyFolder(ctx, top, dst, options); err != nil {
 		return "", err
@@ -91,10 +95,10 @@ type selection struct {
 	others map[string]bool
 }
 
-func selectAround(ctx context.Context, repository worktree.Worktree, root string, options tree.Options) *selection {
+func selectAround(ctx context.Context, repository worktree.Worktree, root string, manifests cargo.Reader, options tree.Options) *selection {
 	s := &selection{top: repository.Top, git: repository.Files(ctx), others: map[string]bool{}}
 	s.own, _ = relative(s.top, root)
-	needed, rivals := cargo.Surroundings(root)
+	needed, rivals := manifests.Surroundings(root)
 	for _, name := range needed {
 		if name, inside := relative(s.top, name); inside {
 			s.needed = append(s.needed, name)

@@ -22,7 +22,7 @@ func dependingOn(folder string) string {
 func copyOf(t *testing.T, folder string, options tree.Options) (dst, base string) {
 	t.Helper()
 	dst = t.TempDir()
-	base, err := new(Pinner).CopyFolder(t.Context(), folder, dst, options)
+	base, err := new(Pinner).CopyFolder(t.Context(), folder, dst, options, 0)
 	if err != nil {
 		t.Fatal(err)
 	}

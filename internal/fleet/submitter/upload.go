@@ -164,7 +164,7 @@ func (s *submitter) itemOf(ctx context.Context, entry results.Entry) (item wire.
 	limits := tree.Options{MaxBytes: s.Tuning.SourceBytes, MaxFiles: s.Tuning.SourceFiles}
 	var copyErr error
 	item.Folder.Digest, err = wire.KeepTree(wire.FoldersDir(s.link.Dirs), func(dir string) error {
-		item.Folder.Base, copyErr = s.Pinner.CopyFolder(ctx, job.Subject.Path, dir, limits)
+		item.Folder.Base, copyErr = s.Pinner.CopyFolder(ctx, job.Subject.Path, dir, limits, s.Tuning.ManifestSize)
 		return copyErr
 	})
 	if copyErr != nil && !fault.IsTransient(copyErr) && ctx.Err() == nil {
