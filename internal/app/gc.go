@@ -32,6 +32,11 @@ func (a *App) GC(ctx context.Context, limit int64, dryRun bool) ([]diskbudget.Us
 		usage, err = budget.Shrink(limit)
 		err = errors.Join(leftoversErr, err)
 	}
+	roots := []string{a.Dirs.Data, a.Dirs.Cache}
+	if full := slices.IndexFunc(roots, disk.IsFull); full >= 0 && !dryRun {
+		a.Notice("the disk that holds " + roots[full] + " is still full; remove other files from it, " +
+			"or `cratequake delete` experiments, after which their toolchains can be freed too")
+	}
 	kept := a.pinnedSize()
 	return append(usage,
 		diskbudget.Usage{Kind: "toolchains and patches", Bytes: kept, Freed: max(pinned-kept, 0)},
@@ -47,10 +52,6 @@ func (a *App) freeFullDisk(ctx context.Context, budget *diskbudget.Budget) ([]di
 	usage, err := budget.Shrink(0)
 	for i := range min(len(first), len(usage)) {
 		usage[i].Freed += first[i].Freed
-	}
-	if disk.IsFull(a.Dirs.Cache) {
-		a.Notice("the disk that holds " + a.Dirs.Cache + " is still full; remove other files from it, " +
-			"or `cratequake delete` experiments, after which their toolchains can be freed too")
 	}
 	return usage, errors.Join(leftoversErr, err)
 }
