@@ -142,13 +142,17 @@ func TestDenseAndHugeFilesAreRefusedUndecoded(t *testing.T) {
 		}
 		files[large] += strings.Repeat("[[x]]\n", 500_000)
 		testenv.WriteFiles(t, dir, files)
-		for _, limit := range []string{"131072 keys", "MiB"} {
+		bytes := "8MiB"
+		if large == lockfileName {
+			bytes = "64MiB"
+		}
+		for _, limit := range []string{"131072 keys", bytes} {
 			var before, after runtime.MemStats
 			runtime.ReadMemStats(&before)
 			_, workspaceErr := Reader{}.WorkspaceOf(filepath.Join(dir, "a"))
 			_, err := Prepare(dir, PrepareOptions{Base: "a"})
 			runtime.ReadMemStats(&after)
-			if !errors.As(err, new(*Rejection)) || !strings.Contains(err.Error(), large+" is over the limit") || !strings.Contains(err.Error(), limit) {
+			if !errors.As(err, new(*Rejection)) || !strings.Contains(err.Error(), large+" is over the limit of "+limit) {
 				t.Errorf("%s: got %v", large, err)
 			}
 			if (workspaceErr != nil) != strings.HasSuffix(large, manifestName) {

@@ -69,7 +69,7 @@ func (r *listReader) isRowDespiteHash(t table, l line) bool {
 		r.warn(l.number, "took %s for a comment, because it starts with # and names no subject", quote(l.text))
 		return false
 	}
-	r.warnOnce(l.number, "took a line that starts with # for a row, here and below, because it names a subject; remove a row to leave it out")
+	r.warnOnce(l.number, "took a line that starts with # for a row, here and below, as it names a subject; remove a row to leave it out")
 	return true
 }
 
@@ -121,7 +121,8 @@ func (t table) first(cells []string, columns []int) (value string, column int) {
 		}
 		value := cleanEntry(cells[column])
 		// A branch may be called #12-fix.
-		if whole := trimBlank(cells[column]); value == "" && slices.Contains(t.refs, column) && isWord(strings.TrimPrefix(whole, "#"), "-_./") {
+		whole := trimBlank(cells[column])
+		if value == "" && slices.Contains(t.refs, column) && isWord(strings.TrimPrefix(whole, "#"), "-_./") {
 			value = whole
 		}
 		if !slices.Contains(placeholders, strings.ToLower(value)) {
@@ -174,6 +175,8 @@ func (r *listReader) subjectOfRow(t table, line int, cells []string) (Subject, e
 	case err != nil:
 	case s.Kind == Crate && s.Version == "" && t.is(column, repositoryColumns):
 		r.warnOnce(line, `took a name without an owner for a registry crate, here and below; write owner/repo, or add a column "owner"`)
+	case s.Kind == Crate && owner != "" && version != "" && t.is(column, nameColumns):
+		r.warnOnce(line, `took a name with a version for a registry crate, here and below; call the columns "repo" and "tag" for repositories`)
 	case s.Kind != Crate && version != "" && s.Ref == "":
 		r.warnOnce(line, `ignored the version of what is no crate, here and below; a repository's tag goes in a column "tag"`)
 	case s.Kind != Repository && ref != "":

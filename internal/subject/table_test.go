@@ -16,7 +16,7 @@ func TestEachRowGivesItsOwnSubject(t *testing.T) {
 		{"Name\tOrganization\tTag\na\to\tv1\ntime@0.3.34\to\n", "o/a#v1 time@0.3.34", "for a repository on GitHub"},
 		{"org,user,repo_name\no,,a\n,u,b\n", "o/a u/b", ""},
 		{"name,full_name,owner.login\na,o/a,o\n", "o/a", "subjects come from"},
-		{"name,version,owner\ntime,0.3.34,jhpratt\n", "time@0.3.34", ""},
+		{"name,version,owner\ntime,0.3.34,jhpratt\n", "time@0.3.34", "a name with a version"},
 		{"owner,crate\ndtolnay,serde\n", "serde", ""},
 		{"package,crate version\ntime,0.3.34\n", "time@0.3.34", ""},
 		{"team,repo\nrust-lang,regex\n", "regex", "a name without an owner"},

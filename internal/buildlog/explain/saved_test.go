@@ -52,7 +52,8 @@ func TestLogsAsPeopleKeepThem(t *testing.T) {
 		"gzip": packed(log, asGzip), "UTF-16 in gzip": packed(utf16, asGzip), "zstd": string(compress.Pack([]byte(log))),
 		"stray bytes": "\x00\x01caf\xe9 " + log,
 	} {
-		if finding, found, err := Saved(t.Context(), strings.NewReader(file)); !found || finding.Line != 2 || !strings.Contains(finding.Title, "zlib.h") {
+		finding, found, err := Saved(t.Context(), strings.NewReader(file))
+		if !found || finding.Line != 2 || !strings.Contains(finding.Title, "zlib.h") {
 			t.Errorf("%s: got %+v, %v", name, finding, err)
 		}
 	}

@@ -57,7 +57,8 @@ func FuzzMeasureCoversTheDecoder(f *testing.F) {
 		for _, key := range meta.Keys() {
 			kept = extent{max(kept.depth, len(key)), kept.bytes + len(strings.Join(key, "."))}
 		}
-		if found, entries := measure(text, DefaultEntries); entries < len(meta.Keys()) || found.depth < kept.depth || found.bytes < kept.bytes {
+		found, entries := measure(text, DefaultEntries)
+		if entries < len(meta.Keys()) || found.depth < kept.depth || found.bytes < kept.bytes {
 			t.Errorf("measured %+v, and the decoder kept %+v", found, kept)
 		}
 	})
