@@ -97,6 +97,7 @@ func fleetPath(t *testing.T) path {
 		must(t, err)
 		submission := submitter.Submission{
 			Store: user.store, Experiment: opened.Experiment, Pinner: host.Pinner, Earlier: opened.Earlier, Budget: options.Budget,
+			Tuning: options.Tuning,
 		}
 		submission.Survey, err = opened.Survey(t.Context(), len(subjects))
 		must(t, err)

@@ -129,6 +129,9 @@ func (c *coordinator) startRun(ctx context.Context, s wire.SubmitRequest) error 
 			return err
 		}
 	}
+	if err := c.store.Reopen(ctx, r.name(), s.Spec.Tuning.SizeLimits()); err != nil {
+		return err
+	}
 	if err := c.activate(ctx, r, tasksOf(list)); err != nil {
 		return err
 	}
