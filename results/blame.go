@@ -142,7 +142,7 @@ func faultCauses(faults []fault, verdict Verdict, warnings forewarnings) []Cause
 }
 
 func errorCause(m Message, dependency bool, verdict Verdict, warnings forewarnings) Cause {
-	m.WasWarning = warnings.byPlace.foretold(m)
+	m.WasWarning = warnings.foretold(m)
 	about, lint := warnings.about(m)
 	cause := messageCause(m, dependency, verdict)
 	// A macro is not to blame for a call that was passed to it.

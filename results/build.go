@@ -14,7 +14,9 @@ type Build struct {
 	// Doubled means that the first try hit a limit, and this is the second.
 	Doubled bool `json:"doubled,omitempty"`
 	// WarningsCut means that there were more warnings than are kept, so the absence of one says nothing.
-	WarningsCut bool         `json:"warnings_cut,omitempty"`
+	WarningsCut bool `json:"warnings_cut,omitempty"`
+	// LintsCapped means that an adjustment made warnings of denied lints, so a warning may stand for an error.
+	LintsCapped bool         `json:"lints_capped,omitempty"`
 	Built       []Unit       `json:"built,omitempty"`
 	Diagnostics []Diagnostic `json:"diagnostics,omitempty"`
 	Failures    []Failure    `json:"failures,omitempty"`

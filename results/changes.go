@@ -231,7 +231,12 @@ func changeOf(root *node, set []*node) Change {
 		change.Causes, change.Reduction = append(change.Causes, part.ID), cmp.Or(change.Reduction, part.Reduction)
 	}
 	const mostEvidence = 2
-	for _, kind := range root.joinedBy[:min(len(root.joinedBy), mostEvidence)] {
+	// Some clues only say more precisely that the errors are the same.
+	implied := func(kind clueKind) bool {
+		return (kind == sameCode || kind == sameDependency) && slices.Contains(root.joinedBy, sameWording)
+	}
+	kinds := slices.DeleteFunc(slices.Clone(root.joinedBy), implied)
+	for _, kind := range kinds[:min(len(kinds), mostEvidence)] {
 		change.Evidence = append(change.Evidence, clueTexts[kind])
 	}
 	change.Title, change.Bisection = titleOf(lead, set), root.bisection

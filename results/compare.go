@@ -215,11 +215,14 @@ func testLabels(tests []TestRun) []string {
 	return slices.Compact(labels)
 }
 
-// reachedUnits lists the members' units that either side built or found an error in, in no order.
-func reachedUnits(start, end *survey) []Unit {
+// memberUnits lists the members' units that either side was asked for, built or found an error in, in no order.
+func memberUnits(start, end *survey) []Unit {
 	units := map[Unit]bool{}
 	for _, side := range []*survey{start, end} {
 		maps.Copy(units, side.built)
+		for _, unit := range side.Declared {
+			units[unit] = true
+		}
 		for target := range side.errors {
 			if len(start.variants[target])+len(end.variants[target]) == 0 {
 				units[Unit{Target: target}] = true
@@ -231,7 +234,7 @@ func reachedUnits(start, end *survey) []Unit {
 
 func targetOutcomes(start, end *survey) []TargetOutcome {
 	var outcomes []TargetOutcome
-	for _, unit := range reachedUnits(start, end) {
+	for _, unit := range memberUnits(start, end) {
 		outcomes = append(outcomes, TargetOutcome{unit.Package, unit.Label(), start.outcomeOf(unit), end.outcomeOf(unit)})
 	}
 	slices.SortFunc(outcomes, func(a, b TargetOutcome) int {

@@ -74,7 +74,7 @@ func (r *Result) diff(start, end *survey) {
 	}
 	r.Removed = append(r.Removed, missedBy(end, start, before)...)
 	r.Added = append(r.Added, missedBy(start, end, after)...)
-	warnings := start.warningsByPlace()
+	warnings := forewarningsOf(start, end)
 	for i, m := range r.Added {
 		r.Added[i].WasWarning = warnings.foretold(m)
 	}
@@ -145,33 +145,44 @@ func distinctErrors(sorted []Message) []Message {
 	return slices.CompactFunc(slices.Clone(sorted), sameError)
 }
 
-type warningIndex map[place][]Message
+type messageIndex map[place][]Message
 
-func (s *survey) warningsByPlace() warningIndex {
-	index := warningIndex{}
+func (s *survey) messagesByPlace() messageIndex {
+	index := messageIndex{}
 	for _, d := range s.Diagnostics {
-		if d.Message.Level == Warning {
-			index[d.Message.place()] = append(index[d.Message.place()], d.Message)
-		}
+		index[d.Message.place()] = append(index[d.Message.place()], d.Message)
 	}
 	return index
 }
 
-// foretold tells whether a warning announced the error.
-func (w warningIndex) foretold(m Message) bool {
-	_, found := w.foretelling(m)
-	return found
+// foretold tells whether the error is known to have been a warning.
+func (w forewarnings) foretold(m Message) bool {
+	_, found := w.byPlace.foretelling(m)
+	return found && !w.capped
 }
 
 // foretelling finds the warning that announced an error. An unrelated warning on the same line does not count.
-func (w warningIndex) foretelling(m Message) (Message, bool) {
+func (index messageIndex) foretelling(m Message) (Message, bool) {
 	if m.Level != Error || m.File == "" {
 		return Message{}, false
 	}
-	for _, warning := range w[m.place()] {
-		if (warning.Code == m.Code && m.Code != "") || warning.Message == m.Message || strings.Contains(warning.Rendered, "hard error") {
-			return warning, true
+	here := index[m.place()]
+	wasError := slices.ContainsFunc(here, func(old Message) bool { return old.Level != Warning })
+	for _, old := range here {
+		same := (old.Code == m.Code && m.Code != "") || old.Message == m.Message
+		if old.Level == Warning && (same || !wasError && announcesError(old)) {
+			return old, true
 		}
 	}
 	return Message{}, false
+}
+
+// announcesError leaves out the warnings about a later edition, since a new compiler does not change a crate's edition.
+func announcesError(warning Message) bool {
+	for line := range strings.Lines(warning.Rendered) {
+		if strings.Contains(line, "hard error") && !strings.Contains(line, "current edition") {
+			return true
+		}
+	}
+	return false
 }

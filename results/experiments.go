@@ -53,6 +53,8 @@ type Toolchain struct {
 	// Name is as typed. Pinned names the same compiler, with the same suffixes, at a later time.
 	Name   string `json:"name"`
 	Pinned string `json:"pinned,omitempty"`
+	// Folder is the absolute path of a toolchain that was given as a folder. Pinned then names the release in it, if it holds one.
+	Folder string `json:"folder,omitempty"`
 	// Version is what `rustc -V` prints.
 	Version string `json:"version,omitempty"`
 	// Verbose is what `rustc -vV` prints.

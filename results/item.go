@@ -98,7 +98,9 @@ const collisionLint = "unstable_name_collisions"
 
 // forewarnings are the good side's warnings, as evidence about the bad side's errors. The zero value has none.
 type forewarnings struct {
-	byPlace warningIndex
+	byPlace messageIndex
+	// capped is the good side's LintsCapped.
+	capped bool
 	// collisions are the warnings of collisionLint that the bad side no longer gives, since their items are stable there.
 	collisions []Message
 	// notices are those of cargo about the future, which are all that shows of a dependency's warnings.
@@ -108,9 +110,11 @@ type forewarnings struct {
 }
 
 func forewarningsOf(good, bad *survey) forewarnings {
-	w, remaining := forewarnings{byPlace: good.warningsByPlace()}, bad.warningsByPlace()
+	w, remaining := forewarnings{byPlace: good.messagesByPlace(), capped: good.LintsCapped}, bad.messagesByPlace()
 	for _, d := range good.Diagnostics {
-		same := func(m Message) bool { return m.Code == collisionLint && m.Column == d.Message.Column }
+		same := func(m Message) bool {
+			return m.Level == Warning && m.Code == collisionLint && m.Column == d.Message.Column
+		}
 		if d.Message.Code == collisionLint && !slices.ContainsFunc(remaining[d.Message.place()], same) {
 			w.collisions = append(w.collisions, d.Message)
 		} else if d.Message.Code == FutureIncompatible {

@@ -84,7 +84,7 @@ type Result struct {
 	Added    []Message `json:"added"`
 	Removed  []Message `json:"removed"`
 	Reworded []Message `json:"reworded"`
-	// Targets are the workspace members' targets that either side reached.
+	// Targets are the workspace members' targets, also those that fail on both sides or that neither side reached.
 	Targets []TargetOutcome `json:"targets,omitempty"`
 	Tests   *TestChanges    `json:"tests,omitempty"`
 	Cause   *Cause          `json:"cause,omitempty"`

@@ -42,7 +42,7 @@ func leftOut(build, other *survey) []Uncompared {
 // lost are the units that one side built and the other failed to.
 func unbuilt(start, end *survey, lost []Unit) []Uncompared {
 	units := map[Unit]bool{}
-	for _, unit := range slices.Concat(start.Declared, end.Declared, reachedUnits(start, end)) {
+	for _, unit := range memberUnits(start, end) {
 		units[unit] = true
 	}
 	compared := map[Unit]bool{}

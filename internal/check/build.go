@@ -133,6 +133,7 @@ func (t *Trial) Build(ctx context.Context, side string, how Rebuild) (cargo.Repo
 			report.Build.Limit = ""
 		}
 	}
+	report.Build.LintsCapped = t.has(results.CapLints)
 	if how.Purpose != "" {
 		report.Stages = abridged(report.Stages)
 	}
