@@ -93,7 +93,7 @@ func (c fleetCase) wantLocal(name string, got outcome) map[string]results.Result
 	if diff := cmp.Diff(c.causes("local"), c.causes(name)); diff != "" {
 		c.t.Errorf("the causes differ (-local +got):\n%s", diff)
 	}
-	wantText(c.t, c.want(0, "log", name, printed["user"].Subject).stdout, "mismatched types", "confirm", "remedy")
+	wantText(c.t, c.want(0, "log", name, printed["user"].Subject).stdout, "mismatched types", "confirm", "== end cure (")
 	return printed
 }
 

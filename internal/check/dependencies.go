@@ -30,8 +30,16 @@ func (t *Trial) fetchDependencies(ctx context.Context) (*cargo.Locked, error) {
 
 // Move puts one package of a lockfile at another version, and fetches the result. The trial's own lockfile stays.
 func (t *Trial) Move(ctx context.Context, purpose string, lockfile []byte, move cargo.Move) (*cargo.Locked, error) {
-	return t.lock(ctx, purpose+" fetch", t.project, lockfile, &move)
+	locked, err := t.lock(ctx, purpose+" fetch", t.project, lockfile, &move)
+	if purpose == CurePurpose(move) {
+		// Only the end side builds a cure, so the start side's log leaves it out.
+		t.stages[len(t.stages)-1].Side = results.EndSide
+	}
+	return locked, err
 }
+
+// CurePurpose names the stages that try a move as a cure, such as "cure (time 0.3.35)".
+func CurePurpose(move cargo.Move) string { return "cure (" + move.Package.Name + " " + move.To + ")" }
 
 // LockCopy prepares and locks a changed copy of the subject's tree, for Rebuild.Source. It records no stage.
 func (t *Trial) LockCopy(ctx context.Context, dir string) (*cargo.Locked, error) {

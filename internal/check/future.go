@@ -54,11 +54,11 @@ func (t *Trial) cureNotice(ctx context.Context, notice results.Notice) (remedy, 
 	}
 	index, outcome, err := LowestRelease(len(newer), func(i int) (ReleaseOutcome, error) {
 		move := cargo.Move{Package: namesakes[at], To: newer[i]}
-		locked, err := t.tryMove(ctx, "remedy", move)
+		locked, err := t.tryMove(ctx, CurePurpose(move), move)
 		if locked == nil {
 			return FailsOtherwise, err
 		}
-		report, err := t.Build(ctx, results.EndSide, Rebuild{Purpose: "remedy", Locked: locked, skipTests: true})
+		report, err := t.Build(ctx, results.EndSide, Rebuild{Purpose: CurePurpose(move), Locked: locked, skipTests: true})
 		// A build that fails gives no notice, which is no cure.
 		if !report.Build.Compiled && t.reports[results.EndSide].Build.Compiled {
 			return FailsOtherwise, err

@@ -3,8 +3,10 @@ package check
 import (
 	"cmp"
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"cratequake/cargo"
@@ -154,7 +156,12 @@ func (t *Trial) addStage(name string, started time.Time, output []results.Line, 
 	stage := results.Stage{Name: name, Started: started, Ended: time.Now(), Complete: true, Output: output}
 	if err != nil {
 		_, retry := unanswered(err)
-		stage.Complete, stage.Failed, stage.Message = !retry, true, redact.Line(redact.Secrets(err.Error()))
+		message := err.Error()
+		if len(output) > 0 && errors.As(err, new(*cargo.Rejection)) {
+			// The output has cargo's refusal in full, with its lines.
+			message, _, _ = strings.Cut(message, "\n")
+		}
+		stage.Complete, stage.Failed, stage.Message = !retry, true, redact.Line(redact.Secrets(message))
 	}
 	t.stages = append(t.stages, stage)
 }

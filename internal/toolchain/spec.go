@@ -70,6 +70,20 @@ func (s Spec) Base() string {
 // Suffixes is what follows the base, from its first "+", as typed.
 func (s Spec) Suffixes() string { return s.Text[len(splitSuffixes(s.Text)[0]):] }
 
+// AbsoluteSuffixes is Suffixes with the absolute path of each patch that is a folder, so that it holds in any working folder.
+func (s Spec) AbsoluteSuffixes() string {
+	parts := splitSuffixes(s.Text)
+	parts[0] = ""
+	for _, patch := range s.Patches {
+		prefix := "patch=" + patch.Name + "="
+		at := slices.IndexFunc(parts, func(part string) bool { return strings.HasPrefix(part, prefix) })
+		if at >= 0 && patch.Path != "" {
+			parts[at] = prefix + patch.Path
+		}
+	}
+	return strings.Join(parts, "+")
+}
+
 func parse(text string) (Spec, error) {
 	spec := Spec{Text: text}
 	if !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl) {

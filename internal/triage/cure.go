@@ -124,13 +124,13 @@ func (s *cureSearch) update(ctx context.Context, cause results.Cause) (command, 
 }
 
 func (s *cureSearch) try(ctx context.Context, cause results.Cause, move cargo.Move) (attempt, check.ReleaseOutcome, error) {
-	locked, err := s.trial.Move(ctx, "remedy", s.lockfile, move)
+	locked, err := s.trial.Move(ctx, check.CurePurpose(move), s.lockfile, move)
 	if errors.As(err, new(*cargo.Rejection)) && !fault.IsTransient(err) {
 		return attempt{pin: pinIn(err.Error(), cause.Package)}, check.FailsOtherwise, nil
 	} else if err != nil {
 		return attempt{}, check.FailsOtherwise, err
 	}
-	end, err := s.trial.Build(ctx, results.EndSide, check.Rebuild{Purpose: "remedy", Locked: locked})
+	end, err := s.trial.Build(ctx, results.EndSide, check.Rebuild{Purpose: check.CurePurpose(move), Locked: locked})
 	result, outcome := check.Judge(s.start, end), check.OutcomeOf(end.Build, move, cause.Code)
 	// A subject that start cannot build either is Failing once its dependency no longer regresses.
 	if outcome == check.Builds && !result.Verdict.Compared() && result.Verdict != results.Failing {

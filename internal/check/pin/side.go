@@ -34,7 +34,7 @@ type Pinner struct {
 // Side is a pinned toolchain with pinned copies of its patches. Experiments store it as JSON.
 type Side struct {
 	Toolchain toolchain.Resolved `json:"toolchain"`
-	// Suffixes are as typed.
+	// Suffixes are as typed, but for the absolute paths of patches.
 	Suffixes string      `json:"suffixes,omitempty"`
 	Patches  []PatchCopy `json:"patches,omitempty"`
 }
@@ -50,7 +50,11 @@ type PatchCopy struct {
 // Describe names the side for reports.
 func (s Side) Describe() results.Toolchain {
 	t := s.Toolchain
-	return results.Toolchain{Name: t.Name, Pinned: t.Pinned + s.Suffixes, Version: t.Version, Verbose: t.Verbose}
+	described := results.Toolchain{Name: t.Name, Pinned: t.Pinned + s.Suffixes, Version: t.Version, Verbose: t.Verbose}
+	if spec, err := toolchain.Parse(t.Name); err == nil && spec.Folder != "" {
+		described.Folder = t.Source
+	}
+	return described
 }
 
 // NeedsOf lists the components that a mode uses.
@@ -80,7 +84,7 @@ func (p *Pinner) PinSide(ctx context.Context, spec toolchain.Spec, mode cargo.Mo
 	}
 	// A side is stored and shown, and a patch's URL may hold a password. The copies below take the patches' place.
 	pinned.Name, pinned.Patches = redact.Secrets(pinned.Name), nil
-	side := Side{Toolchain: pinned, Suffixes: redact.Secrets(spec.Suffixes())}
+	side := Side{Toolchain: pinned, Suffixes: redact.Secrets(spec.AbsoluteSuffixes())}
 	for _, patch := range spec.Patches {
 		copied, err := p.pinPatch(ctx, patch)
 		if err != nil {
