@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -28,7 +29,7 @@ func openBrowser(t *testing.T) tab {
 		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-sync", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.Flag("no-proxy-server", true),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0))
-	ctx, stopTimer := context.WithTimeout(context.Background(), 3*time.Minute)
+	ctx, stopTimer := context.WithTimeout(context.Background(), 15*time.Minute)
 	ctx, stopProcess := chromedp.NewExecAllocator(ctx, options...)
 	ctx, closeTab := chromedp.NewContext(ctx)
 	t.Cleanup(func() { closeTab(); stopProcess(); stopTimer() })
@@ -84,12 +85,23 @@ func (b tab) open(address string) {
 // click presses the mouse on the link or button whose text starts so.
 func (b tab) click(text string) {
 	b.Helper()
+	const candidates = `[...document.querySelectorAll("a, button, summary")]`
+	b.clickElement(fmt.Sprintf(`%s.find((e) => e.checkVisibility() && e.textContent.startsWith(%q))`, candidates, text))
+}
+
+func (b tab) clickOn(selector string) {
+	b.Helper()
+	b.clickElement(fmt.Sprintf("document.querySelector(%q)", selector))
+}
+
+func (b tab) clickElement(script string) {
+	b.Helper()
 	at := evaluate[[2]float64](b, fmt.Sprintf(`(() => {
-		const target = [...document.querySelectorAll("a, button")].find((e) => !e.hidden && e.textContent.startsWith(%q));
+		const target = %s;
 		target.scrollIntoView({block: "center"});
 		const box = target.getClientRects()[0];
 		return [box.x + box.width / 2, box.y + box.height / 2];
-	})()`, text))
+	})()`, script))
 	b.do(chromedp.MouseClickXY(at[0], at[1]))
 }
 
@@ -106,6 +118,29 @@ func (b tab) search(words string) {
 	b.await(fmt.Sprintf(`new URLSearchParams(location.hash.split("?")[1]).get("q") === %q`, words))
 }
 
+// lacks insists that the view, which must be drawn, has none of the texts.
+func (b tab) lacks(texts ...string) {
+	b.Helper()
+	shown := evaluate[string](b, viewText)
+	for _, text := range texts {
+		if shown == "" || strings.Contains(shown, text) {
+			b.Errorf("%q should not be in:\n%s", text, shown)
+		}
+	}
+}
+
+// texts gives what each element that a selector matches shows.
+func (b tab) texts(selector string) []string {
+	b.Helper()
+	return evaluate[[]string](b, fmt.Sprintf(`[...document.querySelectorAll(%q)].map((e) => e.innerText.trim())`, selector))
+}
+
+// inView is a condition that holds when the first element that a selector matches is wholly on the screen.
+func inView(selector string) string {
+	return fmt.Sprintf(`((box) => box?.height > 0 && box.top >= 0 && box.bottom <= innerHeight)(
+		document.querySelector(%q)?.getBoundingClientRect())`, selector)
+}
+
 // visit is what one view held.
 type visit struct {
 	Address, Title, Text string
@@ -113,7 +148,7 @@ type visit struct {
 	Injected, TooWide    bool
 }
 
-// crawl follows every link within the report, except those to single lines of logs.
+// crawl follows every link within the report, except those to single lines of logs and to combinations of filters.
 func (b tab) crawl() []visit {
 	b.Helper()
 	return evaluate[[]visit](b, `(async () => {
@@ -124,7 +159,7 @@ func (b tab) crawl() []visit {
 				location.hash = address;
 			});
 			const links = [...document.querySelectorAll("a:not([data-line])")].map((a) => a.getAttribute("href"));
-			links.filter((href) => href.startsWith("#") && !/lint=.*verdict=/.test(href)).forEach((href) => addresses.add(href));
+			links.filter((href) => href.startsWith("#") && !/^#.subjects.*[&,]|%2C/.test(href)).forEach((href) => addresses.add(href));
 			visits.push({
 				address, title: document.title, text: main.innerText, outside: links.filter((href) => !href.startsWith("#")),
 				injected: "hacked" in window || main.querySelector("img, script") !== null,

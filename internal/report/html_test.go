@@ -45,6 +45,20 @@ func TestHTML(t *testing.T) {
 		"large run":              browseALargeRun,
 		"imported run":           browseAnImportedRun,
 		"rewritten report":       loseAFile,
+		"lints":                  readALint,
+		"shared failures":        readWhatFailsOnBothSides,
+		"not compared":           listWhatWasNotCompared,
+		"cures":                  readCures,
+		"rollup":                 readARollup,
+		"slowdowns":              readASlowdown,
+		"sample and baseline":    readTheLimits,
+		"search for causes":      searchForCauses,
+		"errors in a log":        stepThroughErrors,
+		"the way back":           goBack,
+		"missing files":          loseSingleFiles,
+		"hanging files":          waitForFiles,
+		"phone":                  readOnAPhone,
+		"contrast":               measureContrast,
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := tab{t, browser.ctx}
@@ -56,9 +70,9 @@ func TestHTML(t *testing.T) {
 
 func clickToALog(b tab, address string) {
 	b.open(address)
-	b.expect("3 subjects regressed so far", "7 of 12 subjects compared", "This report is partial", "out of memory (1)",
+	b.expect("3 subjects regressed so far", "7 of 12 subjects compared", "not finished", "out of memory (1)",
 		"try#abc", "+patch=x=https://example.com/x.git=a/b", "rustc 1.79.0", remedy, "dead_code")
-	b.click("time 0.3.34")
+	b.click("time 0.3.34: E0282")
 	b.expect("Affected subjects", timeError[:len(timeError)-1], "Confirmed from a clean state", remedy,
 		"cratequake check 'octo/app#"+commit+"'", "Regression from 1.79.0 to try#abc")
 	b.click("Copy as Markdown")
@@ -78,11 +92,15 @@ func clickToALog(b tab, address string) {
 func readTheGaps(b tab) {
 	address := mixedRun(b.T).fileURL()
 	b.open(address)
-	b.expect("5 in full, 2 in part", "time 0.3.34 does not build on start", "raise", "member gui", "lints are capped at warn")
+	b.expect("Parts of 2 subjects were left out", "time 0.3.34 does not build on start", "raise --memory")
+	b.click("adjusted")
+	b.expect("2 subjects\n", "Adjusted: lints are capped at warn")
 	b.open(address + "#/subject/" + url.PathEscape("octo/app#main"))
-	b.expect("Not compared", "builds on neither side: no display", "Adjusted on both sides", "lints are capped at warn")
-	b.search("compared in part")
-	b.expect("2 subjects", "without member gui")
+	b.expect("Parts that were not compared", "builds on neither side: no display", "Adjusted on both sides", "lints are capped at warn")
+	b.click("Summary")
+	b.expect("regressed so far")
+	b.click("compared in part")
+	b.expect("2 subjects\n", "Left out: member gui")
 }
 
 func searchFromTheKeyboard(b tab) {
@@ -101,6 +119,8 @@ func searchFromTheKeyboard(b tab) {
 	b.expect("unused_imports")
 	b.click("dead_code")
 	b.expect("2 subjects", "octo/noisy", "gitlab.com/group/tool")
+	b.open(evaluate[string](b, "location.href.split('#')[0]") + "#/subjects?lint=dead_code")
+	b.expect("2 subjects\n", "octo/noisy")
 	b.search("waiting")
 	b.expect("No subject matches.")
 	b.click("lint dead_code")

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"cratequake/internal/files/atomicfile"
+	reportdigest "cratequake/internal/report/digest"
 	"cratequake/internal/subject"
 	"cratequake/internal/text/redact"
 	"cratequake/results"
@@ -181,7 +182,8 @@ func (e *exporter) log(record results.Record, crate string, side int) []byte {
 		note("INFO", fmt.Sprintf("%s %s against %s for %s", e.mode.verb, crate, e.config.Toolchains[side], e.experiment.Name))
 	}
 	for _, stage := range record.Stages {
-		if stage.Side != "" && stage.Side != sides[side] {
+		// Whoever reads crater's log takes each error in it for the result's.
+		if stage.Side != "" && stage.Side != sides[side] || (reportdigest.Stage{Name: stage.Name}).BuildsOtherwise() {
 			continue
 		}
 		if !e.experiment.Imported {

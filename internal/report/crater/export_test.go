@@ -44,7 +44,9 @@ func storeWith(t *testing.T, start, end string, rows ...row) *results.Store {
 			check(store.Save(t.Context(), results.Record{Entry: must(store.Entry(t.Context(), "x", r.subject)).ID, Result: r.result, Stages: []results.Stage{
 				{Name: "fetch", Output: []results.Line{{Text: "fetched " + r.subject}}},
 				{Side: results.StartSide, Name: "check", Output: splitLog(passingLog("demo"))[1:]},
+				{Side: results.EndSide, Name: "adjust check", Output: []results.Line{{Text: "error[E0554]: before the adjustment"}}},
 				{Side: results.EndSide, Name: "check", Output: splitLog(timeLog("demo"))[1:]},
+				{Side: results.EndSide, Name: "cure (time 0.3.35) check", Output: []results.Line{{Text: "Finished with the cure"}}},
 			}}))
 		}
 	}
@@ -108,6 +110,15 @@ func TestExportHasCratersLayout(t *testing.T) {
 	check(Export(t.Context(), storeWith(t, "a", "b", row{"demo@1.2.3", results.Compare(passing, passing)}), "x", dir))
 	if left := must(fs.Glob(os.DirFS(dir), archiveFolder+"/*")); !slices.Equal(left, []string{archiveName(allLogs), archiveName(testPass)}) {
 		t.Errorf("a second report leaves %q", left)
+	}
+}
+
+func TestALogHoldsOnlyTheBuildsBehindTheVerdict(t *testing.T) {
+	store := storeWith(t, "1.79.0", "1.80.1", row{"demo@1.0.0", brokenByTime})
+	e := exporter{experiment: must(store.Experiment(t.Context(), "x"))}
+	log := string(e.log(must(store.Record(t.Context(), "x", "demo@1.0.0")), "demo", 1))
+	if !strings.Contains(log, "E0282") || strings.Contains(log, "E0554") || strings.Contains(log, "cure") {
+		t.Error(log)
 	}
 }
 

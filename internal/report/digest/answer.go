@@ -39,7 +39,7 @@ type Answer struct {
 // Answer sums up the run.
 func (r *Run) Answer() Answer {
 	t := r.Tally
-	a := Answer{Tone: Unsure, Coverage: coverage(t) + depth(t, r.Coverage), Caveats: r.caveats(), Sample: r.Sample}
+	a := Answer{Tone: Unsure, Coverage: coverage(t) + depth(t, r.Coverage), Caveats: r.caveatTexts(), Sample: r.Sample}
 	soFar := ""
 	if r.Sample != nil {
 		soFar = " in a sample"
@@ -87,49 +87,61 @@ func depth(t results.Tally, c results.Coverage) string {
 		return " Parts of it were left out."
 	case t.Total == 1:
 		return " No part of it was left out."
+	case c.Partial == 0:
+		return ""
 	}
-	return fmt.Sprintf(" %s in full, %s in part.", Number(c.Full), Number(c.Partial))
+	return " Parts of " + Count(c.Partial, "subject") + " were left out."
 }
 
-func (r *Run) caveats() []string {
-	var caveats []string
+// Caveat is something that a run could not see.
+type Caveat struct {
+	// Brief names it in a few words.
+	Brief string `json:"brief"`
+	Text  string `json:"text"`
+}
+
+// Caveats say what the run could not see.
+func (r *Run) Caveats() []Caveat {
+	var caveats []Caveat
+	add := func(applies bool, brief, text string) {
+		if applies {
+			caveats = append(caveats, Caveat{brief, text})
+		}
+	}
 	if r.Sample != nil {
-		caveats = append(caveats, SampleText(*r.Sample))
-	} else if r.Tally.Pending > 0 {
-		caveats = append(caveats, fmt.Sprintf("This report is partial: the run has %s of %s still to do.",
-			Number(r.Tally.Pending), Count(r.Tally.Total, "subject")))
+		add(true, "random sample", SampleText(*r.Sample))
+	}
+	add(r.Sample == nil && r.Tally.Pending > 0, "not finished",
+		fmt.Sprintf("This report is partial: the run has %s of %s still to do.", Number(r.Tally.Pending), Count(r.Tally.Total, "subject")))
+	add(r.RegressionsOnly, "regressions only", "This run looked for regressions only. Where the end toolchain passed, "+
+		"the start toolchain was not run, so fixes, changed warnings and slowdowns there are unknown.")
+	add(r.Baseline != "", "known failures not rechecked", BaselineCaveat)
+	add(len(r.Candidates) > 0, "candidates tried on regressions", RollupCaveat)
+	add(r.Imported, "imported from crater", "This run was imported from crater. Its stages have no times, and its messages "+
+		"are only those that the imported logs hold.")
+	add(r.CapLints == "allow", "lints capped", "Lints were capped at allow, so this run saw no lint at all.")
+	add(r.CapLints == "warn", "lints capped",
+		"Lints were capped at warn, so a lint that now denies a build does not count as a regression.")
+	return caveats
+}
+
+func (r *Run) caveatTexts() []string {
+	var texts []string
+	for _, caveat := range r.Caveats() {
+		texts = append(texts, caveat.Text)
 	}
 	if n := r.Coverage.Adjusted; n > 0 {
-		caveats = append(caveats, Count(n, "subject")+" could be compared only after adjustments, which were made to both sides alike.")
+		texts = append(texts, Count(n, "subject")+" could be compared only after adjustments, which were made to both sides alike.")
 	}
-	if r.RegressionsOnly {
-		caveats = append(caveats, "This run looked for regressions only. Where the end toolchain passed, the start toolchain "+
-			"was not run, so fixes and changed warnings there went unseen.")
-	}
-	if r.Baseline != "" {
-		caveats = append(caveats, BaselineCaveat)
-	}
-	if len(r.Candidates) > 0 {
-		caveats = append(caveats, RollupCaveat)
-	}
-	if r.Imported {
-		caveats = append(caveats, "This run was imported from crater. Its stages have no times, and its messages "+
-			"are only those that the imported logs hold.")
-	}
-	switch r.CapLints {
-	case "allow":
-		caveats = append(caveats, "Lints were capped at allow, so this run saw no lint at all.")
-	case "warn":
-		caveats = append(caveats, "Lints were capped at warn, so a lint that now denies a build does not count as a regression.")
-	}
-	return caveats
+	return texts
 }
 
 // What a run with a baseline, and one with candidates, could not see.
 const (
 	BaselineCaveat = "Where the end toolchain failed just as in the baseline, the start toolchain was not run. " +
-		"A failure that was mended since the baseline, and is now back, went unseen."
-	RollupCaveat = "The candidates were tried only on what regressed. A break in one that another candidate hides went unseen."
+		"So this run cannot see a failure that was fixed after the baseline and is now back."
+	RollupCaveat = "The candidates were tried only on the subjects that regressed. " +
+		"So this run cannot see a regression of one candidate that another candidate hides."
 )
 
 // SampleText says what a time budget's sample tells of the whole list, and what it cannot.
@@ -193,12 +205,12 @@ var meanings = map[results.Verdict]string{
 	results.Regressed:    "works on start, not on end",
 	results.Fixed:        "works on end, not on start",
 	results.Slower:       "takes at least twice the time or memory to compile on end",
-	results.Changed:      "same outcome, other messages",
+	results.Changed:      "same outcome, different messages",
 	results.Unchanged:    "same outcome, same messages",
 	results.Passed:       "works on end; start was not run",
 	results.Failing:      "builds on neither toolchain",
 	results.Flaky:        "the difference did not repeat",
-	results.Inconclusive: "a limit or a fault got in the way",
+	results.Inconclusive: "stopped by a limit or a fault",
 	results.Broken:       "could not be fetched or prepared",
 	results.Skipped:      "the list says to skip it",
 	Pending:              "no result yet",

@@ -29,11 +29,11 @@ func (r *Run) Blockers(ctx context.Context) ([]Blocker, error) {
 		if err != nil {
 			return nil, err
 		}
-		title, advice := blockerOf(result.Result)
+		title, advice := BlockerOf(result.Result)
 		at, known := index[title]
 		if !known {
 			at, index[title] = len(blockers), len(blockers)
-			blockers = append(blockers, Blocker{Title: Clip(cleanLine(title), 300), Advice: advice, Example: result.Note()})
+			blockers = append(blockers, Blocker{Title: title, Advice: advice, Example: result.Note()})
 		}
 		blockers[at].Count++
 		blockers[at].Subjects = append(blockers[at].Subjects, result.Subject)
@@ -49,10 +49,22 @@ var (
 	noNetwork   = regexp.MustCompile(`(?i)could(?: not|n't) resolve host|dns error|failure in name resolution|network is unreachable`)
 )
 
-// blockerOf gives equal titles to the subjects that one step would unblock. The advice holds no text of a stranger's but a flag.
+// BlockerOf gives equal titles to the subjects that one step would unblock. It takes any result that was not compared.
+// The advice holds no text of a stranger's but a flag.
+func BlockerOf(r results.Result) (title, advice string) {
+	title, advice = blockerOf(r)
+	return Clip(cleanLine(title), 300), advice
+}
+
 func blockerOf(r results.Result) (title, advice string) {
 	limit := limitHit.FindStringSubmatch(r.Detail)
 	switch {
+	case r.Verdict == Pending:
+		return "the run has not reached them", "wait for the run, or run the same command again without a time budget"
+	case r.Verdict == results.Skipped:
+		return "the list says to skip them", "remove the skip from the list"
+	case r.Verdict == results.Flaky:
+		return "the difference did not repeat", "find the test or build script that fails by chance, and fix or skip it"
 	case r.Verdict == results.Failing && r.Cause != nil:
 		return failureBlocker(*r.Cause)
 	case r.Verdict == results.Failing:
@@ -62,14 +74,14 @@ func blockerOf(r results.Result) (title, advice string) {
 	case r.Reason == results.ReasonSource:
 		return "the source cannot be fetched", "check the address and the credentials, and run again"
 	case r.Reason == results.ReasonManifest:
-		return "there is no manifest that cargo can read", "mend it, or name another with --manifest-path"
+		return "there is no manifest that cargo can read", "fix it, or name another with --manifest-path"
 	case r.Reason == results.ReasonResolve:
 		return "the dependencies cannot be resolved or fetched", "check the registry, or commit a Cargo.lock that works"
 	case r.Reason == results.ReasonDisk:
 		return "the machine's disk is full", "free space, as with `cratequake gc`, and run the same command again"
 	}
 	line, _, _ := strings.Cut(r.Detail, "\n")
-	return cmp.Or(particulars.ReplaceAllString(line, "…"), "no reason was recorded"), "mend what it names, and run again"
+	return cmp.Or(particulars.ReplaceAllString(line, "…"), "no reason was recorded"), "fix what it names, and run again"
 }
 
 func failureBlocker(cause results.Cause) (title, advice string) {
@@ -91,7 +103,7 @@ func failureBlocker(cause results.Cause) (title, advice string) {
 	case cause.Reason == results.ReasonDependency:
 		return cause.Package + " " + cause.Version + " does not build on start", "update that dependency, or choose a --start that builds it"
 	case cause.Reason == results.ReasonCompiler:
-		return "the subject's own code does not build on start", "mend it, or choose a --start or features with which it builds"
+		return "the subject's own code does not build on start", "fix it, or choose a --start or features with which it builds"
 	}
-	return cause.Title, "mend it, or choose another --start"
+	return cause.Title, "fix it, or choose another --start"
 }

@@ -15,6 +15,8 @@ type Cause struct {
 	// Parts are a change's causes, and Evidence says why they are taken for one.
 	Parts    []results.Group
 	Evidence []string
+	// Candidates are those of a rollup that reproduce it.
+	Candidates []string
 }
 
 // Example is the subject whose message stands for a cause.
@@ -33,6 +35,8 @@ type Example struct {
 // Status says whether the cause held when it was tried again.
 func (c Cause) Status() string {
 	switch {
+	case c.Verdict == results.Slower:
+		return "Measured again in several clean builds of each side."
 	case c.Verdict == results.Flaky:
 		return "It did not repeat from a clean state."
 	case c.Confirmed && c.Flaky > 0:
@@ -100,8 +104,16 @@ func (e examples) offer(result Result) {
 		for _, cause := range []*Cause{e.causes[own.ID], e.changes[occurrence{result.Subject, own.ID}]} {
 			if cause != nil && cause.Verdict == result.Verdict {
 				e.offerTo(cause, result, own)
+				cause.addCandidates(result)
 			}
 		}
+	}
+}
+
+// addCandidates passes over a subject with several causes, whose result does not say which candidate reproduces which.
+func (c *Cause) addCandidates(result Result) {
+	if len(result.OtherCauses) == 0 {
+		c.Candidates = slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.Candidates, result.Candidates))))
 	}
 }
 

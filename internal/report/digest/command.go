@@ -16,7 +16,7 @@ import (
 
 // Reproduce is the command that builds a source again on the same compilers.
 func (r *Run) Reproduce(source Source) string {
-	words := []string{"check", source.Pinned, "--start", cmp.Or(r.Start.Pinned, r.Start.Name), "--end", cmp.Or(r.End.Pinned, r.End.Name)}
+	words := []string{"check", source.Pinned, "--start", typedAgain(r.Start), "--end", typedAgain(r.End)}
 	if r.Mode != "" && r.Mode != "check" {
 		words = append(words, "--mode", r.Mode)
 	}
@@ -47,6 +47,22 @@ func (r *Run) Reproduce(source Source) string {
 	return Command(words...)
 }
 
+// typedAgain names a toolchain so that a command finds the same compiler, later and from any working folder.
+func typedAgain(t results.Toolchain) string {
+	switch {
+	case path.IsAbs(t.Pinned):
+		return t.Pinned
+	case t.Folder != "":
+		// The name of a release holds no plus sign, so the first one begins the suffixes.
+		release, _, _ := strings.Cut(t.Pinned, "+")
+		return t.Folder + t.Pinned[len(release):]
+	case path.IsAbs(t.Name):
+		// Earlier releases stored no Folder.
+		return t.Name
+	}
+	return cmp.Or(t.Pinned, t.Name)
+}
+
 // ReproduceFrom is a script that writes a small crate into a new folder, and builds it in the place of source.
 func (r *Run) ReproduceFrom(crate results.Reduction, source Source) string {
 	var script strings.Builder
@@ -74,7 +90,7 @@ var localPatch = regexp.MustCompile(`\+patch=[\w-]+=(?:file:|[^:+]*(?:$|\+))`)
 
 // HasLocalToolchain tells whether a side needs a folder that only the machine of the run has.
 func (r *Run) HasLocalToolchain() bool {
-	return slices.ContainsFunc([]string{r.Start.Pinned, r.End.Pinned}, func(name string) bool {
+	return slices.ContainsFunc([]string{typedAgain(r.Start), typedAgain(r.End)}, func(name string) bool {
 		return path.IsAbs(name) || localPatch.MatchString(name)
 	})
 }

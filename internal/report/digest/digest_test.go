@@ -36,7 +36,7 @@ func TestAnswerNeverHidesMissingAnswers(t *testing.T) {
 
 func TestCaveatsSayWhatARunCouldNotSee(t *testing.T) {
 	for want, experiment := range map[string]results.Experiment{
-		"fixes and changed warnings": {RegressionsOnly: true}, "imported from crater": {Imported: true}, "capped at warn": {CapLints: "warn"},
+		"regressions only": {RegressionsOnly: true}, "imported from crater": {Imported: true}, "capped at warn": {CapLints: "warn"},
 	} {
 		if got := (&Run{Experiment: experiment}).Answer().Caveats; len(got) != 1 || !strings.Contains(got[0], want) {
 			t.Errorf("%+v gave %q", experiment, got)
@@ -88,6 +88,40 @@ func TestShellReadsTheCommandBack(t *testing.T) {
 	got, err := exec.CommandContext(t.Context(), "sh", "-c", `cratequake() { printf '%s|' "$@"; }; `+run.Reproduce(Source{Pinned: folder})).Output()
 	if want := "check|" + folder + "|--start|1.79.0|--end|" + end + "|--mode|test|--cap-lints|warn|"; string(got) != want || err != nil {
 		t.Errorf("got %s, %v", got, err)
+	}
+}
+
+func TestAToolchainIsTypedAgainAsItWasGiven(t *testing.T) {
+	for want, toolchain := range map[string]results.Toolchain{
+		"1.80.1+target=x":        {Name: "stable+target=x", Pinned: "1.80.1+target=x"},
+		"/opt/c++/rust+target=x": {Name: "./rust+target=x", Pinned: "1.80.1+target=x", Folder: "/opt/c++/rust"},
+		"/src/stage1+target=x":   {Name: "./stage1+target=x", Pinned: "/src/stage1+target=x", Folder: "/src/stage1"},
+		"/opt/earlier":           {Name: "/opt/earlier", Pinned: "1.80.1"},
+		"imported":               {Name: "imported"},
+	} {
+		if got := typedAgain(toolchain); got != want {
+			t.Errorf("%+v gave %s", toolchain, got)
+		}
+	}
+}
+
+func TestSharedFailureNamesWhatNeitherSideBuilds(t *testing.T) {
+	failed := results.Side{Outcome: results.Fail}
+	lib := results.TargetOutcome{Target: "lib a", Start: results.Pass, End: results.Pass}
+	bench := results.TargetOutcome{Target: "bench b", Start: results.Fail, End: results.Fail}
+	unreached := results.TargetOutcome{Target: "test c", Start: results.NotRun, End: results.NotRun}
+	type targets = []results.TargetOutcome
+	for want, result := range map[string]results.Result{
+		"Only the target `bench b` does":          {Verdict: results.Unchanged, Targets: targets{lib, bench}},
+		"Only the targets `bench b`, `test c` do": {Verdict: results.Changed, Targets: targets{lib, bench, unreached}},
+		"The target `bench b` does":               {Verdict: results.Regressed, Targets: targets{bench}},
+		"Tests fail on both sides":                {Verdict: results.Unchanged, Targets: targets{lib}, Tests: &results.TestChanges{}},
+		"":                                        {Verdict: results.Failing, Targets: targets{bench}},
+	} {
+		result.Start, result.End = failed, failed
+		if got := SharedFailure(result); !strings.HasPrefix(got, want) || (got == "") != (want == "") {
+			t.Errorf("got %q, want %q", got, want)
+		}
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 type Findings struct {
 	// Changes and Causes are by impact: regressions first, and within a verdict those with most downloads, then most subjects.
 	Changes, Causes []Cause
-	// Lints are by the number of warnings that came and went.
+	// Lints are by the number of subjects that they break, and then of messages that came and went.
 	Lints    []Lint
 	Blockers []Blocker
 	// Partial and Adjusted hold the first few subjects that were compared only in part, and only after adjustments.
@@ -30,14 +30,6 @@ type Noted struct {
 // mostNoted bounds the subjects that Findings names for one kind of gap.
 const mostNoted = 10
 
-// Lint counts the warnings of one lint that came and went.
-type Lint struct {
-	Name     string `json:"name"`
-	Added    int    `json:"added"`
-	Removed  int    `json:"removed"`
-	Subjects int    `json:"subjects"`
-}
-
 // Findings reads the causes, the lints and the gaps.
 func (r *Run) Findings(ctx context.Context) (Findings, error) {
 	causes, changes, err := r.causes(ctx)
@@ -52,8 +44,7 @@ func (r *Run) Findings(ctx context.Context) (Findings, error) {
 		}
 		examples.offer(result)
 		for _, lint := range result.Lints() {
-			sum := lints[lint.Name]
-			lints[lint.Name] = Lint{lint.Name, sum.Added + lint.Added, sum.Removed + lint.Removed, sum.Subjects + 1}
+			lints[lint.Name] = lints[lint.Name].plus(lint, result)
 		}
 	}
 	if err := examples.offerSlower(ctx); err != nil {
@@ -66,7 +57,7 @@ func (r *Run) Findings(ctx context.Context) (Findings, error) {
 		findings.Lints = append(findings.Lints, lint)
 	}
 	slices.SortFunc(findings.Lints, func(a, b Lint) int {
-		return cmp.Or(cmp.Compare(b.Added+b.Removed, a.Added+a.Removed), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(cmp.Compare(b.Breaks, a.Breaks), cmp.Compare(b.Added+b.Removed, a.Added+a.Removed), cmp.Compare(a.Name, b.Name))
 	})
 	if findings.Blockers, err = r.Blockers(ctx); err != nil {
 		return Findings{}, err
@@ -132,39 +123,4 @@ func Some(names []string, most int) string {
 		return strings.Join(names, ", ")
 	}
 	return strings.Join(names[:most], ", ") + " and " + Number(len(names)-most) + " more"
-}
-
-// Lints counts a subject's warnings that came and went. Those of a subject that was not compared prove nothing.
-func (r Result) Lints() []Lint {
-	if !r.Verdict.Compared() {
-		return nil
-	}
-	var lints []Lint
-	find := func(m results.Message) *Lint {
-		name := cmp.Or(Clip(m.Code, 200), "(no lint name)")
-		i := slices.IndexFunc(lints, func(l Lint) bool { return l.Name == name })
-		if i < 0 {
-			i, lints = len(lints), append(lints, Lint{Name: name, Subjects: 1})
-		}
-		return &lints[i]
-	}
-	for _, m := range r.Added {
-		if m.Level == results.Warning {
-			find(m).Added++
-		}
-	}
-	for _, m := range r.Removed {
-		if m.Level == results.Warning {
-			find(m).Removed++
-		}
-	}
-	return lints
-}
-
-// Note is one line on why a subject got its verdict, or nothing.
-func (r Result) Note() string {
-	if r.Cause != nil && (r.Verdict != results.Flaky || r.Detail == "") {
-		return r.Cause.Title
-	}
-	return Clip(cleanLine(r.Detail), 300)
 }

@@ -12,6 +12,8 @@ import (
 type Culprit struct {
 	// Candidate is empty in a section of the second kind.
 	Candidate string `json:"candidate,omitempty"`
+	// Combination marks the section of those that only all candidates together break.
+	Combination bool `json:"combination,omitempty"`
 	// Text is a sentence that says what Count counts.
 	Text  string `json:"text"`
 	Count int    `json:"count"`
@@ -39,7 +41,7 @@ func (r *Run) Rollup(ctx context.Context) ([]Culprit, error) {
 		return nil, nil
 	}
 	sections, unclear := make([]Culprit, len(r.Candidates)), make([]int, len(r.Candidates))
-	var combined, unknown Culprit
+	combined, unknown := Culprit{Combination: true}, Culprit{}
 	for result, err := range r.Results(ctx, results.Regressed) {
 		if err != nil {
 			return nil, err

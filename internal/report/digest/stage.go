@@ -2,6 +2,7 @@ package digest
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -31,6 +32,39 @@ func (r *Run) Stages(ctx context.Context, result Result) ([]Stage, error) {
 		}
 	}
 	return stages, err
+}
+
+// purposes explain the stages that did not decide the verdict, by the first word of their names.
+var purposes = map[string]string{
+	"adjust":    "A build in the search for adjustments. The verdict does not come from it.",
+	"confirm":   "Built again, to see whether the difference repeats.",
+	"cure":      curePurpose,
+	"remedy":    curePurpose, // Its name in earlier releases.
+	"candidate": "Built with one of the rollup's candidates in place of the end toolchain.",
+	"timing":    "Built again, to measure a slowdown.",
+}
+
+const curePurpose = "A possible cure is tried here, with a dependency updated. The verdict does not come from it."
+
+// Purpose says why a stage was run. It is empty for those that gave the verdict.
+func (s Stage) Purpose() string { return purposes[s.kind()] }
+
+// BuildsOtherwise tells whether a stage had other dependencies, adjustments or another toolchain than those that gave the verdict.
+func (s Stage) BuildsOtherwise() bool {
+	return s.Purpose() == curePurpose || slices.Contains([]string{"adjust", "candidate"}, s.kind())
+}
+
+func (s Stage) kind() string {
+	first, _, _ := strings.Cut(s.Name, " ")
+	return first
+}
+
+// Concerns names the side whose log has the stage, or none for both. Only the end side tries cures and candidates.
+func (s Stage) Concerns() string {
+	if s.Purpose() == curePurpose || s.kind() == "candidate" {
+		return results.EndSide
+	}
+	return s.Side
 }
 
 // Output is all that the stage printed, in order.

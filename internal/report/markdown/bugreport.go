@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"cratequake/internal/report/digest"
@@ -38,10 +39,16 @@ func Draft(run *digest.Run, cause digest.Cause) Issue {
 		text.WriteString("### Bisection\n\n" + bisection(cause.Bisection))
 	}
 	fmt.Fprintf(&text, "### Impact\n\n%s of %s compared%s\n\n", digest.Count(cause.Count, "subject"), digest.Number(run.Tally.Compared), affected(cause))
-	if parts := partList(cause, func(string) string { return "" }); parts != "" {
+	parts := partList(cause, func(string) string { return "" })
+	switch {
+	case parts != "" && slices.ContainsFunc(cause.Parts, func(part results.Group) bool { return part.Remedy != "" }):
 		text.WriteString("### Errors and workarounds\n\n" + parts)
-	} else if workaround := cure(cause); workaround != "" {
-		text.WriteString("### Workaround\n\n" + workaround)
+	case parts != "":
+		text.WriteString("### Errors\n\n" + parts)
+	case cure(cause) != "":
+		text.WriteString(updates(cause) + "### Workaround\n\n" + cure(cause))
+	default:
+		text.WriteString(updates(cause))
 	}
 	return Issue{draftTitle(run, cause), strings.TrimRight(text.String(), "\n") + "\n"}
 }
@@ -146,7 +153,7 @@ func partList(change digest.Cause, address func(id string) string) string {
 	if len(change.Parts) < 2 {
 		return ""
 	}
-	text := "These are taken for one change, because " + strings.Join(change.Evidence, "; ") + ":\n\n"
+	text := "These count as one change, because " + strings.Join(change.Evidence, "; ") + ":\n\n"
 	for _, part := range change.Parts[:min(len(change.Parts), partsShown)] {
 		text += fmt.Sprintf("- %s, in %s.", link(code(part.Title), address(part.ID)), digest.Count(part.Count, "subject"))
 		if part.Remedy != "" {

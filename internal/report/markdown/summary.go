@@ -146,6 +146,9 @@ func (s summary) causeInFull(rank int, cause digest.Cause) string {
 		text.WriteString(" It was already a warning on start.")
 	}
 	text.WriteString(seen(cause))
+	if len(cause.Candidates) > 0 {
+		text.WriteString(" Reproduced by " + code(digest.Some(cause.Candidates, 5)) + ".")
+	}
 	if place := cause.Example.Place; place.URL != "" {
 		text.WriteString(" Source: " + link(code(place.Label), place.URL) + ".")
 	}
@@ -156,7 +159,7 @@ func (s summary) causeInFull(rank int, cause digest.Cause) string {
 	if cause.Bisection != nil {
 		text.WriteString(bisection(cause.Bisection))
 	}
-	text.WriteString(cmp.Or(partList(cause, func(id string) string { return s.page("cause/", id) }), cure(cause)))
+	text.WriteString(cmp.Or(partList(cause, func(id string) string { return s.page("cause/", id) }), cure(cause)+updates(cause)))
 	text.WriteString("Affects " + subjectList(cause, func(name string) string { return link(code(name), s.page("subject/", name)) }) + ".\n\n")
 	if command := cause.Example.Reproduce; command != "" && len(command) <= messageBytes {
 		text.WriteString("To reproduce:\n\n" + block("sh", cause.Example.Reproduce))
@@ -164,16 +167,23 @@ func (s summary) causeInFull(rank int, cause digest.Cause) string {
 	return text.String()
 }
 
+// cure is empty unless something is known to help.
 func cure(cause digest.Cause) string {
 	switch {
 	case cause.Remedy != "":
 		return "It builds again after:\n\n" + block("sh", cause.Remedy)
-	case cause.Advice != "":
-		return "The search for a cure found: " + code(cause.Advice) + "\n\n"
 	case len(cause.Suggestions) > 0:
 		return "The compiler suggests a fix: " + code(cause.Suggestions[0].Help) + "\n\n"
 	}
 	return ""
+}
+
+// updates says what came of a search that found no cure.
+func updates(cause digest.Cause) string {
+	if cause.Remedy != "" || cause.Advice == "" {
+		return ""
+	}
+	return "Updates: " + code(cause.Advice) + "\n\n"
 }
 
 func subjectList(cause digest.Cause, show func(subject string) string) string {
@@ -212,10 +222,13 @@ func (s summary) lints(lints []digest.Lint) string {
 		return ""
 	}
 	var text strings.Builder
-	text.WriteString("### Warnings that came and went\n\n| Lint | Added | Removed | Subjects |\n|---|--:|--:|--:|\n")
+	text.WriteString("### Warnings added and removed\n\n| Lint | Added | Removed | Subjects |\n|---|--:|--:|--:|\n")
 	for _, lint := range lints[:min(len(lints), lintsShown)] {
-		fmt.Fprintf(&text, "| %s | %s | %s | %s |\n",
-			cell(lint.Name), digest.Number(lint.Added), digest.Number(lint.Removed), digest.Number(lint.Subjects))
+		subjects := digest.Number(lint.Subjects)
+		if lint.Breaks > 0 {
+			subjects += " (breaks " + digest.Number(lint.Breaks) + ")"
+		}
+		fmt.Fprintf(&text, "| %s | %s | %s | %s |\n", cell(lint.Name), digest.Number(lint.Added), digest.Number(lint.Removed), subjects)
 	}
 	if more := len(lints) - lintsShown; more > 0 {
 		fmt.Fprintf(&text, "\nAnd %s.\n", link(digest.Count(more, "more lint"), s.page("warnings", "")))

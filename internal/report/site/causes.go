@@ -18,6 +18,10 @@ type causeCard struct {
 	Parts    []causeRow `json:"parts,omitempty"`
 	Changes  []causeRow `json:"changes,omitempty"`
 	Evidence []string   `json:"evidence,omitempty"`
+	// PartCount is the number of all its parts, of which the summary has the first.
+	PartCount int `json:"part_count,omitempty"`
+	// Candidates are those of a rollup that reproduce it.
+	Candidates []string `json:"candidates,omitempty"`
 }
 
 // causeRow is a line of a list of changes or causes.
@@ -31,6 +35,8 @@ type causeRow struct {
 	Cured     bool            `json:"cured,omitempty"`
 	Downloads int64           `json:"downloads,omitempty"`
 	Page      int             `json:"page"`
+	// FormerIDs let a search find the ids that earlier releases printed.
+	FormerIDs []string `json:"former_ids,omitempty"`
 }
 
 func rowOf(g results.Group) causeRow {
@@ -48,7 +54,7 @@ type causeLists struct {
 
 func partRows(change digest.Cause, most int) []causeRow {
 	var rows []causeRow
-	for _, part := range change.Parts[:min(len(change.Parts), most)] {
+	for _, part := range first(change.Parts, most) {
 		if part.ID != change.ID {
 			rows = append(rows, rowOf(part))
 		}
@@ -60,9 +66,11 @@ func partRows(change digest.Cause, most int) []causeRow {
 func briefCard(cause digest.Cause) causeCard {
 	card := causeCard{Group: cause.Group, Status: cause.Status(), Example: digest.Example{Subject: cause.Example.Subject}}
 	card.Parts, card.Item, card.FormerIDs, card.Reduction = partRows(cause, 4), "", nil, nil
-	card.Subjects = card.Subjects[:min(len(card.Subjects), 4)]
+	card.Subjects, card.PartCount = first(card.Subjects, 4), len(cause.Parts)
+	card.Candidates = first(cause.Candidates, 4)
 	card.Rendered, card.Advice = digest.Clip(card.Rendered, 1500), digest.Clip(card.Advice, 500)
-	card.Title, card.Package, card.Version, card.Code = digest.Clip(card.Title, 500), "", "", ""
+	card.Title, card.Code = digest.Clip(card.Title, 500), ""
+	card.Package, card.Version = digest.Clip(card.Package, 100), digest.Clip(card.Version, 100)
 	if len(card.Suggestions) > 0 {
 		card.Suggestions = []results.Suggestion{{Help: digest.Clip(card.Suggestions[0].Help, 500)}}
 	}
@@ -81,7 +89,7 @@ func writeCauses(out *folder, run *digest.Run, findings digest.Findings, files *
 				return nil, err
 			}
 			rows[i] = rowOf(cause.Group)
-			rows[i].Page = pageOf[cause.ID]
+			rows[i].Page, rows[i].FormerIDs = pageOf[cause.ID], cause.FormerIDs
 			for _, part := range cause.Parts {
 				changesOf[part.ID] = append(changesOf[part.ID], rows[i])
 			}
@@ -106,7 +114,7 @@ func fullCard(run *digest.Run, cause digest.Cause, changes []causeRow) causeCard
 	issue := markdown.Draft(run, cause)
 	card := causeCard{
 		Group: cause.Group, Status: cause.Status(), Example: cause.Example, BugTitle: issue.Title, BugReport: issue.Body,
-		Parts: partRows(cause, len(cause.Parts)), Changes: changes, Evidence: cause.Evidence,
+		Parts: partRows(cause, len(cause.Parts)), Changes: changes, Evidence: cause.Evidence, Candidates: cause.Candidates,
 	}
 	card.Rendered, card.Reduction = digest.Clip(card.Rendered, messageBytes), nil
 	return card

@@ -37,6 +37,8 @@ type subjectLog struct {
 type stageLog struct {
 	Side string `json:"side"`
 	Name string `json:"name"`
+	// Purpose is set for a stage that did not give the verdict.
+	Purpose string `json:"purpose,omitempty"`
 	// Offset counts seconds from the start of the subject's first stage.
 	Offset   float64 `json:"offset"`
 	Seconds  float64 `json:"seconds"`
@@ -90,7 +92,7 @@ func stageLogs(stages []digest.Stage) []stageLog {
 	}
 	for i, stage := range stages {
 		logs[i] = stageLog{
-			Side: stage.Side, Name: stage.Name, Timed: stage.Timed,
+			Side: stage.Concerns(), Name: stage.Name, Purpose: stage.Purpose(), Timed: stage.Timed,
 			Complete: stage.Complete, Failed: stage.Failed, Message: stage.Message, Output: stage.Output(),
 		}
 		if logs[i].Timed {

@@ -18,29 +18,32 @@ const EntryFile = "index.html"
 
 // These bound the first screen, however large the run is.
 const (
-	leadingCauses   = 12
-	leadingLints    = 8
-	leadingBlockers = 12
+	leadingCauses    = 12
+	leadingSlowdowns = 5
+	leadingLints     = 8
+	leadingBlockers  = 5
+	leadingSubjects  = 3
 )
 
 type summary struct {
 	Experiment results.Experiment `json:"experiment"`
 	Answer     digest.Answer      `json:"answer"`
+	Caveats    []digest.Caveat    `json:"caveats,omitempty"`
 	Total      int                `json:"total"`
 	Compared   int                `json:"compared"`
 	Shares     []digest.Share     `json:"shares"`
-	// Causes are the leading changes, of CauseCount.
-	Causes     []causeCard   `json:"causes"`
-	CauseCount int           `json:"cause_count"`
-	Lints      []digest.Lint `json:"lints,omitempty"`
-	LintCount  int           `json:"lint_count"`
-	// Blockers name only their first subjects.
-	Blockers      []digest.Blocker `json:"blockers,omitempty"`
-	BlockerCount  int              `json:"blocker_count,omitempty"`
-	Partial       []digest.Noted   `json:"partial,omitempty"`
+	// Causes are the leading changes, of CauseCount, without the slowdowns.
+	Causes        []causeCard   `json:"causes"`
+	CauseCount    int           `json:"cause_count"`
+	Slowdowns     []causeRow    `json:"slowdowns,omitempty"`
+	SlowdownCount int           `json:"slowdown_count,omitempty"`
+	Lints         []digest.Lint `json:"lints,omitempty"`
+	LintCount     int           `json:"lint_count"`
+	Blockers      []blocker     `json:"blockers,omitempty"`
+	// These count subjects.
 	PartialCount  int              `json:"partial_count,omitempty"`
-	Adjusted      []digest.Noted   `json:"adjusted,omitempty"`
 	AdjustedCount int              `json:"adjusted_count,omitempty"`
+	SlowerCount   int              `json:"slower_count,omitempty"`
 	Rollup        []digest.Culprit `json:"rollup,omitempty"`
 	// Logs counts the subjects whose logs are in the report.
 	Logs      int    `json:"logs"`
@@ -50,6 +53,7 @@ type summary struct {
 // directory names files. Other data refers to a page by its place in one of these lists.
 type directory struct {
 	Lints     string                       `json:"lints"`
+	Blockers  string                       `json:"blockers"`
 	CauseList string                       `json:"cause_list"`
 	Causes    []string                     `json:"causes"`
 	Rows      map[results.Verdict][]string `json:"rows"`
@@ -74,7 +78,11 @@ func Write(ctx context.Context, run *digest.Run, dir string) error {
 	if err != nil {
 		return err
 	}
-	if err := writeSubjects(ctx, out, run, findings.Causes, logs, &files); err != nil {
+	counted, err := writeSubjects(ctx, out, run, findings.Causes, logs, &files)
+	if err != nil {
+		return err
+	}
+	if files.Blockers, err = out.writeValue("blockers", counted.blockers); err != nil {
 		return err
 	}
 	if err := writeCauses(out, run, findings, &files); err != nil {
@@ -83,7 +91,7 @@ func Write(ctx context.Context, run *digest.Run, dir string) error {
 	if files.Lints, err = out.writeValue("lints", append([]digest.Lint{}, findings.Lints...)); err != nil {
 		return err
 	}
-	top := summarise(run, findings, logs)
+	top := summarise(run, findings, logs, counted)
 	if top.Directory, err = out.writeValue("directory", files); err != nil {
 		return err
 	}
@@ -93,21 +101,35 @@ func Write(ctx context.Context, run *digest.Run, dir string) error {
 	return out.removeStale()
 }
 
-func summarise(run *digest.Run, findings digest.Findings, logs logIndex) summary {
+func summarise(run *digest.Run, findings digest.Findings, logs logIndex, counted subjectCounts) summary {
 	top := summary{
-		Experiment: run.Experiment, Answer: run.Answer(), Total: run.Tally.Total, Compared: run.Tally.Compared, Shares: run.Shares(),
-		Causes: []causeCard{}, CauseCount: len(findings.Changes),
-		Lints: findings.Lints[:min(len(findings.Lints), leadingLints)], LintCount: len(findings.Lints),
-		BlockerCount: len(findings.Blockers), Partial: findings.Partial, PartialCount: run.Coverage.Partial,
-		Adjusted: findings.Adjusted, AdjustedCount: run.Coverage.Adjusted, Logs: len(logs), Rollup: findings.Rollup,
-	}
-	for _, blocker := range findings.Blockers[:min(len(findings.Blockers), leadingBlockers)] {
-		blocker.Subjects = blocker.Subjects[:min(blocker.Count, 3)]
-		top.Blockers = append(top.Blockers, blocker)
+		Experiment: run.Experiment, Answer: run.Answer(), Caveats: run.Caveats(),
+		Total: run.Tally.Total, Compared: run.Tally.Compared, Shares: run.Shares(), Logs: len(logs),
+		Causes: []causeCard{}, CauseCount: len(findings.Changes), LintCount: len(findings.Lints),
+		PartialCount: run.Coverage.Partial, AdjustedCount: run.Coverage.Adjusted, SlowerCount: counted.slower,
 	}
 	top.Experiment.Created = run.Created.UTC().Truncate(time.Second)
-	for _, cause := range findings.Changes[:min(len(findings.Changes), leadingCauses)] {
-		top.Causes = append(top.Causes, briefCard(cause))
+	for _, lint := range first(findings.Lints, leadingLints) {
+		lint.Example = digest.LintExample{}
+		top.Lints = append(top.Lints, lint)
+	}
+	for _, group := range first(counted.blockers, leadingBlockers) {
+		group.Subjects = nil
+		top.Blockers = append(top.Blockers, group)
+	}
+	for _, culprit := range findings.Rollup {
+		culprit.Subjects = first(culprit.Subjects, leadingSubjects)
+		top.Rollup = append(top.Rollup, culprit)
+	}
+	for _, change := range findings.Changes {
+		if change.Verdict == results.Slower {
+			top.Slowdowns = first(append(top.Slowdowns, rowOf(change.Group)), leadingSlowdowns)
+			top.SlowdownCount++
+		} else if len(top.Causes) < leadingCauses {
+			top.Causes = append(top.Causes, briefCard(change))
+		}
 	}
 	return top
 }
+
+func first[T any](items []T, most int) []T { return items[:min(len(items), most)] }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 
 	"cratequake/internal/report/digest"
 	"cratequake/results"
@@ -15,16 +14,6 @@ const (
 	messagesShown = 300
 	messageBytes  = 32 << 10
 )
-
-// subjectRow is what search and filters see of a subject. Rows are filed by verdict.
-type subjectRow struct {
-	Subject string         `json:"subject"`
-	Reason  results.Reason `json:"reason,omitempty"`
-	Note    string         `json:"note,omitempty"`
-	Added   int            `json:"added,omitempty"`
-	Removed int            `json:"removed,omitempty"`
-	Lints   []string       `json:"lints,omitempty"`
-}
 
 type subjectPage struct {
 	Subject      string                  `json:"subject"`
@@ -45,6 +34,13 @@ type subjectPage struct {
 	Causes       []subjectCause          `json:"causes,omitempty"`
 	Reproduce    string                  `json:"reproduce"`
 	NewerRelease string                  `json:"newer_release,omitempty"`
+	Slower       []results.Slowdown      `json:"slower,omitempty"`
+	Future       []results.Notice        `json:"future,omitempty"`
+	// Baseline names the experiment whose failure stood in for the start side.
+	Baseline string `json:"baseline,omitempty"`
+	// SharedFailure says what fails on both sides of a compared subject, and Unblock what would let another be compared.
+	SharedFailure string `json:"shared_failure,omitempty"`
+	Unblock       string `json:"unblock,omitempty"`
 	// Blame says which of a rollup's candidates reproduce the regression.
 	Blame string `json:"blame,omitempty"`
 	// Adjustments says what each one did.
@@ -68,11 +64,14 @@ type subjectCause struct {
 type messageList struct {
 	Count int       `json:"count"`
 	Shown []message `json:"shown"`
+	// Lints counts the messages of each lint, also those that are not shown.
+	Lints map[string]int `json:"lints,omitempty"`
 }
 
 type message struct {
 	Level      results.Level `json:"level"`
 	Code       string        `json:"code,omitempty"`
+	Lint       string        `json:"lint,omitempty"`
 	Rendered   string        `json:"rendered"`
 	Place      digest.Place  `json:"place,omitzero"`
 	WasWarning bool          `json:"was_warning,omitempty"`
@@ -80,17 +79,27 @@ type message struct {
 }
 
 type subjectWriter struct {
-	run     *digest.Run
-	logs    logIndex
-	listed  map[string]bool
-	pages   *pager[subjectPage]
-	rows    map[results.Verdict]*pager[subjectRow]
-	locator locator
+	run      *digest.Run
+	logs     logIndex
+	listed   map[string]bool
+	pages    *pager[subjectPage]
+	rows     map[results.Verdict]*pager[subjectRow]
+	locator  locator
+	blockers blockers
+	slower   int
 }
 
-func writeSubjects(ctx context.Context, out *folder, run *digest.Run, causes []digest.Cause, logs logIndex, files *directory) (err error) {
+// subjectCounts are what only a pass over all subjects can tell.
+type subjectCounts struct {
+	blockers []blocker
+	slower   int
+}
+
+func writeSubjects(
+	ctx context.Context, out *folder, run *digest.Run, causes []digest.Cause, logs logIndex, files *directory,
+) (counted subjectCounts, err error) {
 	w := subjectWriter{
-		run: run, logs: logs, listed: map[string]bool{},
+		run: run, logs: logs, listed: map[string]bool{}, blockers: blockers{byTitle: map[string]int{}},
 		pages: newPager[subjectPage](out, "subjects"), rows: map[results.Verdict]*pager[subjectRow]{},
 	}
 	for _, cause := range causes {
@@ -100,37 +109,35 @@ func writeSubjects(ctx context.Context, out *folder, run *digest.Run, causes []d
 		w.rows[verdict] = newPager[subjectRow](out, "rows")
 	}
 	if err := pipeline(ctx, run.Subjects(ctx), 256, w.add); err != nil {
-		return err
+		return counted, err
 	}
 	files.Rows = map[results.Verdict][]string{}
 	for verdict, rows := range w.rows {
 		if files.Rows[verdict], err = rows.finish(); err != nil {
-			return err
+			return counted, err
 		}
 	}
 	if files.Subjects, err = w.pages.finish(); err != nil {
-		return err
+		return counted, err
 	}
 	files.Locator, err = w.locator.write(out)
-	return err
+	return subjectCounts{w.blockers.largestFirst(), w.slower}, err
 }
 
 func (w *subjectWriter) add(r digest.Result) error {
-	page, err := w.pages.add(w.page(r))
+	page, row := w.page(r), rowFor(r)
+	if !r.Verdict.Compared() {
+		group := w.blockers.add(r)
+		page.Unblock, row.Blocker = group.Advice, group.ID
+	}
+	if len(r.Slower) > 0 {
+		w.slower++
+	}
+	number, err := w.pages.add(page)
 	if err != nil {
 		return err
 	}
-	w.locator.add(r.Subject, page)
-	row := subjectRow{Subject: r.Subject, Reason: r.Reason, Note: r.Note(), Added: len(r.Added), Removed: len(r.Removed)}
-	if r.Verdict.Compared() && len(r.Uncompared) > 0 {
-		row.Note = strings.TrimPrefix(row.Note+"; compared in part, without "+digest.Clip(digest.Gaps(r.Uncompared), 300), "; ")
-	}
-	if r.Verdict.Compared() && len(r.Adjustments) > 0 {
-		row.Note = strings.TrimPrefix(row.Note+"; adjusted on both sides", "; ")
-	}
-	for _, lint := range r.Lints() {
-		row.Lints = append(row.Lints, lint.Name)
-	}
+	w.locator.add(r.Subject, number)
 	_, err = w.rows[r.Verdict].add(row)
 	return err
 }
@@ -142,7 +149,11 @@ func (w *subjectWriter) page(r digest.Result) subjectPage {
 		Detail: digest.Clip(r.Detail, messageBytes), Confirmed: r.Confirmed, Start: r.Start, End: r.End,
 		Added: listMessages(r.Added, source), Removed: listMessages(r.Removed, source), Reworded: listMessages(r.Reworded, source),
 		Targets: r.Targets, Tests: r.Tests, Uncompared: r.Uncompared, Reproduce: w.run.Reproduce(source), NewerRelease: r.NewerRelease,
-		Blame: digest.Blame(r.Result),
+		Blame: digest.Blame(r.Result), SharedFailure: digest.SharedFailure(r.Result),
+		Slower: r.Slower, Future: r.FutureIncompatible, Baseline: r.Baseline,
+	}
+	if digest.RepeatsCause(r.Result) {
+		page.Detail = ""
 	}
 	for _, adjustment := range r.Adjustments {
 		page.Adjustments = append(page.Adjustments, adjustment.Detail)
@@ -163,12 +174,22 @@ func (w *subjectWriter) page(r digest.Result) subjectPage {
 	return page
 }
 
-// listMessages puts errors first, so that no number of warnings can push one out.
+// listMessages puts errors first, so that no number of warnings can push one out. Past the limit it keeps the first of each lint.
 func listMessages(messages []results.Message, source digest.Source) messageList {
-	list := messageList{Count: len(messages)}
+	if len(messages) == 0 {
+		return messageList{}
+	}
+	list := messageList{Count: len(messages), Lints: map[string]int{}}
 	for _, warnings := range []bool{false, true} {
 		for _, m := range messages {
-			if (m.Level == results.Warning) == warnings && len(list.Shown) < messagesShown {
+			if (m.Level == results.Warning) != warnings {
+				continue
+			}
+			lint, room := digest.LintName(m), messagesShown
+			if list.Lints[lint]++; list.Lints[lint] == 1 {
+				room *= 2
+			}
+			if len(list.Shown) < room {
 				list.Shown = append(list.Shown, showMessage(m, source))
 			}
 		}
@@ -178,7 +199,7 @@ func listMessages(messages []results.Message, source digest.Source) messageList 
 
 func showMessage(m results.Message, source digest.Source) message {
 	shown := message{
-		Level: m.Level, Code: m.Code, Rendered: digest.Clip(cmp.Or(m.Rendered, m.Message), messageBytes),
+		Level: m.Level, Code: m.Code, Lint: digest.LintName(m), Rendered: digest.Clip(cmp.Or(m.Rendered, m.Message), messageBytes),
 		Place: source.Place(m), WasWarning: m.WasWarning,
 	}
 	if m.Previous != nil {

@@ -19,12 +19,29 @@ const dataURLs = {
 /** @type {typeof dataURLs} */
 const dataPolicy = Reflect.get(window, "trustedTypes")?.createPolicy("data-files", dataURLs) ?? dataURLs;
 
+/** The files that have been loading for long. They never time out, since a slow connection may still bring them. @type {Set<string>} */
+const slowFiles = new Set();
+
+function showSlowFiles() {
+  const [file] = slowFiles;
+  byID("slow").hidden = !file;
+  byID("slow").textContent = file ? `The file ${file} is taking long to load. If it does not arrive, reload the page.` : "";
+}
+
 /** @param {string} file @returns {Promise<string>} */
 function loadPayload(file) {
+  const slowMilliseconds = 3000;
   return new Promise((resolve, reject) => {
     const script = document.createElement("script");
+    const timer = setTimeout(() => {
+      slowFiles.add(file);
+      showSlowFiles();
+    }, slowMilliseconds);
     script.onload = script.onerror = () => {
       script.remove();
+      clearTimeout(timer);
+      slowFiles.delete(file);
+      showSlowFiles();
       const payload = payloads.get(script);
       if (payload) resolve(payload);
       else reject(new Error(`The file ${file} did not load. If the report has been written again since you opened it, reload the page.`));
@@ -67,6 +84,9 @@ const loadCauseLists = async () => load((await loadDirectory()).cause_list);
 
 /** @returns {Promise<Lint[]>} */
 const loadLints = async () => load((await loadDirectory()).lints);
+
+/** @returns {Promise<Blocker[]>} */
+const loadBlockers = async () => load((await loadDirectory()).blockers);
 
 /** @param {string} id */
 async function loadCause(id) {

@@ -28,6 +28,9 @@ function fill(parent, children) {
   return parent;
 }
 
+/** Lets a long name wrap between its parts, and not within one. @param {string} text @returns {Child[]} */
+const wrappable = (text) => text.split(/(?<=[^\s_/][_/]|::)(?=\w)/).flatMap((part, i) => (i ? [el("wbr", ""), part] : [part]));
+
 /** @param {string} id */
 const byID = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
@@ -36,7 +39,7 @@ const link = (href, ...children) => el("a", { href }, children);
 
 /** A link out of the report, or plain text without a web address. @param {string | undefined} url @param {string} text */
 function outsideLink(url, text) {
-  return url && /^https?:\/\//.test(url) ? el("a", { href: url, rel: "noopener noreferrer", class: "outside" }, text) : text;
+  return url && /^https?:\/\//.test(url) ? el("a", { href: url, rel: "noopener noreferrer", class: "outside" }, wrappable(text)) : text;
 }
 
 /** @param {string} label @param {() => void} action */

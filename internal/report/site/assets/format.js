@@ -32,6 +32,8 @@ const reasonNames = {
   sandbox: "sandbox fault",
   ice: "compiler crash",
   "build-script": "build script",
+  lint: "denied lint",
+  test: "test failure",
   compiler: "compiler error",
   cargo: "cargo refused",
 };
@@ -39,11 +41,31 @@ const reasonNames = {
 /** @param {string} reason */
 const reasonName = (reason) => reasonNames[reason] ?? reason;
 
+/** @param {number} bytes */
+const mebibytes = (bytes) => `${number(Math.round(bytes / 2 ** 20))} MiB`;
+
+/** The end of a folder's path, or any other name whole. @param {string} name */
+const shortPath = (name) => name.replace(/^\/[^[]*\/(?=[^/[]+(?:\[|$))/, "…/");
+
+/** @param {Toolchain} toolchain */
+const releaseOf = (toolchain) => /^rustc (\S+)/.exec(toolchain.version ?? "")?.[1] ?? "";
+
+/** A toolchain's name, and what follows it in smaller type. A folder goes by the release that it holds. @param {Toolchain} toolchain */
+function toolchainNames(toolchain) {
+  const [name, ...suffixes] = shortenHashes(toolchain.name).split(/(?=\+\w+=)/);
+  const release = releaseOf(toolchain);
+  if (!name.includes("/") || !release) return [name, ...suffixes];
+  return name.endsWith(`/${release}`) ? [release, ...suffixes] : [release, shortPath(name), ...suffixes];
+}
+
+/** Makes a title that is copied from a page equal to the same title in the terminal. @param {string} text */
+const searchable = (text) => text.replaceAll("`_`", "…").replaceAll("`", "").toLowerCase();
+
 /** Tells whether a text holds all the words of a search, in any letter case. @param {string} search */
 function matcher(search) {
-  const words = search.toLowerCase().split(/\s+/).filter(Boolean);
+  const words = searchable(search).split(/\s+/).filter(Boolean);
   return (/** @type {string} */ text) => {
-    const folded = text.toLowerCase();
+    const folded = searchable(text);
     return words.every((word) => folded.includes(word));
   };
 }

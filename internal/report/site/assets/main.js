@@ -4,13 +4,17 @@
 function viewFor(summary, route) {
   switch (route.view) {
     case "summary":
-      return summaryView(summary);
+      return summaryView(summary, route);
     case "causes":
       return causesView(summary, route);
     case "cause":
       return causeView(route);
     case "warnings":
       return warningsView(summary);
+    case "lint":
+      return lintView(summary, route);
+    case "uncompared":
+      return uncomparedView(summary);
     case "subjects":
       return subjectsView(summary, route);
     case "subject":
@@ -24,34 +28,60 @@ function viewFor(summary, route) {
 
 let latestRender = 0;
 
-/** Where the reader was in each view, for the way back. @type {Map<string, number>} */
-const scrollPositions = new Map();
+/** @type {View | undefined} */
+let shownView;
 
-/** @param {boolean} moveFocus */
-async function render(moveFocus) {
+/** The last few views as the reader left them, by address, for the way back. @type {Map<string, Visit>} */
+const visits = new Map();
+
+/** @param {string} hash the address that the reader leaves */
+function rememberVisit(hash) {
+  const mostVisits = 10;
+  visits.delete(hash);
+  if (!shownView || byID("view").ariaBusy === "true") return;
+  visits.set(hash, { view: shownView, scroll: scrollY, focus: document.activeElement });
+  if (visits.size > mostVisits) visits.delete([...visits.keys()][0]);
+}
+
+/** The summary that the entry page holds for a browser that loads nothing else. */
+const fallback = byID("fallback");
+
+/** @param {Route} route @returns {Promise<View>} */
+async function buildView(route) {
+  let summary;
+  try {
+    summary = await loadSummary();
+    const view = await viewFor(summary, route);
+    return { ...view, title: `${view.title} · ${summary.experiment.name}` };
+  } catch (error) {
+    const rest = summary ? el("p", "", link(address(""), "Go to the summary")) : fallback;
+    return { title: "Error", failed: true, content: [summary && el("h1", "", "This page did not load"), failureNote(error), rest] };
+  }
+}
+
+/** @param {boolean} moveFocus @param {Visit} [visit] is shown again as it was left */
+async function render(moveFocus, visit) {
   const thisRender = ++latestRender;
   const route = currentRoute();
   const main = byID("view");
+  const chipKey = main.dataset.view === route.view && document.activeElement?.getAttribute("data-chip");
   main.ariaBusy = "true";
-  /** @type {View} */
-  let view;
-  try {
-    const summary = await loadSummary();
-    view = await viewFor(summary, route);
-    view.title += ` · ${summary.experiment.name}`;
-  } catch (error) {
-    view = { title: "Error", content: [el("h1", "", "This page did not load"), el("p", "lede", String(error))] };
-  }
+  const view = visit?.view ?? (await buildView(route));
   if (thisRender !== latestRender) return;
+  shownView = view.failed ? undefined : view;
   document.title = `${view.title} · cratequake`;
   fill(main, view.content);
   main.ariaBusy = "false";
   main.dataset.view = route.view;
   showRouteInBar(route);
-  if (moveFocus) main.focus({ preventScroll: true });
-  const target = main.querySelector(".target");
-  if (target) target.scrollIntoView({ block: "center" });
-  else scrollTo(0, scrollPositions.get(location.hash) ?? 0);
+  if (moveFocus) {
+    const sameChip = chipKey && [...main.querySelectorAll("[data-chip]")].find((chip) => chip.getAttribute("data-chip") === chipKey);
+    const kept = visit?.focus ?? sameChip;
+    (kept instanceof HTMLElement && main.contains(kept) ? kept : main).focus({ preventScroll: true });
+  }
+  const target = !visit && main.querySelector(".target");
+  if (target) target.scrollIntoView({ block: target.matches("section") ? "start" : "center" });
+  else scrollTo(0, visit?.scroll ?? 0);
 }
 
 const searchBox = () => /** @type {HTMLInputElement} */ (byID("search"));
@@ -70,8 +100,12 @@ function setUpSearch() {
   const search = () => {
     clearTimeout(timer);
     const route = currentRoute();
-    if (route.view === "subjects") history.replaceState(null, "", addressWith(route, { q: box.value }));
-    else history.pushState(null, "", address("subjects", "", { q: box.value }));
+    if (route.view === "subjects") {
+      history.replaceState(null, "", addressWith(route, { q: box.value }));
+    } else {
+      rememberVisit(location.hash);
+      history.pushState(null, "", address("subjects", "", { q: box.value }));
+    }
     return render(false);
   };
   box.addEventListener("input", () => {
@@ -81,7 +115,8 @@ function setUpSearch() {
   box.addEventListener("keydown", async (event) => {
     if (event.key !== "Enter") return;
     await search();
-    (byID("view").querySelector("tbody")?.querySelector("a") ?? byID("view")).focus();
+    const best = [".named a", ".matches a", "tbody a"].map((selector) => byID("view").querySelector(selector)).find(Boolean);
+    (best instanceof HTMLElement ? best : byID("view")).focus();
   });
   addEventListener("hashchange", () => {
     clearTimeout(timer);
@@ -119,11 +154,14 @@ function start() {
   setUpSearch();
   byID("skip").addEventListener("click", () => byID("view").focus());
   history.scrollRestoration = "manual";
-  addEventListener("scroll", () => byID("view").ariaBusy === "true" || scrollPositions.set(location.hash, scrollY), { passive: true });
   addEventListener("click", (event) => {
+    // A link opens its view afresh.
     const followed = event.target instanceof Element && event.target.closest("a");
-    if (followed) scrollPositions.delete(followed.hash);
+    if (followed) visits.delete(followed.hash);
   });
-  addEventListener("hashchange", () => render(true));
+  addEventListener("hashchange", (event) => {
+    rememberVisit(new URL(event.oldURL).hash);
+    render(true, visits.get(new URL(event.newURL).hash));
+  });
   render(false);
 }

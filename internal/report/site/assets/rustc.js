@@ -1,6 +1,7 @@
 // Colouring compiler output the way rustc does in a terminal.
 
-const errorLine = /^(?:error(?:\[\w+\])?(?::|$)|thread '.*' .*panicked|test .* FAILED$)/;
+/** Cargo's and rustc's closing lines only count the errors above them. */
+const errorLine = /^(?!error: (?:could not compile|aborting due to))(?:error(?:\[\w+\])?(?::|$)|thread '.*' .*panicked|test .* FAILED$)/;
 
 /** Each rule's groups cover a whole line. "level" is the colour of the message that the line belongs to. @type {[RegExp, string[]][]} */
 const lineRules = [

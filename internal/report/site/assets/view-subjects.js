@@ -1,97 +1,136 @@
-// Search and filters over all subjects. Rows load a file at a time, and only until a screenful has matched.
+// The list of subjects, with its filters.
 
-/** @typedef {{q: string, verdict: string, reason: string, lint: string}} Filter */
+/** What a subject may be beside its verdict, as far as some subject is. @param {Summary} summary */
+function marksOf(summary) {
+  return [
+    { key: "partial", label: "compared in part", n: summary.partial_count ?? 0 },
+    { key: "adjusted", label: "adjusted", n: summary.adjusted_count ?? 0 },
+    { key: "slower", label: "slower", n: summary.slower_count ?? 0 },
+  ].filter(({ n }) => n);
+}
 
 /** @param {Summary} summary @param {Route} route @returns {Promise<View>} */
 async function subjectsView(summary, route) {
-  const [q, verdict, reason, lint] = ["q", "verdict", "reason", "lint"].map((key) => route.query.get(key) ?? "");
-  // The counts are of the whole run, so they would mislead beside a search.
-  const counted = (/** @type {number} */ n) => (q || lint ? undefined : n);
-  const verdicts = summary.shares.map((share) =>
-    chip(share.verdict, counted(share.count), addressWith(route, { verdict: share.verdict, reason: "" }), share.verdict === verdict));
-  const reasons = (summary.shares.find((share) => share.verdict === verdict)?.reasons ?? []).map((r) =>
-    chip(reasonName(r.reason), counted(r.count), addressWith(route, { reason: r.reason === reason ? "" : r.reason }), r.reason === reason));
-  const others = [
-    q && chip(`matching “${q}” ✕`, undefined, addressWith(route, { q: "" }), true),
-    lint && chip(`lint ${lint} ✕`, undefined, addressWith(route, { lint: "" }), true),
-  ];
+  const filter = filterOf(route.query);
+  const [matches, blocker, list] = await Promise.all([
+    filter.q && whenLoaded(findCausesAndLints(filter.q), matchList),
+    filter.blocker && whenLoaded(loadBlockers(), (blockers) => blockerFacts(blockers.find(({ id }) => id === filter.blocker))),
+    subjectList(summary, filter),
+  ]);
   return {
     title: "Subjects",
-    content: [
-      el("h1", "", "Subjects"),
-      ...caveats(summary),
-      el("nav", { class: "chips", "aria-label": "Verdict" }, chip("all", counted(summary.total), addressWith(route, { verdict: "", reason: "" }), !verdict), verdicts),
-      (reasons.length || q || lint) && el("nav", { class: "chips", "aria-label": "More filters" }, others, reasons),
-      ...(await subjectList(summary, { q, verdict, reason, lint })),
-    ],
+    content: [el("h1", "", filter.q ? "Search" : "Subjects"), caveats(summary), ...filterChips(summary, route, filter), blocker, matches, ...list],
   };
 }
 
-/**
- * Yields each match, and the share of the search that is done after each file.
- * @param {Summary} summary @param {Filter} filter
- * @returns {AsyncGenerator<{verdict: string, row: SubjectRow} | number, void>}
- */
-async function* findSubjects(summary, filter) {
-  const { rows } = await loadDirectory();
+/** @param {Blocker | undefined} blocker */
+const blockerFacts = (blocker) => blocker && factList([["Not compared", withCode(blocker.title)], ["To unblock", withFlags(blocker.advice)]]);
+
+/** @param {Summary} summary @param {Route} route @param {Filter} filter */
+function filterChips(summary, route, filter) {
+  const { q, verdicts, reason, lint, only, blocker, candidate } = filter;
+  // The counts are of the whole run, so they would mislead beside another filter.
+  const narrowed = q || lint || blocker || candidate;
+  const counted = (/** @type {number} */ n) => (narrowed || only ? undefined : n);
+  const choosing = (/** @type {string[]} */ chosen) => addressWith(route, { verdict: chosen.join(","), reason: "" });
+  const verdictChips = summary.shares.map(({ verdict, count: n }) => {
+    const chosen = verdicts.includes(verdict);
+    return chip(verdict, counted(n), choosing(chosen ? verdicts.filter((other) => other !== verdict) : [...verdicts, verdict]), chosen);
+  });
+  const reasons = (verdicts.length === 1 && summary.shares.find((share) => share.verdict === verdicts[0])?.reasons) || [];
+  const removable = (/** @type {string} */ label, /** @type {string} */ key) => chip(`${label} ✕`, undefined, addressWith(route, { [key]: "" }), true);
+  const others = [
+    q && removable(`matching “${q}”`, "q"),
+    lint && removable(`lint ${lint}`, "lint"),
+    blocker && removable("one reason for not comparing", "blocker"),
+    candidate && removable(`reproduced by ${candidateName(candidate)}`, "candidate"),
+    only === "combination" && removable("broken only by all candidates together", "only"),
+    only === "unclear" && removable("no clear candidate", "only"),
+    ...reasons.map((r) => chip(reasonName(r.reason), counted(r.count), addressWith(route, { reason: r.reason === reason ? "" : r.reason }), r.reason === reason)),
+    ...marksOf(summary).map(({ key, label, n }) =>
+      chip(label, narrowed || verdicts.length ? undefined : n, addressWith(route, { only: key === only ? "" : key }), key === only)),
+  ];
+  return [
+    el("nav", { class: "chips", "aria-label": "Verdicts" }, chip("all", counted(summary.total), choosing([]), !verdicts.length), verdictChips),
+    others.some(Boolean) && el("nav", { class: "chips", "aria-label": "More filters" }, others),
+  ];
+}
+
+/** @param {{causes: CauseRow[], lints: Lint[]}} found */
+function matchList({ causes, lints }) {
+  const lines = [
+    ...lints.map((lint) => () => [tag("lint"), " ", lintLink(lint)]),
+    ...causes.map((cause) => () => [verdictBadge(cause.verdict), " ", link(address("cause", cause.id), ...withCode(cause.title)), " ",
+      el("span", "quiet n", count(cause.count, "subject"))]),
+  ];
+  const list = el("ul", "card matches");
+  const more = inSteps(lines, 50, (line) => list.append(el("li", "", line())), 3);
+  return lines.length && el("div", "", el("p", "status", "Changes, causes and lints"), list, more);
+}
+
+/** Says why a subject got its verdict, and why it is in this list. @param {SubjectRow} row @param {Filter} filter */
+function rowNotes(row, filter) {
   const hasWords = matcher(filter.q);
-  const files = summary.shares
-    .filter((share) => !filter.verdict || share.verdict === filter.verdict)
-    .filter((share) => !filter.lint || ["regressed", "fixed", "changed"].includes(share.verdict))
-    .flatMap(({ verdict }) => rows[verdict].map((file) => ({ verdict, file })));
-  for (const [i, { verdict, file }] of files.entries()) {
-    // Loading ahead hides a distant server's delay.
-    if (i > 0) files.slice(i + 1, i + 5).forEach((next) => load(next.file));
-    for (const row of /** @type {SubjectRow[]} */ (await load(file))) {
-      if (filter.reason && row.reason !== filter.reason) continue;
-      if (filter.lint && !row.lints?.includes(filter.lint)) continue;
-      if (!filter.q || hasWords(`${row.subject} ${row.note ?? ""} ${row.lints?.join(" ") ?? ""}`)) yield { verdict, row };
-    }
-    yield (i + 1) / files.length;
-  }
+  const found = filter.q && !hasWords(`${row.subject} ${row.note ?? ""}`) &&
+    row.causes?.find((cause) => hasWords(`${row.subject} ${cause.id} ${cause.title ?? ""}`))?.title;
+  const notes = [
+    ["", row.note || (row.reason && reasonName(row.reason))],
+    ["Also: ", found !== row.slower && found],
+    ["Slower: ", row.slower],
+    ["Adjusted: ", row.adjusted],
+    ["Left out: ", row.partial],
+  ];
+  return notes.map(([label, note]) => note && el("div", label ? "aside" : "", label, withCode(note)));
 }
 
 /** @param {Summary} summary @param {Filter} filter */
 async function subjectList(summary, filter) {
   const step = 100;
-  const thisRender = latestRender;
-  const matches = findSubjects(summary, filter);
-  const { element, addRow } = table("subject-list", [["Subject", ""], ["Verdict", ""], ["Why", "wide"], ["Messages", "n"]]);
+  const { element, addRow } = table("subject-list", [["Subject", ""], ["Verdict", ""], ["Notes", "wide"], ["Messages", "n"]]);
   const status = el("p", { class: "status", role: "status" }, "Searching…");
+  const [hint, failure] = [el("p", "advice"), el("div", "")];
+  const matches = findSubjects(summary, filter, {
+    progress: (share) => (status.textContent = `Searching… ${Math.floor(100 * share)}%`),
+    lost: (error) => void fill(failure, [failureNote(`Some subjects are missing from this list. ${/** @type {Error} */ (error).message}`)]),
+    elsewhere: (n) => n && fill(hint, [`The filters hide ${count(n, "matching subject")}. `, link(address("subjects", "", { q: filter.q }), "Search all subjects")]),
+  });
   const more = button("Show more", () => showMore());
   more.classList.add("more");
-  element.hidden = true;
+  element.hidden = more.hidden = true;
   let shown = 0;
 
+  /** @param {Match} match */
+  function show({ verdict, row, named }) {
+    const { added, removed } = row.lints?.find((lint) => lint.name === filter.lint) ?? row;
+    const line = addRow(subjectLink(row.subject, { lint: filter.lint }), verdictBadge(verdict), rowNotes(row, filter), plusMinus(added, removed));
+    line.classList.toggle("named", named === true);
+    element.hidden = false;
+    return line;
+  }
+
   async function showMore() {
+    const revealed = element.querySelector("tr[hidden]");
+    revealed?.removeAttribute("hidden");
+    revealed?.querySelector("a")?.focus({ preventScroll: true });
     more.hidden = true;
-    element.querySelector("tr[hidden]")?.removeAttribute("hidden");
     try {
       // The match after the last is drawn too, hidden, to prove that there are more.
       for (const limit = shown + step + (shown ? 0 : 1); shown < limit; ) {
         const { value } = await matches.next();
-        if (thisRender !== latestRender) return;
-        if (value === undefined) {
+        if (!value) {
           status.textContent = shown ? count(shown, "subject") : "No subject matches.";
           return;
         }
-        if (typeof value === "number") {
-          status.textContent = `Searching… ${Math.floor(100 * value)}%`;
-          continue;
-        }
-        const { verdict, row } = value;
-        element.hidden = false;
-        addRow(subjectLink(row.subject), verdictBadge(verdict), row.note ? withCode(row.note) : reasonName(row.reason ?? ""),
-          plusMinus(row.added, row.removed)).hidden = ++shown === limit;
+        show(value).hidden = ++shown === limit;
       }
       status.textContent = `The first ${count(shown - 1, "subject")}`;
       more.hidden = false;
     } catch (error) {
-      status.textContent = String(error);
+      fill(status, []);
+      fill(failure, [failureNote(error)]);
     }
   }
 
-  // A quick search appears whole; a slow one shows its progress.
-  await Promise.race([showMore(), new Promise((resolve) => setTimeout(resolve, 200))]);
-  return [status, element, more];
+  await briefly(showMore());
+  return [status, hint, failure, element, more];
 }

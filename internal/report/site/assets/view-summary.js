@@ -1,23 +1,30 @@
 // The first screen: the toolchains, the answer, the verdicts and the leading causes.
 
-/** @param {Summary} summary @returns {View} */
-function summaryView(summary) {
+/** @param {Summary} summary @param {Route} route @returns {View} */
+function summaryView(summary, route) {
   const { answer, experiment } = summary;
   const hero = el("div", "hero",
     el("div", "",
       el("p", "eyebrow", describeExperiment(experiment)),
       el("h1", `answer ${answer.tone}`, answer.headline),
-      el("p", "lede", answer.coverage)),
+      el("p", "lede", answer.coverage),
+      estimate(answer)),
     el("div", "toolchains", toolchainCard("Start", experiment.start), el("span", { class: "arrow", "aria-hidden": "true" }, "→"), toolchainCard("End", experiment.end)));
+  const rollup = rollupSection(summary);
+  rollup?.classList.toggle("target", route.query.get("at") === "rollup");
   return {
     title: answer.headline,
     content: [
-      hero, ...caveats(summary), summary.total && verdictChart(summary), rollupSection(summary), leadingCauses(summary), blockerSection(summary),
-      notedSection("Compared in part", "Left out", summary.partial, summary.partial_count, "compared in part"),
-      notedSection("Adjusted on both sides", "Adjustments", summary.adjusted, summary.adjusted_count, "adjusted on both sides"),
-      leadingLints(summary), colophon(experiment),
+      hero, caveats(summary), summary.total && verdictChart(summary), leadingCauses(summary), el("div", "on-phone", shortcuts(summary)),
+      rollup, leadingSlowdowns(summary), leadingBlockers(summary), leadingLints(summary), colophon(experiment),
     ],
   };
+}
+
+/** What a time budget's sample says of the whole list. @param {Answer} answer */
+function estimate({ sample }) {
+  return sample?.sampled && el("p", "lede",
+    "With 95% confidence, ", el("strong", "", `${number(sample.least)} to ${number(sample.most)}`), " regress in the whole list.");
 }
 
 /** @param {Experiment} experiment */
@@ -26,8 +33,9 @@ function describeExperiment(experiment) {
   return [
     el("strong", "", experiment.name),
     experiment.mode && ` · ${experiment.mode} mode`,
+    experiment.thorough && " · thorough",
     experiment.baseline && ` · baseline ${experiment.baseline}`,
-    !experiment.created.startsWith("0001") && ` · ${experiment.created.slice(0, 10)}`,
+    !experiment.created.startsWith("0001") && el("span", "date", ` · ${experiment.created.slice(0, 10)}`),
     pull && " · ",
     pull && outsideLink(`https://github.com/${pull[1]}/pull/${pull[2]}`, pull[0]),
   ];
@@ -35,12 +43,13 @@ function describeExperiment(experiment) {
 
 /** @param {string} side @param {Toolchain} toolchain */
 function toolchainCard(side, toolchain) {
-  const [name, ...suffixes] = shortenHashes(toolchain.name).split(/(?=\+\w+=)/);
-  return el("div", { class: "toolchain", title: toolchain.pinned ?? toolchain.name },
+  const [name, ...suffixes] = toolchainNames(toolchain);
+  const [, compiler, build] = /^([^(]*)(.*)$/.exec(toolchain.version ?? "") ?? [];
+  return el("div", { class: "toolchain", title: toolchain.folder ?? toolchain.pinned ?? toolchain.name },
     el("span", "label", side),
-    el("strong", "", name),
-    suffixes.map((suffix) => el("span", "suffixes", suffix)),
-    el("span", "version", toolchain.version));
+    el("strong", "", wrappable(name)),
+    suffixes.map((suffix) => el("span", "suffixes", wrappable(suffix))),
+    el("span", name === releaseOf(toolchain) ? "version repeated" : "version", compiler, el("span", "build", build)));
 }
 
 /** @param {Summary} summary */
@@ -56,13 +65,14 @@ function verdictChart(summary) {
   const half = (/** @type {string} */ title, /** @type {boolean} */ compared, /** @type {string} */ none) => {
     const shares = summary.shares.filter((share) => share.compared === compared);
     const n = compared ? summary.compared : summary.total - summary.compared;
-    return el("div", "",
-      el("h2", "label", title, el("span", "", `${number(n)} · ${percent(n, summary.total)}`)),
+    return el("div", n ? "" : "vacant",
+      el("h2", "label", compared || !n ? title : link(address("uncompared"), title), el("span", "", number(n), el("span", "share", ` · ${percent(n, summary.total)}`))),
       n ? el("ul", "", shares.map(legendRow)) : el("p", "quiet", none));
   };
   return el("div", "card chart",
     el("div", { class: "slices", "aria-hidden": "true" }, slices),
-    el("div", "legend", half("Compared", true, "No subject has an answer."), half("Not compared", false, "Every subject has an answer.")));
+    el("div", "legend", half("Compared", true, "No subject was compared."), half("Not compared", false, "None.")),
+    shortcuts(summary));
 }
 
 /** @param {Share} share */
@@ -75,27 +85,40 @@ function legendRow(share) {
     el("span", "meaning", share.meaning, reasons.length && el("span", "reasons", reasons)));
 }
 
+/** Links to what the verdicts alone do not tell. @param {Summary} summary */
+function shortcuts(summary) {
+  const chips = marksOf(summary).map(({ key, label, n }) => chip(label, n, address("subjects", "", { only: key }), false));
+  if (summary.rollup) chips.unshift(chip("rollup candidates", summary.experiment.candidates?.length, address("", "", { at: "rollup" }), false));
+  return chips.length && el("nav", { class: "chips", "aria-label": "More about the comparison" }, chips);
+}
+
+/** @param {string} name */
+function candidateLink(name) {
+  const [, repository = "rust-lang/rust", pull] = /^(?:([\w.-]+\/[\w.-]+)?#)?(\d+)$/.exec(name) ?? [];
+  return el("strong", "", outsideLink(pull && `https://github.com/${repository}/pull/${pull}`, candidateName(name)));
+}
+
 /** @param {Summary} summary */
 function rollupSection({ rollup }) {
   if (!rollup) return null;
   const { element, addRow } = table("rollup", [["Candidate", ""], ["Regressions", "wide"]]);
-  for (const { candidate, text, count: n, subjects = [] } of rollup) {
-    addRow(el("strong", "", candidate ? shortenHashes(candidate) : "No single candidate"), [
+  for (const { candidate, combination, text, count: n, subjects = [] } of [...rollup].sort((a, b) => b.count - a.count)) {
+    const all = address("subjects", "", candidate ? { candidate } : { verdict: "regressed", only: combination ? "combination" : "unclear" });
+    addRow(candidate ? candidateLink(candidate) : el("strong", "", combination ? "All together" : "Unclear"), [
       el("div", n ? "" : "quiet", text),
-      ...subjects.map(({ subject, note }) => el("div", "", subjectLink(subject), ": ", ...withCode(note))),
-      n > subjects.length && el("div", "quiet", `and ${number(n - subjects.length)} more`),
+      ...subjects.map(({ subject, note }) => el("div", "example", shortSubjectLink(subject), " ", el("span", "quiet", withCode(note)))),
+      n > subjects.length && link(all, `and ${number(n - subjects.length)} more`),
     ]);
   }
-  return section("The rollup's candidates", null, element);
+  return section("The rollup's candidates", "each was tried alone on the subjects that regressed", element);
 }
 
 /** @param {Summary} summary */
 function leadingCauses(summary) {
-  if (!summary.cause_count) return null;
-  const regressions = summary.causes.filter((cause) => cause.verdict === "regressed");
-  const inFull = regressions.slice(0, 5);
+  if (!summary.causes.length) return null;
+  const inFull = summary.causes.filter((cause) => cause.verdict === "regressed").slice(0, 3);
   const rest = summary.causes.slice(inFull.length).map((cause) => ({ ...cause, cured: Boolean(cause.remedy), page: 0 }));
-  return section("Changes, by impact", link(address("causes"), summary.cause_count > 1 ? `All ${number(summary.cause_count)} changes` : "List of changes"),
+  return section("Changes, biggest first", summary.cause_count > 1 && link(address("causes"), `All ${number(summary.cause_count)}`),
     inFull.map(causeCard), rest.length && causeTable(rest));
 }
 
@@ -103,54 +126,52 @@ function leadingCauses(summary) {
 function causeCard(cause) {
   const href = address("cause", cause.id);
   const others = cause.count - cause.subjects.length;
+  const suggestion = cause.suggestions?.[0].help;
   return el("article", `card cause verdict ${cause.verdict}`,
     el("div", "impact", el("strong", "", number(cause.count)), cause.verdict),
     el("div", "body",
       el("h3", "", link(href, ...withCode(cause.title))),
-      el("p", "tags", causeTags(cause), el("span", "subjects", cause.subjects.map(subjectLink), others > 0 && link(href, `and ${number(others)} more`))),
+      el("p", "tags", causeTags(cause),
+        el("span", "subjects", cause.subjects.map(shortSubjectLink), others > 0 && link(href, `and ${number(others)} more`))),
       cause.rendered && rustcBlock(cause.rendered),
-      briefCure(cause),
-      cause.parts && cause.parts.length > 1 && el("p", "quiet", "Its causes: ",
-        cause.parts.map((part, i) => el("span", "", i > 0 && "; ", link(address("cause", part.id), ...withCode(part.title)))))));
+      cureLine(cause),
+      cause.remedy && cause.parts && el("p", "advice", `That is the cure ${cureScope(cause)}.`),
+      updateNote(cause),
+      !cause.remedy && suggestion && el("p", "advice", "The compiler suggests: ", withCode(suggestion)),
+      partList(cause)));
 }
 
-/** @param {CauseCard} cause */
-function briefCure(cause) {
-  const suggestion = cause.suggestions?.[0].help;
-  const text = cause.advice || (suggestion && `The compiler suggests: ${suggestion}`);
-  const cure = cause.remedy ? commandBox(cause.remedy) : text && el("p", "", withCode(text));
-  const futile = cause.advice && !cause.remedy;
-  return cure && el("div", "cure", futile ? el("span", "label quiet", "Advice") : el("span", "label", "Cure"), cure);
+/** @param {CauseCard} change */
+function partList({ parts, part_count: total = 0, id }) {
+  if (!parts || total < 2) return null;
+  return el("div", "parts", el("span", "label", `Its ${number(total)} causes`),
+    el("ul", "",
+      parts.map((part) => el("li", "", el("span", "n", number(part.count)), link(address("cause", part.id), ...withCode(part.title)))),
+      total > parts.length && el("li", "", el("span", ""), link(address("cause", id), `and ${number(total - parts.length)} more`))));
 }
 
 /** @param {Summary} summary */
-function blockerSection({ blockers, blocker_count: total = 0 }) {
-  if (!blockers) return null;
-  const { element, addRow } = table("blockers", [["Subjects", "n"], ["Blocked by", "wide"], ["Such as", ""]]);
-  for (const blocker of blockers) {
-    addRow(number(blocker.count), [...withCode(blocker.title), el("div", "quiet", "To unblock: ", ...withCode(blocker.advice))],
-      blocker.subjects.map((name) => el("div", "", subjectLink(name))));
-  }
-  const rest = total > blockers.length && el("span", "", el("code", "", "cratequake causes --undecided"), ` lists all ${number(total)}`);
-  return section("What would unblock the rest", rest, element);
+function leadingSlowdowns({ slowdowns, slowdown_count: total = 0 }) {
+  if (!slowdowns) return null;
+  const all = total > slowdowns.length && link(address("causes", "", { verdict: "slower" }), `All ${number(total)}`);
+  return section("Slower to compile", all, causeTable(slowdowns));
 }
 
-/**
- * @param {string} title @param {string} column @param {Noted[] | undefined} subjects the first of total
- * @param {number | undefined} total @param {string} search finds them all
- */
-function notedSection(title, column, subjects, total, search) {
-  if (!subjects || !total) return null;
-  const { element, addRow } = table("noted", [["Subject", ""], [column, "wide"]]);
-  subjects.forEach(({ subject, note }) => addRow(subjectLink(subject), note));
-  return section(title, total > subjects.length && link(address("subjects", "", { q: search }), `All ${number(total)} subjects`), element);
+/** @param {Summary} summary */
+function leadingBlockers(summary) {
+  if (!summary.blockers) return null;
+  const { element, addRow } = table("blockers", [["Subjects", "n"], ["Why", "half"], ["To unblock", "half quiet labelled"]]);
+  for (const { id, title, advice, count: n } of summary.blockers) {
+    addRow(number(n), link(address("subjects", "", { blocker: id }), ...withCode(title)), withFlags(advice));
+  }
+  return section("Not compared", link(address("uncompared"), "List of subjects"), element);
 }
 
 /** @param {Summary} summary */
 function leadingLints(summary) {
   if (!summary.lints) return null;
-  const all = summary.lint_count > summary.lints.length && link(address("warnings"), `All ${number(summary.lint_count)} lints`);
-  return section("Warnings that came and went", all, ...lintTable(summary.lints));
+  const all = summary.lint_count > summary.lints.length && link(address("warnings"), `All ${number(summary.lint_count)}`);
+  return section("Warnings added and removed", all, ...lintTable(summary.lints));
 }
 
 /** @param {Experiment} experiment */
