@@ -116,7 +116,7 @@ func (p *progress) status() string {
 	return text + fmt.Sprintf(", %s so far", time.Since(p.began).Round(time.Second))
 }
 
-// finished counts a result. Its line leaves out the verdict if the caller prints that.
+// finished counts a result. Its line leaves out the subject and its verdict if the caller prints those.
 func (p *progress) finished(result results.Result, callerPrints bool) {
 	p.mutex.Lock()
 	p.done++
@@ -133,7 +133,7 @@ func (p *progress) finished(result results.Result, callerPrints bool) {
 	case p.bar != nil:
 		p.bar.Increment()
 	case p.total > 1 && callerPrints:
-		p.screen.remark(fmt.Sprintf("[%d/%d] %s", done, p.total, result.Subject))
+		p.screen.remark(fmt.Sprintf("[%d/%d] done", done, p.total))
 	case p.total > 1:
 		p.screen.remark(fmt.Sprintf("[%d/%d] %s %s", done, p.total, result.Subject, verdictText(result)))
 	}

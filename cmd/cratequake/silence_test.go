@@ -27,7 +27,7 @@ func TestProgressInAPipeNamesTheStepAndDoesNotRepeatItself(t *testing.T) {
 	p.finished(results.Result{Subject: "lib", Verdict: results.Unchanged}, false)
 	got := regexp.MustCompile(`after \S+:`).ReplaceAllString(string(valueOf(os.ReadFile(stderr.Name()))(t)), "after T:")
 	want := strings.Repeat("[0/2] after T: app: build of the start side\n", 2) +
-		"[0/2] after T: app: build of the end side\n[1/2] app\n[2/2] lib unchanged\n"
+		"[0/2] after T: app: build of the end side\n[1/2] done\n[2/2] lib unchanged\n"
 	if got != want {
 		t.Errorf("got:\n%swant:\n%s", got, want)
 	}
@@ -64,7 +64,7 @@ func TestARunSaysWhatItDidNotCompare(t *testing.T) {
 	}
 	w.want(0, "report", "x", "--format", "markdown", "--out", "out")
 	wantText(t, string(valueOf(os.ReadFile(filepath.Join(w.dir, "out/report.md")))(t)),
-		"1 in full, 1 in part", "target example old of part", "| 2 | `dead 1.0.0 does not build on start`")
+		"Parts of 1 subject were left out", "target example old of part", "| 2 | `dead 1.0.0 does not build on start`")
 
 	w.write(map[string]string{"cratequake.toml": "fail-on = ['uncompared']\n"})
 	wantText(t, w.want(exitRegressed, comparing("check", part)...).stdout, "not compared: target example old of part (builds on neither side: E0425")

@@ -38,7 +38,7 @@ func (a *cli) conclude(outcome app.Outcome) error {
 		a.printf("Failed by --fail-on slower: %s.\n", count(outcome.Slower, "subject"))
 	}
 	if outcome.Faulted > 0 && outcome.Finished() {
-		a.notice(count(outcome.Faulted, "subject") + " met a fault of the machine or the network; once that is mended, run the same command again")
+		a.notice(count(outcome.Faulted, "subject") + " met a fault of the machine or the network; once that is fixed, run the same command again")
 	}
 	switch outcome.Status() {
 	case app.Failed:
@@ -113,7 +113,11 @@ func (a *cli) unansweredText(store *results.Store, experiment string) (string, e
 		if shown++; shown > most {
 			return text + fmt.Sprintf("  the rest: cratequake results %s --verdict broken,inconclusive\n", shell.Line(experiment)), nil
 		}
-		text += fmt.Sprintf("  %s: %s\n", result.Subject, redact.Short(result.Detail, longest))
+		if detail := digest.Clip(strings.TrimSpace(result.Detail), longest); strings.Contains(detail, "\n") {
+			text += indent(result.Subject + ":\n" + indent(detail))
+		} else {
+			text += fmt.Sprintf("  %s: %s\n", result.Subject, redact.Line(detail))
+		}
 	}
 	return text, nil
 }

@@ -60,7 +60,7 @@ func verdictText(result results.Result) string {
 // gist says in one line what lies behind a verdict.
 func gist(result results.Result) string {
 	const longest = 160
-	text := result.Detail
+	text := digest.OneLine(result.Detail)
 	if result.Cause != nil && result.Verdict != results.Unchanged && (text == "" || result.Verdict == results.Regressed) {
 		text = result.Cause.Title
 	}
@@ -89,7 +89,9 @@ func resultInFull(result results.Result, experiment string) string {
 		text.WriteString(", confirmed by a clean build")
 	}
 	text.WriteString("\n")
-	if result.Detail != "" {
+	if digest.RepeatsCause(result) {
+		text.WriteString("  start fails:\n")
+	} else if result.Detail != "" {
 		text.WriteString(indent(result.Detail))
 	}
 	if blame := digest.Blame(result); blame != "" {
@@ -107,10 +109,7 @@ func resultInFull(result results.Result, experiment string) string {
 	if len(added) > mostMessages {
 		fmt.Fprintf(&text, "\nand %s; --json lists all\n", count(len(added)-mostMessages, "more new message"))
 	}
-	for _, m := range result.Removed[:min(len(result.Removed), mostMessages)] {
-		fmt.Fprintf(&text, "  gone: %s at %s:%d: %s\n", strings.TrimSpace(string(m.Level)+" "+m.Code), m.File, m.Line, redact.Line(m.Message))
-	}
-	text.WriteString(lintCounts(result) + testNames(result.Tests))
+	text.WriteString(goneText(result.Removed) + lintCounts(result) + testNames(result.Tests))
 	if result.Verdict.Compared() {
 		text.WriteString(uncomparedText(result.Uncompared))
 	}
@@ -123,6 +122,11 @@ func resultInFull(result results.Result, experiment string) string {
 		if cause.Rendered != "" && !slices.ContainsFunc(result.Added, shown) && result.Verdict != results.Fixed {
 			text.WriteString("\n" + strings.TrimRight(cause.Rendered, "\n") + "\n")
 		}
+		// No command takes the id of a failure on both sides, so its line would only repeat the message.
+		if result.Verdict == results.Failing && cause.Rendered != "" {
+			text.WriteString("\n" + causeAdvice(cause))
+			continue
+		}
 		fmt.Fprintf(&text, "\ncause %s: %s\n%s", cause.ID, redact.Line(cause.Title), causeAdvice(cause))
 	}
 	if result.NewerRelease != "" && result.Reason == results.ReasonDependency {
@@ -132,6 +136,20 @@ func resultInFull(result results.Result, experiment string) string {
 		fmt.Fprintf(&text, "log: cratequake log %s %s\n", experiment, shell.Line(result.Subject))
 	}
 	return text.String()
+}
+
+// goneText gives a line to each message that only the start side has. Those that differ only in their column share one.
+func goneText(removed []results.Message) string {
+	var lines []string
+	for _, m := range removed {
+		kind := strings.TrimSpace(string(m.Level) + " " + m.Code)
+		lines = append(lines, fmt.Sprintf("  gone: %s at %s:%d: %s\n", kind, m.File, m.Line, redact.Line(m.Message)))
+	}
+	lines = slices.Compact(lines)
+	if more := len(lines) - mostMessages; more > 0 {
+		lines = append(lines[:mostMessages], fmt.Sprintf("  and %d more are gone; --json lists all\n", more))
+	}
+	return strings.Join(lines, "")
 }
 
 // warningsAhead lists what breaks nothing yet.
