@@ -44,6 +44,9 @@ func readWhatFailsOnBothSides(b tab) {
 	if got := strings.Join(strings.Fields(b.texts(".targets tbody tr")[0]), " "); got != "demo lib demo (unit tests) fail fail" {
 		b.Errorf("the first target is %q", got)
 	}
+	b.open(address + "#/subject/hopeless")
+	b.expect("Why it fails", "ON START", "stack backtrace", "note: the end")
+	b.lacks("std::rt::lang_start", "start fails")
 	b.open(address + "#/subject/bad-manifest")
 	b.expect(manifestError, "To unblock")
 	b.await(`getComputedStyle(document.querySelector(".detail pre")).fontFamily.includes("monospace")`)
@@ -84,6 +87,11 @@ func readCures(b tab) {
 	}
 	b.open(address)
 	b.expect("Updates: "+noCure, "the cure for the subjects that use time 0.3.34", "ITS 2 CAUSES")
+	b.click("Changes")
+	b.expect("by cause")
+	b.lacks("has a cure")
+	b.click("by cause")
+	b.expect("has a cure")
 
 	b.open(address + "#/subject/octo/app")
 	b.expect("Timeline")

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,14 +17,14 @@ import (
 
 func searchForCauses(b tab) {
 	address := rollupRun(b.T).fileURL()
+	b.open(address)
 	find := func(words string, texts ...string) {
 		b.Helper()
-		b.open(address + "#/subjects")
-		b.expect("100 subjects")
-		b.search(words)
+		evaluate[string](b, fmt.Sprintf("location.hash = %q", "#/subjects?q="+url.QueryEscape(words)))
 		b.expect(append(texts, "“"+words+"”")...)
 	}
 	find("fa64beb9baec", "Changes, causes and lints", "3 subjects\n", "clock")
+	b.clickOn("#search")
 	b.press(kb.Enter)
 	b.await(`document.activeElement.hash === "#/cause/fa64beb9baec"`)
 	find("E0282: type annotations needed for Box<_>", "Changes, causes and lints", "octo/app")

@@ -110,9 +110,10 @@ func otherRecords() []results.Record {
 
 	known := compared("known", "1.0.0", results.Build{Side: results.Side{Outcome: results.NotRun}}, failingInTime())
 	known.Result.Baseline = "base"
+	hopeless := compared("hopeless", "0.0.1", failingInTime(), failingInTime())
+	hopeless.Result.Cause.Rendered += "stack backtrace:\n   0: std::rt::lang_start\n             at rt.rs:1\nnote: the end\n"
 	return []results.Record{
-		compared("itoa@1.0.10", "1.0.10", nightly, nightly), slow, known,
-		compared("hopeless", "0.0.1", failingInTime(), failingInTime()),
+		compared("itoa@1.0.10", "1.0.10", nightly, nightly), slow, known, hopeless,
 		unbuilt("bad-manifest", results.Broken, results.ReasonManifest, manifestError),
 		unbuilt("huge", results.Inconclusive, results.ReasonOOM, "both sides hit the memory limit; raise it with --memory"),
 		unbuilt("moody", results.Flaky, "", "regressed at first, but unchanged when built again from a clean state"),

@@ -58,6 +58,8 @@ func SharedFailure(r results.Result) string {
 		return which + "targets " + Some(names, 3) + " do not build, on either side." + rest
 	case r.Tests != nil && len(r.Tests.NewlyFailing)+len(r.Tests.NewlyPassing) == 0:
 		return "Tests fail on both sides, and no test changed its outcome."
+	case r.Tests != nil:
+		return "Tests fail on each side. The verdict is about those whose outcome changed."
 	}
 	return "Something fails on each side. The verdict is about the difference between them."
 }

@@ -1,6 +1,8 @@
 package site
 
 import (
+	"slices"
+
 	"cratequake/internal/report/digest"
 	"cratequake/internal/report/markdown"
 	"cratequake/results"
@@ -90,6 +92,8 @@ func writeCauses(out *folder, run *digest.Run, findings digest.Findings, files *
 			}
 			rows[i] = rowOf(cause.Group)
 			rows[i].Page, rows[i].FormerIDs = pageOf[cause.ID], cause.FormerIDs
+			// One cause's cure does not help the subjects of another.
+			rows[i].Cured = rows[i].Cured && !slices.ContainsFunc(cause.Parts, func(part results.Group) bool { return part.Remedy == "" })
 			for _, part := range cause.Parts {
 				changesOf[part.ID] = append(changesOf[part.ID], rows[i])
 			}

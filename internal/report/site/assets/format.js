@@ -54,7 +54,7 @@ const releaseOf = (toolchain) => /^rustc (\S+)/.exec(toolchain.version ?? "")?.[
 function toolchainNames(toolchain) {
   const [name, ...suffixes] = shortenHashes(toolchain.name).split(/(?=\+\w+=)/);
   const release = releaseOf(toolchain);
-  if (!name.includes("/") || !release) return [name, ...suffixes];
+  if (!name.includes("/") || !release) return [shortPath(name), ...suffixes];
   return name.endsWith(`/${release}`) ? [release, ...suffixes] : [release, shortPath(name), ...suffixes];
 }
 

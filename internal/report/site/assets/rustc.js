@@ -33,9 +33,11 @@ function rustcPainter() {
   };
 }
 
-/** @param {string} text */
+/** A backtrace's frames are folded, since they would bury the message above them. @param {string} text */
 function rustcBlock(text) {
   const paint = rustcPainter();
-  const lines = text.trimEnd().split("\n");
-  return el("pre", { class: "code", tabindex: "0" }, lines.flatMap((line) => [...paint(line), "\n"]));
+  const draw = (/** @type {string} */ part) => part.split("\n").flatMap((line, i) => [i > 0 && "\n", ...paint(line)]);
+  const parts = text.trimEnd().split(/^stack backtrace:\n((?: +(?:\d+:|at) .*\n?)+)/m);
+  return el("pre", { class: "code", tabindex: "0" },
+    parts.flatMap((part, i) => (i % 2 ? [el("details", "", el("summary", "", "stack backtrace"), part)] : draw(part))));
 }

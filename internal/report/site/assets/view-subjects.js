@@ -68,19 +68,25 @@ function matchList({ causes, lints }) {
   return lines.length && el("div", "", el("p", "status", "Changes, causes and lints"), list, more);
 }
 
-/** Says why a subject got its verdict, and why it is in this list. @param {SubjectRow} row @param {Filter} filter */
-function rowNotes(row, filter) {
+/** Says why a subject got its verdict, and why it is in this list. @param {Match} match @param {Filter} filter */
+function rowNotes({ verdict, row }, filter) {
   const hasWords = matcher(filter.q);
   const found = filter.q && !hasWords(`${row.subject} ${row.note ?? ""}`) &&
     row.causes?.find((cause) => hasWords(`${row.subject} ${cause.id} ${cause.title ?? ""}`))?.title;
+  // These are long, so they are given in full only to a reader who asks.
+  const inFull = (/** @type {"adjusted" | "partial"} */ key) => filter.only === key || (filter.q && hasWords(row[key] ?? ""));
   const notes = [
-    ["", row.note || (row.reason && reasonName(row.reason))],
+    ["", !(filter.lint && verdict === "changed") && (row.note || (row.reason && reasonName(row.reason)))],
     ["Also: ", found !== row.slower && found],
     ["Slower: ", row.slower],
-    ["Adjusted: ", row.adjusted],
-    ["Left out: ", row.partial],
+    ["Adjusted: ", inFull("adjusted") && row.adjusted],
+    ["Left out: ", inFull("partial") && row.partial],
   ];
-  return notes.map(([label, note]) => note && el("div", label ? "aside" : "", label, withCode(note)));
+  const marks = [row.adjusted && !inFull("adjusted") && "adjusted", row.partial && !inFull("partial") && "compared in part"].filter(Boolean);
+  return [
+    ...notes.map(([label, note]) => note && el("div", label ? "aside" : "", label, withCode(note))),
+    marks.length && el("div", "aside", marks.join(", ")),
+  ];
 }
 
 /** @param {Summary} summary @param {Filter} filter */
@@ -102,7 +108,7 @@ async function subjectList(summary, filter) {
   /** @param {Match} match */
   function show({ verdict, row, named }) {
     const { added, removed } = row.lints?.find((lint) => lint.name === filter.lint) ?? row;
-    const line = addRow(subjectLink(row.subject, { lint: filter.lint }), verdictBadge(verdict), rowNotes(row, filter), plusMinus(added, removed));
+    const line = addRow(subjectLink(row.subject, { lint: filter.lint }), verdictBadge(verdict), rowNotes({ verdict, row }, filter), plusMinus(added, removed));
     line.classList.toggle("named", named === true);
     element.hidden = false;
     return line;

@@ -117,7 +117,7 @@ function rollupSection({ rollup }) {
 function leadingCauses(summary) {
   if (!summary.causes.length) return null;
   const inFull = summary.causes.filter((cause) => cause.verdict === "regressed").slice(0, 3);
-  const rest = summary.causes.slice(inFull.length).map((cause) => ({ ...cause, cured: Boolean(cause.remedy), page: 0 }));
+  const rest = summary.causes.slice(inFull.length).map((cause) => ({ ...cause, cured: cause.parts?.every((part) => part.cured) ?? Boolean(cause.remedy), page: 0 }));
   return section("Changes, biggest first", summary.cause_count > 1 && link(address("causes"), `All ${number(summary.cause_count)}`),
     inFull.map(causeCard), rest.length && causeTable(rest));
 }
