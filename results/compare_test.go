@@ -136,17 +136,19 @@ func TestWhatWasAnErrorIsNotCalledAWarning(t *testing.T) {
 		future  = "this was previously accepted by the compiler but is being phased out; it will become a hard error in a future release!"
 		edition = "this is accepted in the current edition (Rust 2015) but is a hard error in Rust 2021!"
 	)
-	announcing, bare := said(library, Warning, "order_dependent_trait_objects", 3, future), said(library, Warning, "bare_trait_objects", 3, edition)
+	announcing, bare := said(library, Warning, "order_dependent_trait_objects", 3, future),
+		said(library, Warning, "bare_trait_objects", 3, edition)
 	lib, end := []Target{library}, building(Fail, nil, said(library, Error, "E0119", 3, "conflicting implementations"))
 	for name, c := range map[string]struct {
 		start      Build
 		wasWarning bool
 		warnedBy   string
 	}{
-		"an announced error":           {building(Pass, lib, bare, announcing), true, announcing.Message.Code},
-		"a warning about an edition":   {building(Pass, lib, bare), false, ""},
-		"a warning beside an error":    {building(Fail, lib, announcing, said(library, Error, "some_lint", 3, "denied")), false, ""},
-		"a denied lint, but for a cap": {with(building(Pass, lib, announcing), func(b *Build) { b.LintsCapped = true }), false, announcing.Message.Code},
+		"an announced error":         {building(Pass, lib, bare, announcing), true, announcing.Message.Code},
+		"a warning about an edition": {building(Pass, lib, bare), false, ""},
+		"a warning beside an error":  {building(Fail, lib, announcing, said(library, Error, "some_lint", 3, "denied")), false, ""},
+		"a denied lint, but for a cap": {with(building(Pass, lib, announcing), func(b *Build) { b.LintsCapped = true }), false,
+			announcing.Message.Code},
 	} {
 		got := Compare(c.start, end)
 		if got.Added[0].WasWarning != c.wasWarning || got.Cause.WasWarning != c.wasWarning || got.Cause.WarnedBy != c.warnedBy {
@@ -158,7 +160,8 @@ func TestWhatWasAnErrorIsNotCalledAWarning(t *testing.T) {
 func TestTargetsIncludeWhatBuildsOnNeitherSide(t *testing.T) {
 	build := building(Fail, []Target{library}, said(library, Error, "dead_code", 9, "never used"))
 	build.Declared = []Unit{{Target: library}, {library, UnitTests}, {Target: bench}}
-	want := []TargetOutcome{{"demo", "bench speed", NotRun, NotRun}, {"demo", "lib demo", Pass, Pass}, {"demo", "lib demo (unit tests)", Fail, Fail}}
+	want := []TargetOutcome{{"demo", "bench speed", NotRun, NotRun}, {"demo", "lib demo", Pass, Pass},
+		{"demo", "lib demo (unit tests)", Fail, Fail}}
 	if got := Compare(build, build).Targets; !slices.Equal(got, want) {
 		t.Errorf("got %v", got)
 	}

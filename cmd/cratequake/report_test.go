@@ -78,7 +78,8 @@ func TestTheCopiedCommandsReproduceAndCure(t *testing.T) {
 		t.Errorf("after %q, %s\ngave %s", cure, reproduce, got)
 	}
 
-	wantText(t, w.want(0, "log", "x", "./app", "--side", "end").stdout, "== end cure (words 0.1.1) fetch", "== end cure (words 0.1.1) build")
+	wantText(t, w.want(0, "log", "x", "./app", "--side", "end").stdout, "== end cure (words 0.1.1) fetch",
+		"== end cure (words 0.1.1) build")
 	if log := w.want(0, "log", "x", "./app", "--side", "start").stdout; strings.Contains(log, "cure (") {
 		t.Errorf("the start side's log has a cure:\n%s", log)
 	}
@@ -105,15 +106,17 @@ func TestAResultSaysNothingTwice(t *testing.T) {
 	failing := results.Build{Side: results.Side{Outcome: results.Fail}}
 	for column := range 2 {
 		message := results.Message{
-			Level: results.Error, Code: "E0658", Message: "too new", Rendered: "error[E0658]: too new\n", File: "src/lib.rs", Line: 1, Column: column,
+			Level: results.Error, Code: "E0658", Message: "too new", Rendered: "error[E0658]: too new\n", File: "src/lib.rs", Line: 1,
+			Column: column,
 		}
 		failing.Diagnostics = append(failing.Diagnostics, results.Diagnostic{Message: message, Target: library})
 	}
-	if text := resultInFull(results.Compare(failing, failing), "x"); strings.Count(text, "too new") != 1 || !strings.Contains(text, "start fails") {
+	text := resultInFull(results.Compare(failing, failing), "x")
+	if strings.Count(text, "too new") != 1 || !strings.Contains(text, "start fails") {
 		t.Errorf("a failing subject gave:\n%s", text)
 	}
 	passing := results.Build{Side: results.Side{Outcome: results.Pass}, Compiled: true, Built: []results.Unit{{Target: library}}}
-	if text := resultInFull(results.Compare(failing, passing), "x"); strings.Count(text, "gone: ") != 1 {
+	if text = resultInFull(results.Compare(failing, passing), "x"); strings.Count(text, "gone: ") != 1 {
 		t.Errorf("a fixed subject gave:\n%s", text)
 	}
 }
@@ -123,7 +126,8 @@ func TestACappedLintIsNotSaidToHaveBeenAWarning(t *testing.T) {
 	w := newWorld(t)
 	const source = "pub trait T {}\nimpl T for dyn Send + Sync {}\nimpl T for dyn Sync + Send {}\n"
 	got := w.check(results.Regressed, w.crate("app", source))
-	if len(got.Adjustments) != 1 || got.Added[0].WasWarning || got.Cause.WasWarning || got.Cause.WarnedBy != "order_dependent_trait_objects" {
+	marked := got.Added[0].WasWarning || got.Cause.WasWarning
+	if len(got.Adjustments) != 1 || marked || got.Cause.WarnedBy != "order_dependent_trait_objects" {
 		t.Errorf("got %+v and %+v", got, got.Cause)
 	}
 }

@@ -64,7 +64,7 @@ func TestARunSaysWhatItDidNotCompare(t *testing.T) {
 	}
 	w.want(0, "report", "x", "--format", "markdown", "--out", "out")
 	wantText(t, string(valueOf(os.ReadFile(filepath.Join(w.dir, "out/report.md")))(t)),
-		"Parts of 1 subject were left out", "target example old of part", "| 2 | `dead 1.0.0 does not build on start`")
+		"1 subject was compared in part", "target example old of part", "| 2 | `dead 1.0.0 does not build on start`")
 
 	w.write(map[string]string{"cratequake.toml": "fail-on = ['uncompared']\n"})
 	wantText(t, w.want(exitRegressed, comparing("check", part)...).stdout, "not compared: target example old of part (builds on neither side: E0425")

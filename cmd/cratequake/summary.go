@@ -38,7 +38,8 @@ func (a *cli) conclude(outcome app.Outcome) error {
 		a.printf("Failed by --fail-on slower: %s.\n", count(outcome.Slower, "subject"))
 	}
 	if outcome.Faulted > 0 && outcome.Finished() {
-		a.notice(count(outcome.Faulted, "subject") + " met a fault of the machine or the network; once that is fixed, run the same command again")
+		a.notice(count(outcome.Faulted, "subject") +
+			" met a fault of the machine or the network; once that is fixed, run the same command again")
 	}
 	switch outcome.Status() {
 	case app.Failed:

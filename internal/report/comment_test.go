@@ -108,6 +108,7 @@ func TestCommentIsCutBetweenCauses(t *testing.T) {
 }
 
 func TestCommentSaysWhatWasNotCompared(t *testing.T) {
-	mustContain(t, mixedRun(t).text(report.Markdown), "Parts of 2 subjects were left out.", "| 1 | `the memory limit is too low` | raise --memory | `huge` |",
+	mustContain(t, mixedRun(t).text(report.Markdown), "2 subjects were compared in part.",
+		"| 1 | `the memory limit is too low` | raise --memory | `huge` |",
 		"- `octo/app#main`: `member gui`", "- `octo/app#main`: `lints are capped at warn`")
 }

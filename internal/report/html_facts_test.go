@@ -98,7 +98,8 @@ func readCures(b tab) {
 	evaluate[bool](b, `Boolean(navigator.clipboard.writeText = async (text) => (window.copied ??= []).push(text))`)
 	b.clickOn(".cure button")
 	b.clickOn("main > section:last-child .command button")
-	want := []string{remedy, "cratequake check 'octo/app#" + commit + "' --start 1.79.0 --end 'try#" + commit + "'  # adjusted: capped lints at warn"}
+	check := "cratequake check 'octo/app#" + commit + "' --start 1.79.0 --end 'try#" + commit + "'"
+	want := []string{remedy, check + "  # adjusted: capped lints at warn"}
 	if got := evaluate[[]string](b, "window.copied"); !slices.Equal(got, want) {
 		b.Errorf("copied %q", got)
 	}
@@ -146,7 +147,8 @@ func readASlowdown(b tab) {
 func readTheLimits(b tab) {
 	address := rollupRun(b.T).fileURL()
 	b.open(address)
-	b.expect("7 subjects regressed in a sample", "With 95% confidence, 21 to 65 regress in the whole list.", "known failures not rechecked")
+	b.expect("7 subjects regressed in a sample", "With 95% confidence, 21 to 65 regress in the whole list.",
+		"known failures not rechecked")
 	b.lacks("fixed after the baseline")
 	b.click("Limits of this run")
 	b.expect("a random sample of 17 of the 100 subjects", "fixed after the baseline", "that another candidate hides")

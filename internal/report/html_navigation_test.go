@@ -66,7 +66,7 @@ func goBack(b tab) {
 	b.open(largeRun(b.T, 400).fileURL() + "#/subjects")
 	b.expect("The first 100 subjects")
 	b.click("unchanged")
-	b.await(`location.hash.endsWith("unchanged") && document.querySelector("[data-chip=unchanged][aria-current]") === document.activeElement`)
+	b.await(`document.querySelector("[data-chip=unchanged][aria-current]") === document.activeElement`)
 	b.click("Show more")
 	b.expect("The first 200 subjects")
 	name := b.texts("tbody a")[150]

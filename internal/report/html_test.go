@@ -92,7 +92,7 @@ func clickToALog(b tab, address string) {
 func readTheGaps(b tab) {
 	address := mixedRun(b.T).fileURL()
 	b.open(address)
-	b.expect("Parts of 2 subjects were left out", "time 0.3.34 does not build on start", "raise --memory")
+	b.expect("2 subjects were compared in part", "time 0.3.34 does not build on start", "raise --memory")
 	b.click("adjusted")
 	b.expect("2 subjects\n", "Adjusted: lints are capped at warn")
 	b.open(address + "#/subject/" + url.PathEscape("octo/app#main"))

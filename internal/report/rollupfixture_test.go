@@ -64,18 +64,21 @@ func curedRecord() results.Record {
 	// Earlier releases named a cure's stages so, and gave its fetch no side.
 	cured.Stages = append(cured.Stages,
 		results.Stage{Name: "remedy fetch", Complete: true, Output: []results.Line{{Text: "Updating time"}}},
-		results.Stage{Side: results.EndSide, Name: "cure (time 0.3.35) build", Complete: true, Output: []results.Line{{Text: "Finished at last"}}})
+		results.Stage{Side: results.EndSide, Name: "cure (time 0.3.35) build", Complete: true,
+			Output: []results.Line{{Text: "Finished at last"}}})
 	return cured
 }
 
 func regressionRecords() []results.Record {
 	clock := compared("clock", "2.0.0", passing(), failingInTime())
 	clock.Result.Candidates = []string{"129249"}
-	own := compared("boxes", "1.0.0", passing(), failing(library, diagnostic(results.Error, "E0282", "type annotations needed for `Box<_>`", 2)))
+	own := compared("boxes", "1.0.0", passing(), failing(library,
+		diagnostic(results.Error, "E0282", "type annotations needed for `Box<_>`", 2)))
 	own.Result.Candidates = []string{"129249"}
 
-	twice := compared("twice", "1.0.0", passing(), with(failing(library, diagnostic(results.Error, "E0034", "multiple applicable items in scope", 1)),
-		library, diagnostic(results.Error, "E0119", "conflicting implementations of trait `Trait` for type `Thing`", 5)))
+	twice := compared("twice", "1.0.0", passing(),
+		with(failing(library, diagnostic(results.Error, "E0034", "multiple applicable items in scope", 1)),
+			library, diagnostic(results.Error, "E0119", "conflicting implementations of trait `Trait` for type `Thing`", 5)))
 	twice.Result.Combination = true
 
 	words := results.Target{Package: "words", Version: "0.1.0", Kind: "lib", Name: "words", Dependency: true}
@@ -106,7 +109,8 @@ func otherRecords() []results.Record {
 	}
 	slow := compared("time", "1.0.0", passing(), passing())
 	slow.Result.Slower = results.Slowdowns(costing(1.5), costing(9))
-	slow.Result.FutureIncompatible = []results.Notice{{Package: "blank", Version: "1.0.0", Remedy: "cargo update -p blank --precise 1.0.2"}}
+	slow.Result.FutureIncompatible = []results.Notice{{Package: "blank", Version: "1.0.0",
+		Remedy: "cargo update -p blank --precise 1.0.2"}}
 
 	known := compared("known", "1.0.0", results.Build{Side: results.Side{Outcome: results.NotRun}}, failingInTime())
 	known.Result.Baseline = "base"

@@ -90,7 +90,7 @@ func depth(t results.Tally, c results.Coverage) string {
 	case c.Partial == 0:
 		return ""
 	}
-	return " Parts of " + Count(c.Partial, "subject") + " were left out."
+	return " " + english.Plural(c.Partial, "subject was", "subjects were") + " compared in part."
 }
 
 // Caveat is something that a run could not see.

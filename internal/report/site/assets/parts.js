@@ -11,7 +11,8 @@ const withCode = (title) =>
   title.split(/`([^`]+)`/).flatMap((part, i) => (i % 2 ? el("code", "", wrappable(part === "_" ? "…" : part)) : wrappable(part)));
 
 /** Sets the flags in a piece of advice as code too. @param {string} advice */
-const withFlags = (advice) => advice.split(/(?<![`\w-])(--[a-z-]+)/).flatMap((part, i) => (i % 2 ? el("code", "flag", part) : withCode(part)));
+const withFlags = (advice) =>
+  advice.split(/(?<![`\w-])(--[a-z-]+)/).flatMap((part, i) => (i % 2 ? el("code", "flag", part) : withCode(part)));
 
 /** @param {string} name @param {Record<string, string>} [query] */
 const subjectLink = (name, query) => el("a", { href: address("subject", name, query), class: "name" }, wrappable(name));
@@ -87,7 +88,8 @@ function table(kind, columns) {
   return {
     element: el("div", "card", el("table", kind, head, body)),
     /** @param {(Child | Child[])[]} cells */
-    addRow: (...cells) => body.appendChild(el("tr", "", cells.map((cell, i) => el("td", { class: columns[i][1], "data-label": columns[i][0] }, cell)))),
+    addRow: (...cells) => body.appendChild(el("tr", "",
+      cells.map((cell, i) => el("td", { class: columns[i][1], "data-label": columns[i][0] }, cell)))),
   };
 }
 

@@ -85,7 +85,7 @@ async function* findSubjects(summary, filter, events) {
   const [whole, byName, others] = [[], [], []];
   let hidden = 0;
   for await (const file of rowFiles(summary.shares, events)) {
-    if (thisSearch !== latestSearch) throw new Error("This search was stopped by a later one. Press Enter in the search box to run it again.");
+    if (thisSearch !== latestSearch) throw new Error("A later search stopped this one. Press Enter in the search box to repeat it.");
     for (const match of file.filter(({ row }) => hasWords(rowText(row)))) {
       match.named = hasWords(match.row.subject);
       if (passes(filter, match)) (!match.named ? others : isWhole(match.row.subject) ? whole : byName).push(match);

@@ -28,7 +28,8 @@
  *   confirmed: boolean, status: string, rendered?: string, was_warning?: boolean, seen?: string, remedy: string, advice?: string,
  *   suggestions?: Suggestion[], example: {subject: string, reproduce: string, place?: Place, local?: boolean},
  *   bug_title?: string, bug_report?: string, downloads?: number, bisection?: Bisection,
- *   package: string, version: string, candidates?: string[], part_count?: number, parts?: CauseRow[], changes?: CauseRow[], evidence?: string[]}} CauseCard
+ *   package: string, version: string, candidates?: string[], part_count?: number, parts?: CauseRow[],
+ *   changes?: CauseRow[], evidence?: string[]}} CauseCard
  * @typedef {{id: string, title: string, verdict: string, reason: string, count: number, confirmed?: boolean,
  *   cured?: boolean, downloads?: number, former_ids?: string[], page: number}} CauseRow
  * @typedef {{changes: CauseRow[], causes: CauseRow[]}} CauseLists
@@ -40,7 +41,8 @@
  *   lints?: {name: string, added?: number, removed?: number}[], causes?: {id: string, title?: string}[],
  *   partial?: string, adjusted?: string, slower?: string, blocker?: string, candidates?: string[], combination?: boolean}} SubjectRow
  * @typedef {{outcome: string, seconds: number, reused: boolean}} Side
- * @typedef {{level: string, code?: string, lint?: string, rendered: string, place?: Place, was_warning?: boolean, previous?: Message}} Message
+ * @typedef {{level: string, code?: string, lint?: string, rendered: string, place?: Place, was_warning?: boolean,
+ *   previous?: Message}} Message
  * @typedef {{count: number, shown: Message[], lints?: Record<string, number>}} MessageList
  * @typedef {{id: string, title: string, listed?: boolean, rendered?: string, remedy?: string, advice?: string}} SubjectCause
  * @typedef {{cpu_seconds: number, peak_bytes: number}} Usage

@@ -16,7 +16,8 @@ async function causesView(summary, route) {
     content: [
       el("h1", "", title),
       el("p", "lede", by ? "A cause is one error or warning, in all the subjects that have it."
-        : "A change groups the errors that one change in the toolchain gives.", " Regressions come first, and the biggest of them at the top."),
+        : "A change groups the errors that one change in the toolchain gives.",
+        " Regressions come first, and the biggest of them at the top."),
       caveats(summary),
       el("nav", { class: "chips", "aria-label": "Grouping" },
         chip("by change", changes.length, address("causes"), !by), chip("by cause", causes.length, address("causes", "", { by: "cause" }), Boolean(by))),
@@ -29,7 +30,8 @@ async function causesView(summary, route) {
 /** @param {CauseRow[]} causes */
 function causeTable(causes) {
   const statuses = causes.some((cause) => cause.cured || confirmationTag(cause));
-  const { element, addRow } = table("causes", [["Subjects", "n"], ["Verdict", ""], ["What differs", "wide"], [statuses ? "Status" : "", "end"]]);
+  const { element, addRow } = table("causes", [["Subjects", "n"], ["Verdict", ""], ["What differs", "wide"],
+    [statuses ? "Status" : "", "end"]]);
   const more = inSteps(causes, 200, (cause) =>
     addRow(number(cause.count), verdictBadge(cause.verdict), link(address("cause", cause.id), ...withCode(cause.title)),
       [cause.cured && tag("has a cure", "yes"), " ", confirmationTag(cause)]));
@@ -67,7 +69,8 @@ async function causeView(route) {
   const { example } = cause;
   const names = el("ul", "card names");
   const more = inSteps(cause.subjects, 120, (name) => names.append(el("li", "", subjectLink(name))), 24);
-  const origin = example.subject && el("span", "", "in ", subjectLink(example.subject), example.place && [", at ", placeLink(example.place)]);
+  const origin = example.subject && el("span", "", "in ", subjectLink(example.subject),
+    example.place && [", at ", placeLink(example.place)]);
   const evidence = cause.evidence && `They count as one change, because ${cause.evidence.join("; ")}.`;
   return {
     title: cause.title,
@@ -84,7 +87,8 @@ async function causeView(route) {
       cause.bisection && bisectionSection(cause.bisection),
       section("Affected subjects", null, names, more),
       example.reproduce && section("Reproduce", example.local && "on the machine of the run", commandBox(example.reproduce)),
-      section("Issue draft", el("span", "tools", copyButton("Copy the title", cause.bug_title ?? ""), copyButton("Copy as Markdown", cause.bug_report ?? "")),
+      section("Issue draft", el("span", "tools", copyButton("Copy the title", cause.bug_title ?? ""),
+        copyButton("Copy as Markdown", cause.bug_report ?? "")),
         el("p", "advice", el("strong", "", wrappable(cause.bug_title ?? ""))),
         el("pre", { class: "code prose", tabindex: "0" }, cause.bug_report)),
       el("footer", "", cause.parts ? "Change id " : "Cause id ", el("code", "", cause.id)),
@@ -93,7 +97,8 @@ async function causeView(route) {
 }
 
 /** A change's cure is that of one of its causes, and may not help the others. @param {CauseCard} cause */
-const cureScope = (cause) => (cause.parts ? `for the subjects that use ${cause.package} ${cause.version}` : "the subject built again after this command");
+const cureScope = (cause) =>
+  (cause.parts ? `for the subjects that use ${cause.package} ${cause.version}` : "the subject built again after this command");
 
 /** @param {Bisection} found */
 function bisectionSection(found) {

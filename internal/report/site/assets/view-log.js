@@ -14,7 +14,8 @@ async function logView(summary, route) {
   const side = route.query.get("side") === "start" ? "start" : "end";
   const stages = await loadStages(subject);
   const title = `Log of ${subject.subject}`;
-  const head = [breadcrumbs(["Subjects", address("subjects")], [subject.subject, address("subject", subject.subject)]), el("h1", "long", wrappable(title))];
+  const head = [breadcrumbs(["Subjects", address("subjects")], [subject.subject, address("subject", subject.subject)]),
+    el("h1", "long", wrappable(title))];
   if (!stages) return { title, content: [...head, subject.verdict === "pending" ? emptyNote("There is none yet.") : absentLogs(summary, subject)] };
 
   const ofSide = stages.filter((stage) => !stage.side || stage.side === side);
@@ -22,11 +23,13 @@ async function logView(summary, route) {
   const lineAddress = (/** @type {number} */ line) => address("log", subject.subject, { side, line: String(line) });
   const log = drawLog(ofSide, stages[Number(route.query.get("stage")) - 1], Number(route.query.get("line")), lineAddress);
   const tabs = /** @type {const} */ (["start", "end"]).map((tab) =>
-    chip(`${tab}: ${toolchainNames(summary.experiment[tab])[0]}`, undefined, address("log", subject.subject, { side: tab }), tab === side));
+    chip(`${tab}: ${toolchainNames(summary.experiment[tab])[0]}`, undefined, address("log", subject.subject, { side: tab }),
+      tab === side));
   const tools = el("span", "tools", copyButton("Copy", text), button("Download", () => download(`${side}.log`, text)));
   return {
     title,
-    content: [...head, el("nav", { class: "chips", "aria-label": "Side" }, tabs, tools), ofSide.length ? log : emptyNote("Nothing was run on this side.")],
+    content: [...head, el("nav", { class: "chips", "aria-label": "Side" }, tabs, tools),
+      ofSide.length ? log : emptyNote("Nothing was run on this side.")],
   };
 }
 
@@ -45,7 +48,8 @@ function drawLog(stages, wantedStage, wantedLine, lineAddress) {
   for (const stage of stages) {
     const facts = [stage.message, stage.timed && duration(stage.seconds), stageOutcome(stage)].filter(Boolean).join(" · ");
     const heading = el("h2", stage.failed ? "failed" : "", wrappable(stageTitle(stage)), " ", el("span", "", facts));
-    const part = log.appendChild(el("details", "stage", el("summary", stage === wantedStage ? "target" : "", heading, stage.purpose && el("p", "", stage.purpose))));
+    const part = log.appendChild(el("details", "stage",
+      el("summary", stage === wantedStage ? "target" : "", heading, stage.purpose && el("p", "", stage.purpose))));
     const paint = rustcPainter();
     /** @type {HTMLElement} */
     let block = part;
@@ -66,7 +70,10 @@ function drawLog(stages, wantedStage, wantedLine, lineAddress) {
   return log;
 }
 
-/** Changes only the address: drawing a long log again would be slow, and would move it. @param {HTMLElement} log @param {HTMLElement} row */
+/**
+ * Changes only the address: drawing a long log again would be slow, and would move it.
+ * @param {HTMLElement} log @param {HTMLElement} row
+ */
 function markLine(log, row) {
   history.replaceState(null, "", row.querySelector("a")?.hash);
   log.querySelector(".target")?.classList.remove("target");

@@ -13,11 +13,13 @@ async function subjectView(summary, route) {
       breadcrumbs(["Subjects", address("subjects")], [subject.verdict, address("subjects", "", { verdict: subject.verdict })]),
       el("h1", "long", wrappable(subject.subject)),
       el("p", "tags",
-        verdictBadge(subject.verdict), subject.confirmed && confirmationTag(subject), explains && subject.reason && tag(reasonName(subject.reason)),
+        verdictBadge(subject.verdict), subject.confirmed && confirmationTag(subject),
+        explains && subject.reason && tag(reasonName(subject.reason)),
         el("span", "quiet", summary.shares.find((share) => share.verdict === subject.verdict)?.meaning),
         (subject.revision || subject.url) && el("span", "name revision", outsideLink(subject.url, shortenHashes(subject.revision || "source")))),
       subject.shared_failure && el("p", "notice plain", withCode(subject.shared_failure)),
-      subject.detail && el("div", "detail", subject.detail.includes("\n") ? rustcBlock(subject.detail) : el("p", "notice", withCode(subject.detail))),
+      subject.detail && el("div", "detail", subject.detail.includes("\n") ? rustcBlock(subject.detail) : el("p", "notice",
+        withCode(subject.detail))),
       built && el("div", "sides", sideCard(summary, subject, "start"), sideCard(summary, subject, "end")),
       subjectFacts(subject),
       !lint && causeSection(subject),
@@ -28,7 +30,8 @@ async function subjectView(summary, route) {
       uncomparedSection(subject),
       targetSection(subject),
       await whenLoaded(loadStages(subject), (stages) =>
-        (stages ? stages.length && timeline(subject, stages) : subject.verdict !== "pending" && section("Logs", null, absentLogs(summary, subject)))),
+        (stages ? stages.length && timeline(subject, stages)
+          : subject.verdict !== "pending" && section("Logs", null, absentLogs(summary, subject)))),
       section("Reproduce", null, commandBox(subject.reproduce)),
     ],
   };
@@ -56,7 +59,8 @@ function sideCard(summary, subject, side) {
   const inPart = outcome === "fail" && !lost && (subject.shared_failure || subject.verdict === "passed");
   return el("div", "card side",
     el("div", "", el("span", "label", side), el("strong", "", wrappable(toolchainNames(summary.experiment[side])[0]))),
-    el("div", "", outcomeMark(inPart ? "fails-in-part" : outcome), el("span", "quiet", reused ? "an earlier build" : seconds && duration(seconds))),
+    el("div", "", outcomeMark(inPart ? "fails-in-part" : outcome),
+      el("span", "quiet", reused ? "an earlier build" : seconds && duration(seconds))),
     subject.log_page !== undefined && el("a", { class: "button", href: address("log", subject.subject, { side }) }, `${side === "start" ? "Start" : "End"} log`));
 }
 
@@ -95,7 +99,8 @@ function messageList(list, draw) {
 }
 
 /** @param {Message} message */
-const rewordedPair = (message) => el("div", "pair", message.previous ? messageCard(message.previous, "Start") : el("div", ""), messageCard(message, "End"));
+const rewordedPair = (message) =>
+  el("div", "pair", message.previous ? messageCard(message.previous, "Start") : el("div", ""), messageCard(message, "End"));
 
 /** @param {MessageList | undefined} list @param {string} lint @returns {MessageList | undefined} */
 function onlyLint(list, lint) {
@@ -109,7 +114,8 @@ function messageSection(subject, lint) {
   const [added, removed, reworded] = [subject.added, subject.removed, subject.reworded].map((list) => onlyLint(list, lint));
   const column = (/** @type {string} */ kind, /** @type {string} */ title, /** @type {MessageList | undefined} */ list) =>
     list && el("div", "", el("h3", `column ${kind}`, title, el("span", "n", number(list.count))), messageList(list, messageCard));
-  const filter = lint && el("span", "", "only ", el("code", "", wrappable(lint)), " · ", link(address("subject", subject.subject), "Show all"));
+  const filter = lint && el("span", "", "only ", el("code", "", wrappable(lint)), " · ",
+    link(address("subject", subject.subject), "Show all"));
   return (added || removed || reworded || lint) && section("Messages", filter,
     (added || removed) && el("div", "pair", column("removed", "Removed: only on start", removed), column("added", "Added: only on end", added)),
     reworded && [
@@ -130,7 +136,8 @@ function slowdownSection({ slower }) {
 
 /** @param {SubjectPage} subject */
 function futureSection({ future }) {
-  const items = future?.map((notice) => el("li", "", el("h3", "", `${notice.package} ${notice.version}`), cureLine(notice), updateNote(notice)));
+  const items = future?.map((notice) => el("li", "", el("h3", "", `${notice.package} ${notice.version}`), cureLine(notice),
+    updateNote(notice)));
   return items && section("A future Rust will reject these packages", null, el("ul", "card edits", items));
 }
 
@@ -160,7 +167,8 @@ function targetSection({ targets }) {
   const rank = (/** @type {{start: string, end: string}} */ t) => (t.start !== t.end ? 0 : t.end !== "pass" ? 1 : 2);
   const differingFirst = [...targets].sort((a, b) => rank(a) - rank(b));
   const { element, addRow } = table("targets", [["Package", "name"], ["Target", "wide name"], ["Start", "labelled"], ["End", "labelled"]]);
-  const more = inSteps(differingFirst, 50, (t) => addRow(wrappable(t.package), wrappable(t.target), outcomeMark(t.start), outcomeMark(t.end)));
+  const more = inSteps(differingFirst, 50, (t) => addRow(wrappable(t.package), wrappable(t.target), outcomeMark(t.start),
+    outcomeMark(t.end)));
   return section("Targets", null, element, more);
 }
 
@@ -174,7 +182,8 @@ function timeline(subject, stages) {
     bar.style.marginLeft = `${(99 * stage.offset) / total}%`;
     bar.style.width = `${(99 * stage.seconds) / total}%`;
     const href = address("log", subject.subject, { side: stage.side || "end", stage: String(i + 1) });
-    addRow(el("a", { href, title: stage.purpose ?? stage.message }, wrappable(stageTitle(stage))), stage.timed && el("div", "", bar), stage.timed ? duration(stage.seconds) : "–",
+    addRow(el("a", { href, title: stage.purpose ?? stage.message }, wrappable(stageTitle(stage))), stage.timed && el("div", "", bar),
+      stage.timed ? duration(stage.seconds) : "–",
       el("span", `outcome ${stage.failed ? "fail" : "pass"}`, stageOutcome(stage)));
   });
   return section("Timeline", timed ? duration(total) : "no times were recorded", element);

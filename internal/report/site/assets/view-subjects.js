@@ -19,12 +19,14 @@ async function subjectsView(summary, route) {
   ]);
   return {
     title: "Subjects",
-    content: [el("h1", "", filter.q ? "Search" : "Subjects"), caveats(summary), ...filterChips(summary, route, filter), blocker, matches, ...list],
+    content: [el("h1", "", filter.q ? "Search" : "Subjects"), caveats(summary), ...filterChips(summary, route, filter), blocker, matches,
+      ...list],
   };
 }
 
 /** @param {Blocker | undefined} blocker */
-const blockerFacts = (blocker) => blocker && factList([["Not compared", withCode(blocker.title)], ["To unblock", withFlags(blocker.advice)]]);
+const blockerFacts = (blocker) =>
+  blocker && factList([["Not compared", withCode(blocker.title)], ["To unblock", withFlags(blocker.advice)]]);
 
 /** @param {Summary} summary @param {Route} route @param {Filter} filter */
 function filterChips(summary, route, filter) {
@@ -38,7 +40,8 @@ function filterChips(summary, route, filter) {
     return chip(verdict, counted(n), choosing(chosen ? verdicts.filter((other) => other !== verdict) : [...verdicts, verdict]), chosen);
   });
   const reasons = (verdicts.length === 1 && summary.shares.find((share) => share.verdict === verdicts[0])?.reasons) || [];
-  const removable = (/** @type {string} */ label, /** @type {string} */ key) => chip(`${label} ✕`, undefined, addressWith(route, { [key]: "" }), true);
+  const removable = (/** @type {string} */ label, /** @type {string} */ key) =>
+    chip(`${label} ✕`, undefined, addressWith(route, { [key]: "" }), true);
   const others = [
     q && removable(`matching “${q}”`, "q"),
     lint && removable(`lint ${lint}`, "lint"),
@@ -46,12 +49,15 @@ function filterChips(summary, route, filter) {
     candidate && removable(`reproduced by ${candidateName(candidate)}`, "candidate"),
     only === "combination" && removable("broken only by all candidates together", "only"),
     only === "unclear" && removable("no clear candidate", "only"),
-    ...reasons.map((r) => chip(reasonName(r.reason), counted(r.count), addressWith(route, { reason: r.reason === reason ? "" : r.reason }), r.reason === reason)),
+    ...reasons.map((r) =>
+      chip(reasonName(r.reason), counted(r.count), addressWith(route, { reason: r.reason === reason ? "" : r.reason }),
+        r.reason === reason)),
     ...marksOf(summary).map(({ key, label, n }) =>
       chip(label, narrowed || verdicts.length ? undefined : n, addressWith(route, { only: key === only ? "" : key }), key === only)),
   ];
   return [
-    el("nav", { class: "chips", "aria-label": "Verdicts" }, chip("all", counted(summary.total), choosing([]), !verdicts.length), verdictChips),
+    el("nav", { class: "chips", "aria-label": "Verdicts" }, chip("all", counted(summary.total), choosing([]), !verdicts.length),
+      verdictChips),
     others.some(Boolean) && el("nav", { class: "chips", "aria-label": "More filters" }, others),
   ];
 }
@@ -82,7 +88,8 @@ function rowNotes({ verdict, row }, filter) {
     ["Adjusted: ", inFull("adjusted") && row.adjusted],
     ["Left out: ", inFull("partial") && row.partial],
   ];
-  const marks = [row.adjusted && !inFull("adjusted") && "adjusted", row.partial && !inFull("partial") && "compared in part"].filter(Boolean);
+  const marks = [row.adjusted && !inFull("adjusted") && "adjusted",
+    row.partial && !inFull("partial") && "compared in part"].filter(Boolean);
   return [
     ...notes.map(([label, note]) => note && el("div", label ? "aside" : "", label, withCode(note))),
     marks.length && el("div", "aside", marks.join(", ")),
@@ -97,8 +104,10 @@ async function subjectList(summary, filter) {
   const [hint, failure] = [el("p", "advice"), el("div", "")];
   const matches = findSubjects(summary, filter, {
     progress: (share) => (status.textContent = `Searching… ${Math.floor(100 * share)}%`),
-    lost: (error) => void fill(failure, [failureNote(`Some subjects are missing from this list. ${/** @type {Error} */ (error).message}`)]),
-    elsewhere: (n) => n && fill(hint, [`The filters hide ${count(n, "matching subject")}. `, link(address("subjects", "", { q: filter.q }), "Search all subjects")]),
+    lost: (error) =>
+      void fill(failure, [failureNote(`Some subjects are missing from this list. ${/** @type {Error} */ (error).message}`)]),
+    elsewhere: (n) => n && fill(hint, [`The filters hide ${count(n, "matching subject")}. `,
+      link(address("subjects", "", { q: filter.q }), "Search all subjects")]),
   });
   const more = button("Show more", () => showMore());
   more.classList.add("more");
@@ -108,7 +117,8 @@ async function subjectList(summary, filter) {
   /** @param {Match} match */
   function show({ verdict, row, named }) {
     const { added, removed } = row.lints?.find((lint) => lint.name === filter.lint) ?? row;
-    const line = addRow(subjectLink(row.subject, { lint: filter.lint }), verdictBadge(verdict), rowNotes({ verdict, row }, filter), plusMinus(added, removed));
+    const line = addRow(subjectLink(row.subject, { lint: filter.lint }), verdictBadge(verdict), rowNotes({ verdict, row }, filter),
+      plusMinus(added, removed));
     line.classList.toggle("named", named === true);
     element.hidden = false;
     return line;

@@ -66,7 +66,8 @@ function verdictChart(summary) {
     const shares = summary.shares.filter((share) => share.compared === compared);
     const n = compared ? summary.compared : summary.total - summary.compared;
     return el("div", n ? "" : "vacant",
-      el("h2", "label", compared || !n ? title : link(address("uncompared"), title), el("span", "", number(n), el("span", "share", ` · ${percent(n, summary.total)}`))),
+      el("h2", "label", compared || !n ? title : link(address("uncompared"), title),
+        el("span", "", number(n), el("span", "share", ` · ${percent(n, summary.total)}`))),
       n ? el("ul", "", shares.map(legendRow)) : el("p", "quiet", none));
   };
   return el("div", "card chart",
@@ -88,7 +89,8 @@ function legendRow(share) {
 /** Links to what the verdicts alone do not tell. @param {Summary} summary */
 function shortcuts(summary) {
   const chips = marksOf(summary).map(({ key, label, n }) => chip(label, n, address("subjects", "", { only: key }), false));
-  if (summary.rollup) chips.unshift(chip("rollup candidates", summary.experiment.candidates?.length, address("", "", { at: "rollup" }), false));
+  if (summary.rollup) chips.unshift(chip("rollup candidates", summary.experiment.candidates?.length, address("", "", { at: "rollup" }),
+    false));
   return chips.length && el("nav", { class: "chips", "aria-label": "More about the comparison" }, chips);
 }
 
@@ -103,7 +105,8 @@ function rollupSection({ rollup }) {
   if (!rollup) return null;
   const { element, addRow } = table("rollup", [["Candidate", ""], ["Regressions", "wide"]]);
   for (const { candidate, combination, text, count: n, subjects = [] } of [...rollup].sort((a, b) => b.count - a.count)) {
-    const all = address("subjects", "", candidate ? { candidate } : { verdict: "regressed", only: combination ? "combination" : "unclear" });
+    const all = address("subjects", "", candidate ? { candidate } : { verdict: "regressed",
+      only: combination ? "combination" : "unclear" });
     addRow(candidate ? candidateLink(candidate) : el("strong", "", combination ? "All together" : "Unclear"), [
       el("div", n ? "" : "quiet", text),
       ...subjects.map(({ subject, note }) => el("div", "example", shortSubjectLink(subject), " ", el("span", "quiet", withCode(note)))),
@@ -117,7 +120,8 @@ function rollupSection({ rollup }) {
 function leadingCauses(summary) {
   if (!summary.causes.length) return null;
   const inFull = summary.causes.filter((cause) => cause.verdict === "regressed").slice(0, 3);
-  const rest = summary.causes.slice(inFull.length).map((cause) => ({ ...cause, cured: cause.parts?.every((part) => part.cured) ?? Boolean(cause.remedy), page: 0 }));
+  const rest = summary.causes.slice(inFull.length)
+    .map((cause) => ({ ...cause, cured: cause.parts?.every((part) => part.cured) ?? Boolean(cause.remedy), page: 0 }));
   return section("Changes, biggest first", summary.cause_count > 1 && link(address("causes"), `All ${number(summary.cause_count)}`),
     inFull.map(causeCard), rest.length && causeTable(rest));
 }

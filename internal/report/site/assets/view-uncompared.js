@@ -6,13 +6,15 @@ async function uncomparedView(summary) {
   const groups = el("div", "");
   const more = inSteps(blockers, 50, (blocker) => groups.append(blockerCard(blocker)));
   const missing = summary.total - summary.compared;
-  const partial = link(address("subjects", "", { only: "partial" }), `${count(summary.partial_count ?? 0, "subject")} compared only in part`);
+  const partial = link(address("subjects", "", { only: "partial" }),
+    `${count(summary.partial_count ?? 0, "subject")} compared only in part`);
   return {
     title: "Not compared",
     content: [
       el("h1", "", "Not compared"),
       el("p", "lede",
-        missing ? `The run says nothing about ${number(missing)} of its ${count(summary.total, "subject")}. ` : "Every subject was compared. ",
+        missing ? `The run says nothing about ${number(missing)} of its ${count(summary.total, "subject")}. `
+          : "Every subject was compared. ",
         summary.partial_count && ["See also the ", partial, "."]),
       groups, more,
     ],

@@ -19,8 +19,10 @@ async function lintView(summary, route) {
   const lint = (await loadLints()).find(({ name }) => name === route.name);
   if (!lint?.example) return missingView("lint", route.name);
   const { subject, rendered, place } = lint.example;
-  const counts = [lint.added && `${number(lint.added)} added`, lint.removed && `${number(lint.removed)} removed`].filter(Boolean).join(" and ");
-  const origin = el("span", "", lint.added ? "added in " : "removed from ", subjectLink(subject, { lint: lint.name }), place && [", at ", placeLink(place)]);
+  const counts = [lint.added && `${number(lint.added)} added`,
+    lint.removed && `${number(lint.removed)} removed`].filter(Boolean).join(" and ");
+  const origin = el("span", "", lint.added ? "added in " : "removed from ", subjectLink(subject, { lint: lint.name }),
+    place && [", at ", placeLink(place)]);
   return {
     title: lint.name,
     content: [
@@ -47,7 +49,8 @@ function lintTable(lints) {
     element.style.width = `${(100 * n) / most}%`;
     return n && element;
   };
-  const { element, addRow } = table("lints", [["Lint", ""], ["", "wide bars"], ["Added", "n labelled"], ["Removed", "n labelled"], ["Subjects", "n labelled"]]);
+  const { element, addRow } = table("lints", [["Lint", ""], ["", "wide bars"], ["Added", "n labelled"], ["Removed", "n labelled"],
+    ["Subjects", "n labelled"]]);
   const more = inSteps(lints, 200, (lint) =>
     addRow(el("span", "", lintLink(lint), " ", breaksTag(lint)),
       el("div", "", bar("added", lint.added), bar("removed", lint.removed)),
