@@ -25,7 +25,7 @@ func TestPullRequestWithABaselineCandidatesAndABudget(t *testing.T) {
 	}
 	wantText(t, sampled.stdout, "a random sample of 1 of the 2 subjects", "With 95% confidence", "To check the rest: cratequake run pr")
 
-	wantText(t, w.want(exitRegressed, pull...).stdout, "1.80.1: It reproduces the regression of 1 subject.", "mended since the baseline")
+	wantText(t, w.want(exitRegressed, pull...).stdout, "1.80.1: It reproduces the regression of 1 subject.", "fixed after the baseline")
 	got := w.wantVerdicts("pr", map[string]results.Verdict{"partly": results.Passed, "words": results.Regressed})
 	if r := got["partly"]; r.Baseline != "base" || r.Start.Outcome != results.NotRun || len(r.Uncompared) != 1 {
 		t.Errorf("got %+v", r)

@@ -115,7 +115,7 @@ func otherRecords() []results.Record {
 	known := compared("known", "1.0.0", results.Build{Side: results.Side{Outcome: results.NotRun}}, failingInTime())
 	known.Result.Baseline = "base"
 	hopeless := compared("hopeless", "0.0.1", failingInTime(), failingInTime())
-	hopeless.Result.Cause.Rendered += "stack backtrace:\n   0: std::rt::lang_start\n             at rt.rs:1\nnote: the end\n"
+	hopeless.Result.Cause.Rendered += "stack backtrace:\n   0: std::rt::lang_start\n[…]\nstd::rt::lang_start\n      at rt.rs:1\nnote: the end\n"
 	return []results.Record{
 		compared("itoa@1.0.10", "1.0.10", nightly, nightly), slow, known, hopeless,
 		unbuilt("bad-manifest", results.Broken, results.ReasonManifest, manifestError),

@@ -39,7 +39,7 @@ type Answer struct {
 // Answer sums up the run.
 func (r *Run) Answer() Answer {
 	t := r.Tally
-	a := Answer{Tone: Unsure, Coverage: coverage(t) + depth(t, r.Coverage), Caveats: r.caveatTexts(), Sample: r.Sample}
+	a := Answer{Tone: Unsure, Coverage: coverage(t, r.Coverage) + depth(t, r.Coverage), Caveats: r.caveatTexts(), Sample: r.Sample}
 	soFar := ""
 	if r.Sample != nil {
 		soFar = " in a sample"
@@ -61,7 +61,7 @@ func (r *Run) Answer() Answer {
 	return a
 }
 
-func coverage(t results.Tally) string {
+func coverage(t results.Tally, c results.Coverage) string {
 	switch {
 	case t.Total == 0:
 		return "The list has no subjects."
@@ -69,6 +69,8 @@ func coverage(t results.Tally) string {
 		return "The only subject was compared."
 	case t.Total == 1:
 		return "The only subject was not compared."
+	case t.Compared == t.Total && c.Partial > 0:
+		return fmt.Sprintf("All %s subjects were compared, %s of them only in part.", Number(t.Total), Number(c.Partial))
 	case t.Compared == t.Total:
 		return fmt.Sprintf("All %s subjects were compared.", Number(t.Total))
 	case t.Compared == 0:
@@ -78,7 +80,7 @@ func coverage(t results.Tally) string {
 		Number(t.Compared), Number(t.Total), Number(t.Total-t.Compared))
 }
 
-// depth follows coverage's sentence, unless no result says what it left out.
+// depth follows coverage's sentence, where that does not say what was left out.
 func depth(t results.Tally, c results.Coverage) string {
 	switch {
 	case c.Partial+c.Full == 0:
@@ -87,7 +89,7 @@ func depth(t results.Tally, c results.Coverage) string {
 		return " Parts of it were left out."
 	case t.Total == 1:
 		return " No part of it was left out."
-	case c.Partial == 0:
+	case c.Partial == 0 || t.Compared == t.Total:
 		return ""
 	}
 	return " " + english.Plural(c.Partial, "subject was", "subjects were") + " compared in part."

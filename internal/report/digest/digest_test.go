@@ -34,6 +34,13 @@ func TestAnswerNeverHidesMissingAnswers(t *testing.T) {
 	}
 }
 
+func TestAnswerCountsWhatWasComparedInPartOnce(t *testing.T) {
+	run := Run{Tally: results.Tally{Total: 6, Compared: 6}, Coverage: results.Coverage{Full: 4, Partial: 2}}
+	if got := run.Answer().Coverage; got != "All 6 subjects were compared, 2 of them only in part." {
+		t.Error(got)
+	}
+}
+
 func TestCaveatsSayWhatARunCouldNotSee(t *testing.T) {
 	for want, experiment := range map[string]results.Experiment{
 		"regressions only": {RegressionsOnly: true}, "imported from crater": {Imported: true}, "capped at warn": {CapLints: "warn"},

@@ -37,7 +37,8 @@ function rustcPainter() {
 function rustcBlock(text) {
   const paint = rustcPainter();
   const draw = (/** @type {string} */ part) => part.split("\n").flatMap((line, i) => [i > 0 && "\n", ...paint(line)]);
-  const parts = text.trimEnd().split(/^stack backtrace:\n((?: +(?:\d+:|at) .*\n?)+)/m);
+  // A long output has been cut in the middle, at the line "[…]".
+  const parts = text.trimEnd().split(/^stack backtrace:\n((?:(?: +|\[…\]\n).*\n?)+)/m);
   return el("pre", { class: "code", tabindex: "0" },
     parts.flatMap((part, i) => (i % 2 ? [el("details", "", el("summary", "", "stack backtrace"), part)] : draw(part))));
 }
