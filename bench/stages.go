@@ -71,7 +71,7 @@ func (p *pass) addStages(stages []stage) {
 		if strings.HasPrefix(s.Message, "reused from") {
 			continue
 		}
-		if strings.HasPrefix(s.Name, "confirm") || strings.HasPrefix(s.Name, "cure") || strings.HasPrefix(s.Name, "candidate") {
+		if strings.HasPrefix(s.Name, "confirm") || strings.HasPrefix(s.Name, "remedy") || strings.HasPrefix(s.Name, "candidate") {
 			p.ConfirmSeconds += s.Seconds
 			continue
 		}

@@ -83,6 +83,9 @@ func TestTheCopiedCommandsReproduceAndCure(t *testing.T) {
 	if log := w.want(0, "log", "x", "./app", "--side", "start").stdout; strings.Contains(log, "cure (") {
 		t.Errorf("the start side's log has a cure:\n%s", log)
 	}
+	w.want(0, "report", "x", "--format", "stages", "--out", "stages")
+	stages, _ := os.ReadFile(filepath.Join(w.dir, "stages", "stages.jsonl"))
+	wantText(t, string(stages), `"stage":"remedy fetch"`, `"stage":"remedy build"`)
 }
 
 func TestAManifestsErrorKeepsItsLines(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"regexp"
 	"time"
 
 	"cratequake/internal/report/digest"
@@ -26,6 +27,11 @@ type stageRow struct {
 	Stderr     string     `json:"stderr"`
 }
 
+var cureName = regexp.MustCompile(`^cure \(.*\)`)
+
+// stageValue gives the stages of a cure the names by which programs have always found them.
+func stageValue(name string) string { return cureName.ReplaceAllString(name, "remedy") }
+
 func writeStages(ctx context.Context, w io.Writer, run *digest.Run) error {
 	lines := json.NewEncoder(w)
 	lines.SetEscapeHTML(false)
@@ -39,7 +45,7 @@ func writeStages(ctx context.Context, w io.Writer, run *digest.Run) error {
 		}
 		for i, stage := range stages {
 			row := stageRow{
-				Experiment: run.Name, Subject: result.Subject, Side: stage.Side, Stage: stage.Name, Number: i + 1,
+				Experiment: run.Name, Subject: result.Subject, Side: stage.Side, Stage: stageValue(stage.Name), Number: i + 1,
 				Complete: stage.Complete, Level: "info", Message: stage.Message,
 			}
 			row.Stdout, row.Stderr = stage.Streams()
