@@ -76,7 +76,7 @@ func write(path string, access Access, fill func(io.Writer) error, settle func(*
 	}
 	// A file without a name goes with its process. Not every file system has them.
 	publish := link
-	file, err := os.OpenFile(dir, os.O_WRONLY|unix.O_TMPFILE, 0o600)
+	file, err := openNameless(dir)
 	if err != nil {
 		if file, err = os.CreateTemp(dir, DraftPrefix); err != nil {
 			return err

@@ -31,7 +31,7 @@ func Folder(parent string, fill func(draft string) (name string, err error)) (na
 	}
 	// A plain rename would replace an empty folder that a container has mounted. Not every file system has the flag.
 	path := filepath.Join(parent, name)
-	if err = unix.Renameat2(unix.AT_FDCWD, draft, unix.AT_FDCWD, path, unix.RENAME_NOREPLACE); err != nil {
+	if err = renameIfAbsent(draft, path); err != nil {
 		err = os.Rename(draft, path)
 	}
 	if err != nil && !errors.Is(err, fs.ErrExist) {

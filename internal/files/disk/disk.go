@@ -14,7 +14,8 @@ type Space struct {
 func Of(path string) (Space, error) {
 	var stat syscall.Statfs_t
 	err := syscall.Statfs(path, &stat)
-	bytes := func(blocks uint64) int64 { return int64(min(blocks, 1<<62/uint64(max(stat.Bsize, 1)))) * stat.Bsize }
+	blockSize := uint64(max(stat.Bsize, 1))
+	bytes := func(blocks uint64) int64 { return int64(min(blocks, 1<<62/blockSize) * blockSize) }
 	return Space{bytes(stat.Blocks), bytes(stat.Bavail), bytes(stat.Bfree), stat.Files, stat.Ffree}, err
 }
 

@@ -3,7 +3,6 @@ package disk
 import (
 	"errors"
 	"os"
-	"syscall"
 
 	"cratequake/internal/fault"
 )
@@ -28,7 +27,7 @@ func IsFull(dir string) bool {
 	}
 	probe, err := os.CreateTemp(dir, ".probe-")
 	if err == nil {
-		err = errors.Join(os.Remove(probe.Name()), syscall.Fallocate(int(probe.Fd()), 0, 0, reserveBytes/2), probe.Close())
+		err = errors.Join(os.Remove(probe.Name()), allocate(probe, reserveBytes/2), probe.Close())
 	}
 	return fault.IsNoSpace(err)
 }

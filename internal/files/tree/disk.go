@@ -3,7 +3,6 @@ package tree
 import (
 	"math"
 	"os"
-	"strconv"
 
 	"golang.org/x/sys/unix"
 )
@@ -64,7 +63,8 @@ func (m *measurement) entry(parent int, name string, depth int, unlock bool) {
 	if unix.Fstatat(parent, name, &stat, unix.AT_SYMLINK_NOFOLLOW) != nil {
 		return
 	}
-	id, isFolder := fileID{stat.Dev, stat.Ino}, stat.Mode&unix.S_IFMT == unix.S_IFDIR
+	id := fileID{uint64(stat.Dev), stat.Ino} //nolint:unconvert // It is narrower on a Mac.
+	isFolder := stat.Mode&unix.S_IFMT == unix.S_IFDIR
 	if !isFolder && stat.Nlink > 1 {
 		if m.seen[id] {
 			return
@@ -100,22 +100,3 @@ func (m *measurement) entry(parent int, name string, depth int, unlock bool) {
 }
 
 const ownerLooks = unix.S_IRUSR | unix.S_IXUSR
-
-// unlockFolder lets a folder's owner look into it. It works on the open folder, since the build
-// may put a link to a file of the host in its place at any moment.
-func unlockFolder(parent int, name string) (restore func()) {
-	fd, err := unix.Openat(parent, name, unix.O_PATH|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return func() {}
-	}
-	const modeBits = 0o7777
-	opened := "/proc/self/fd/" + strconv.Itoa(fd)
-	var before, after unix.Stat_t
-	unlocked := unix.Fstat(fd, &before) == nil && unix.Chmod(opened, before.Mode&modeBits|ownerLooks) == nil
-	return func() {
-		if unlocked && unix.Fstat(fd, &after) == nil && after.Mode == before.Mode|ownerLooks {
-			_ = unix.Chmod(opened, before.Mode&modeBits)
-		}
-		_ = unix.Close(fd)
-	}
-}

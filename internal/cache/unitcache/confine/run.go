@@ -1,3 +1,5 @@
+//go:build linux
+
 // Package confine runs a program so that it can change nothing but its own folders, and notices when that made a
 // difference to it. It needs no privilege: Landlock guards the files, and seccomp what Landlock leaves open.
 package confine

@@ -82,12 +82,12 @@ func compileShared(compiler string, c call) bool {
 
 // ask gets the object as the reply's Stdout.
 func ask(request Request) (wrapper.Reply, error) {
-	ends, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
+	ends, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|closeOnExec, 0)
 	if err != nil {
 		return wrapper.Refused, err
 	}
 	connection := os.NewFile(uintptr(ends[0]), "supervisor")
-	err = errors.Join(syscall.Sendmsg(Socket, []byte{0}, syscall.UnixRights(ends[1]), nil, syscall.MSG_NOSIGNAL), syscall.Close(ends[1]))
+	err = errors.Join(syscall.Sendmsg(Socket, []byte{0}, syscall.UnixRights(ends[1]), nil, noSignal), syscall.Close(ends[1]))
 	if err == nil {
 		err = wrapper.Send(connection, request.Encode())
 	}

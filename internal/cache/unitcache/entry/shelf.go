@@ -81,7 +81,7 @@ func (s Shelf) Lock(key string) (unlock func(), err error) {
 	place := fnv.New64a()
 	_, _ = place.Write([]byte(key))
 	lock := unix.Flock_t{Type: unix.F_WRLCK, Start: int64(place.Sum64() >> 2), Len: 1}
-	if err := unix.FcntlFlock(file.Fd(), unix.F_OFD_SETLK, &lock); err != nil {
+	if err := unix.FcntlFlock(file.Fd(), lockOpenFile, &lock); err != nil {
 		_ = file.Close()
 		if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EACCES) {
 			return nil, ErrBusy

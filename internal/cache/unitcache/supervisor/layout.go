@@ -1,3 +1,5 @@
+//go:build linux
+
 package supervisor
 
 import (
@@ -9,19 +11,6 @@ import (
 	"cratequake/internal/cache/unitcache/confine"
 	"cratequake/internal/cache/unitcache/wrapper"
 	"cratequake/internal/files/tree"
-)
-
-// Where package cargo puts things in a container.
-const (
-	subjectPath = "/work/src"
-	targetPath  = "/work/target"
-	homePath    = "/cargo-home"
-	systemPath  = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-	// RegistryPath and GitPath are the read-only mounts of what cargo has downloaded.
-	RegistryPath = homePath + "/registry"
-	GitPath      = homePath + "/git"
-	// TargetSetting is the variable of a container that is laid out so.
-	TargetSetting = "CARGO_TARGET_DIR=" + targetPath
 )
 
 // privatePath holds a folder for each unit. It is inside the target folder so that files can be moved there.
@@ -53,11 +42,6 @@ func empty(dir string) error {
 func isEmpty(dir string) bool {
 	found, err := os.ReadDir(dir)
 	return err == nil && len(found) == 0
-}
-
-// Package is an entry of the lockfile that is downloaded.
-type Package struct {
-	Name, Version, Source, Checksum string
 }
 
 // source is a folder of downloaded code.

@@ -1,3 +1,5 @@
+//go:build linux
+
 package supervisor
 
 import (
@@ -164,14 +166,6 @@ func (s *supervisor) keyOf(u *unit) string {
 		inputs = append(inputs, input.id)
 	}
 	return u.tagged(s.ToolchainID, []string{s.Platform, strconv.Itoa(int(u.kind)), u.dir}, u.args, u.env, contents, inputs)
-}
-
-// AnyToolchain stands for the toolchain of what no Rust compiler has a hand in.
-const AnyToolchain = "any"
-
-// Tag ends the keys of one package's units, so that the host can tell whose an entry is without opening it.
-func Tag(toolchainID, nameAndVersion string) string {
-	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(toolchainID+" "+nameAndVersion)))
 }
 
 // tagged makes a key for something of this unit's package.

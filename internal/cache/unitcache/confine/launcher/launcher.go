@@ -1,3 +1,5 @@
+//go:build linux
+
 // Package launcher is the process that confines itself and then becomes a unit's program.
 //
 // It starts for each unit that is compiled, so it takes over in init and imports next to nothing. With x/sys it
