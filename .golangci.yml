@@ -17,9 +17,9 @@ linters:
           deny:
             - { pkg: cratequake, desc: "what is stored must not depend on any other part" }
         docker:
-          files: ["$all", "!**/sandbox/docker.go"]
+          files: ["$all", "!**/sandbox/docker.go", "!**/sandbox/launch.go"]
           deny:
-            - { pkg: github.com/docker/docker, desc: "only sandbox/docker.go knows Docker" }
+            - { pkg: github.com/docker/docker, desc: "only sandbox knows Docker" }
         git:
           files: ["$all", "!**/gitrepo/**", "!**/internal/files/worktree/**", "!$test"]
           deny:

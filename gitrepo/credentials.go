@@ -21,6 +21,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
 
+	"cratequake/internal/home/caller"
 	"cratequake/internal/httpclient"
 	"cratequake/internal/text/redact"
 )
@@ -143,7 +144,10 @@ func sshKeys(ctx context.Context, a address) (keys transport.AuthMethod, done fu
 		_ = conn.SetDeadline(time.Time{})
 	}
 	if home, err := os.UserHomeDir(); err == nil {
+		caller.Bring(filepath.Join(home, ".ssh", "known_hosts"))
+		caller.Bring(filepath.Join(home, ".ssh", "config"))
 		for _, name := range []string{"id_ed25519", "id_ecdsa", "id_rsa"} {
+			caller.Bring(filepath.Join(home, ".ssh", name))
 			text, _ := os.ReadFile(filepath.Join(home, ".ssh", name))
 			if signer, err := ssh.ParsePrivateKey(text); err == nil {
 				signers = append(signers, signer)

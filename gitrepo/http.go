@@ -17,6 +17,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/transport"
 	"golang.org/x/net/http/httpproxy"
 
+	"cratequake/internal/home/caller"
 	"cratequake/internal/httpclient"
 	"cratequake/internal/text/redact"
 )
@@ -68,6 +69,7 @@ func (s httpSettings) apply(to *http.Transport) error {
 	if s.certificates == "" {
 		return nil
 	}
+	caller.Bring(s.certificates)
 	bundle, err := os.ReadFile(s.certificates)
 	if err != nil {
 		return fmt.Errorf("cannot read the certificates that git is told to trust (%w); correct http.sslCAInfo or GIT_SSL_CAINFO", err)

@@ -1,6 +1,6 @@
 package sandbox
 
-// This is the only file that imports Docker's client, which upstream is replacing by moby/moby/client.
+// This file and launch.go alone import Docker's client, which upstream is replacing by moby/moby/client.
 
 import (
 	"cmp"
@@ -12,6 +12,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/containerd/errdefs"
@@ -43,11 +44,24 @@ type Engine struct {
 	client   *client.Client
 	endpoint endpoint
 	traits   traits
+	// copies maps the source of a mount to what MountCopy made of it.
+	copies sync.Map
 }
 
 // Connect finds the engine that the docker command would use, and refuses one that says it cannot run builds.
 // What only a container can show is left to Verify.
 func Connect(ctx context.Context) (*Engine, error) {
+	engine, err := connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := engine.refusal(); err != nil {
+		return nil, errors.Join(err, engine.Close())
+	}
+	return engine, nil
+}
+
+func connect(ctx context.Context) (*Engine, error) {
 	at, err := findEndpoint()
 	if err == nil {
 		err = at.usable()
@@ -73,9 +87,6 @@ func Connect(ctx context.Context) (*Engine, error) {
 	engine := &Engine{
 		Version: info.ServerVersion, Kernel: info.KernelVersion, CPUs: info.NCPU, Memory: info.MemTotal,
 		client: docker, endpoint: at, traits: traitsOf(info),
-	}
-	if err := engine.refusal(); err != nil {
-		return nil, errors.Join(err, docker.Close())
 	}
 	return engine, nil
 }
@@ -238,7 +249,7 @@ func (e *Engine) hostConfig(command Command) *container.HostConfig {
 		// This is only the default. Without it the supervisor would read the whole machine's counters.
 		config.CgroupnsMode = container.CgroupnsModePrivate
 	}
-	for _, m := range command.Mounts {
+	for _, m := range e.withCopies(command.Mounts) {
 		config.Mounts = append(config.Mounts, mount.Mount{Type: mount.TypeBind, Source: m.Source, Target: m.Target, ReadOnly: !m.Writable})
 	}
 	return config

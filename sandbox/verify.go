@@ -30,6 +30,11 @@ holds() {
 { holds pids.max %[2]d && holds pids.events max || { holds pids/pids.max %[2]d && holds pids/pids.events max; }; } && echo pids
 { holds cpu.max %[3]d || holds cpu/cpu.cfs_quota_us %[3]d; } && echo cpu
 [ -z "$1" ] || [ "$(stat -L -c %%Y /usr)" = "$1" ] && echo usr
+shift
+while [ $# != 0 ]; do
+	[ "$(stat -L -c %%s.%%Y "$1")" = "$2" ] || echo differs
+	shift 2
+done
 echo finished`, verifyLimits.Memory, verifyLimits.Processes, int(verifyLimits.CPUs*100_000))
 
 // ErrUnfit marks what Verify found wrong with the engine, as opposed to a failure to find out.
@@ -38,6 +43,31 @@ var ErrUnfit = errors.New("builds cannot run here")
 // Verify finds out in one container whether the engine shares this machine's files and enforces limits. One that did
 // not would make builds fail for no fault of theirs. It uses the command's Image, Mounts and Owner, and an empty folder.
 func (e *Engine) Verify(ctx context.Context, command Command, dir string) error {
+	_, err := e.VerifyPaths(ctx, command, dir, nil)
+	return err
+}
+
+// VerifyPaths is Verify, and also returns those of the paths at which the engine finds nothing, or something else.
+// That happens when this process is itself in a container. Only then does it start more than one.
+func (e *Engine) VerifyPaths(ctx context.Context, command Command, dir string, paths []string) (unseen []string, err error) {
+	err = e.inspect(ctx, command, dir, paths)
+	if len(paths) == 0 || !errors.Is(err, ErrNotShared) {
+		return nil, err
+	}
+	if err := e.inspect(ctx, command, dir, nil); err != nil {
+		return nil, err
+	}
+	for _, path := range paths {
+		if err := e.inspect(ctx, command, dir, []string{path}); errors.Is(err, ErrNotShared) {
+			unseen = append(unseen, path)
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	return unseen, nil
+}
+
+func (e *Engine) inspect(ctx context.Context, command Command, dir string, paths []string) error {
 	program := filepath.Join(dir, "program")
 	if err := errors.Join(os.WriteFile(program, []byte("#!/bin/sh\necho runs\n"), 0o700), Grant(dir)); err != nil {
 		return err
@@ -46,11 +76,21 @@ func (e *Engine) Verify(ctx context.Context, command Command, dir string) error 
 	if info, err := os.Stat("/usr"); err == nil && slices.Contains(command.Mounts, Mount{Source: "/usr", Target: "/usr"}) {
 		usrChanged = strconv.FormatInt(info.ModTime().Unix(), 10)
 	}
+	args := []string{"/bin/sh", "-c", inspection, "inspection", usrChanged}
+	mounts := append(slices.Clone(command.Mounts), Mount{Source: dir, Target: "/tmp", Writable: true})
+	for i, path := range paths {
+		info, err := os.Stat(path)
+		if err != nil {
+			return err
+		}
+		target := "/outside/" + strconv.Itoa(i)
+		args = append(args, target, fmt.Sprintf("%d.%d", info.Size(), info.ModTime().Unix()))
+		mounts = append(mounts, Mount{Source: path, Target: target})
+	}
 	var stdout, stderr strings.Builder
 	exit, err := e.Run(ctx, Command{
 		Image: command.Image, Owner: command.Owner, Limits: verifyLimits, Stdout: &stdout, Stderr: &stderr,
-		Args: []string{"/bin/sh", "-c", inspection, "inspection", usrChanged}, Env: []string{"PATH=/usr/bin:/bin"},
-		Mounts: append(slices.Clone(command.Mounts), Mount{Source: dir, Target: "/tmp", Writable: true}),
+		Args: args, Env: []string{"PATH=/usr/bin:/bin"}, Mounts: mounts,
 	})
 	switch {
 	case err != nil && isUnknownPath(err):
@@ -91,6 +131,8 @@ func (e *Engine) judge(found []string, dir string) error {
 		return fmt.Errorf("the engine at %s sees another /usr than cratequake does, so the host image cannot be used; choose another --image", e.endpoint)
 	case len(unlimited) > 0:
 		return e.cannotLimit(unlimited...)
+	case has("differs"):
+		return e.endpoint.elsewhere("sees other files outside " + dir)
 	}
 	return nil
 }

@@ -47,7 +47,7 @@ func (a *cli) action(body func(args []string) error) func(*cobra.Command, []stri
 		if a.app.Dirs, err = home.Find(a.homeFlag); err != nil {
 			return err
 		}
-		return body(args)
+		return a.runOrLaunch(command, args, body)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"cratequake/internal/app/launch"
 	"cratequake/internal/config"
 	"cratequake/internal/fault"
 	"cratequake/internal/text/redact"
@@ -54,8 +55,8 @@ func (a *cli) applyDefaults(command *cobra.Command, args []string) error {
 			fromProject = append(fromProject, s.Name+"="+value)
 		}
 	}
-	// The user may not know that the file is there, and it decides what is compared.
-	if len(fromProject) > 0 {
+	// The user may not know that the file is there, and it decides what is compared. A launcher has said so already.
+	if len(fromProject) > 0 && !launch.Inside() {
 		a.notice(redact.Line("defaults from " + defaults.ProjectFile + ": " + strings.Join(fromProject, " ")))
 	}
 	return nil

@@ -12,6 +12,7 @@ import (
 	"cratequake/internal/fault"
 	"cratequake/internal/files/atomicfile"
 	"cratequake/internal/files/tree"
+	"cratequake/internal/home/caller"
 	"cratequake/internal/report/digest"
 	"cratequake/internal/report/markdown"
 	"cratequake/internal/text/shell"
@@ -144,6 +145,7 @@ func (a *App) readFolder(ctx context.Context, source digest.Source) (*results.Re
 		return nil, err
 	}
 	defer remove()
+	caller.Bring(source.Folder)
 	if _, err := os.Stat(source.Folder); err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 	"cratequake/internal/files/atomicfile"
 	"cratequake/internal/files/fileio"
 	"cratequake/internal/github"
+	"cratequake/internal/home/caller"
 	"cratequake/internal/report"
 	"cratequake/internal/report/crater"
 	"cratequake/internal/report/markdown"
@@ -83,6 +84,10 @@ func (a *App) upload(ctx context.Context, name string, options PublishOptions) (
 	entry, err := a.WriteReport(ctx, name, options.Format, filepath.Join(dir, options.Folder))
 	if err != nil {
 		return Publication{}, err
+	}
+	if caller.Remote != nil {
+		sent, unchanged, url, err := caller.Remote.Publish(ctx, dir, options.To, filepath.Join(options.Folder, entry))
+		return Publication{Sent: sent, Unchanged: unchanged, URL: url}, err
 	}
 	sent, err := publish.Publish(ctx, dir, destination, filepath.Join(options.Folder, entry))
 	return Publication{Sent: sent.Sent, Unchanged: sent.Unchanged, URL: sent.URL}, err

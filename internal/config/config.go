@@ -63,6 +63,9 @@ func (d Defaults) Value(s Setting, subjects []string) (value string, fromProject
 	return value, false, nil
 }
 
+// ProjectAccepted is the file of accepted causes that the project's file names, or "".
+func (d Defaults) ProjectAccepted() string { return d.project["accept"] }
+
 // valuesIn checks a whole file, so that a mistake shows at once and not when some later command needs that key.
 func valuesIn(file defaults.File, isProject bool, validate Validator) (map[string]string, error) {
 	values, dir := map[string]string{}, filepath.Dir(file.Path)

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/home/caller"
 	"cratequake/internal/registry"
 	"cratequake/internal/subject"
 	"cratequake/internal/text/redact"
@@ -142,6 +143,7 @@ func ParseTyped(text string) (subject.Subject, error) {
 	if err != nil || typed.Kind != subject.Folder {
 		return typed, err
 	}
+	caller.Bring(typed.Path)
 	if info, err := os.Stat(typed.Path); err != nil || !info.IsDir() {
 		return typed, fault.Input("there is no folder %s; name the folder that holds Cargo.toml", typed.Path)
 	}

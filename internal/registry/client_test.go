@@ -284,7 +284,7 @@ func TestAGitIndexIsNotTakenForTheDefault(t *testing.T) {
 	if err := os.WriteFile(likeOldCargo, []byte(script), 0o700); err != nil {
 		t.Fatal(err)
 	}
-	if index, err := askCargo(t.Context(), likeOldCargo); err == nil || !strings.Contains(err.Error(), "no sparse index") {
+	if index, err := AskCargo(t.Context(), likeOldCargo); err == nil || !strings.Contains(err.Error(), "no sparse index") {
 		t.Errorf("got %q, %v", index, err)
 	}
 }

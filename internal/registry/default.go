@@ -14,6 +14,7 @@ import (
 
 	"cratequake/internal/fault"
 	"cratequake/internal/files/atomicfile"
+	"cratequake/internal/home/caller"
 )
 
 const probeManifest = `[package]
@@ -40,7 +41,7 @@ func (c *Client) findDefaultIndex(ctx context.Context) (string, error) {
 		if cargo == "" {
 			continue
 		}
-		index, err := askCargo(ctx, cargo)
+		index, err := AskCargo(ctx, cargo)
 		if err == nil {
 			return index, keep(note, atomicfile.Bytes([]byte(index)))
 		}
@@ -54,9 +55,12 @@ func (c *Client) findDefaultIndex(ctx context.Context) (string, error) {
 	return "", fault.Transient(fmt.Errorf("cannot learn the registry's address from cargo (%w); put cargo 1.68 or later on PATH", problem))
 }
 
-// askCargo has cargo look for a dependency through a proxy of ours, which notes the server and lets nothing through.
+// AskCargo has cargo look for a dependency through a proxy of ours, which notes the server and lets nothing through.
 // No command prints the address, and this way needs no network.
-func askCargo(ctx context.Context, cargo string) (string, error) {
+func AskCargo(ctx context.Context, cargo string) (string, error) {
+	if caller.Remote != nil && cargo == "cargo" {
+		return caller.Remote.DefaultIndex(ctx)
+	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	cargo, err := exec.LookPath(cargo)

@@ -15,6 +15,7 @@ import (
 
 	"cratequake/internal/fault"
 	"cratequake/internal/files/fileio"
+	"cratequake/internal/home/caller"
 	"cratequake/internal/httpclient"
 	"cratequake/internal/text/redact"
 )
@@ -68,6 +69,7 @@ func withList(ctx context.Context, source string, stdin io.Reader, read func(*in
 
 // namesIn returns nil if the folder cannot be listed.
 func namesIn(dir string) map[string]bool {
+	caller.Bring(dir)
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return nil

@@ -12,6 +12,7 @@ import (
 	"github.com/Masterminds/semver/v3"
 
 	"cratequake/internal/fault"
+	"cratequake/internal/home/caller"
 	"cratequake/internal/text/decode"
 	"cratequake/internal/text/redact"
 )
@@ -178,6 +179,7 @@ func (p parser) refuseAmbiguous(text, other string) error {
 }
 
 func isFolder(path string) bool {
+	caller.Bring(path)
 	info, err := os.Stat(path)
 	return err == nil && info.IsDir()
 }

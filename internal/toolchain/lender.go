@@ -27,6 +27,13 @@ func (m *Manager) findLender(ctx context.Context, borrower source) (lender, erro
 	}
 	var lenders []lender
 	for _, candidate := range known {
+		if candidate.Origin != Downloaded {
+			files, err := readable(ctx, candidate.from.layers[0])
+			if err != nil {
+				continue
+			}
+			candidate.from.layers = []string{files}
+		}
 		if !candidate.from.has("bin/cargo") || !candidate.from.has("lib/rustlib") {
 			continue
 		}

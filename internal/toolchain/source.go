@@ -117,7 +117,11 @@ func rustupFolder(name string) string {
 }
 
 func openFolder(ctx context.Context, dir string) (source, error) {
-	from := source{layers: []string{dir}, folder: dir, pinned: dir}
+	files, err := readable(ctx, dir)
+	if err != nil {
+		return source{}, err
+	}
+	from := source{layers: []string{files}, folder: dir, pinned: dir}
 	if !from.has("bin/rustc") {
 		return source{}, fault.Input("%s has no bin/rustc; name a toolchain's folder, such as build/host/stage1", dir)
 	}
@@ -125,7 +129,6 @@ func openFolder(ctx context.Context, dir string) (source, error) {
 	if !from.has("lib/rustlib") {
 		return source{}, fault.Input("%s has no lib/rustlib; name the folder that `rustc --print sysroot` prints", dir)
 	}
-	var err error
 	if from.rustc, err = askVersion(ctx, from.path("bin/rustc")); err != nil {
 		if ctx.Err() != nil {
 			return source{}, ctx.Err()

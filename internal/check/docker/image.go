@@ -12,6 +12,7 @@ import (
 	"cratequake/images"
 	"cratequake/internal/cache/buildcache"
 	"cratequake/internal/fault"
+	"cratequake/internal/home/caller"
 	"cratequake/internal/text/redact"
 	"cratequake/sandbox"
 )
@@ -54,31 +55,68 @@ const bootID = "/proc/sys/kernel/random/boot_id"
 type fitness struct {
 	Engine, Image, Scratch, Boot, LoopbackServer string
 	User                                         int
+	Outside                                      []string
 }
 
 // verifyOnce keeps a machine on which builds cannot work from giving verdicts. It remembers only success.
 func (d *backend) verifyOnce(ctx context.Context, image images.Image) error {
 	boot, _ := os.ReadFile(bootID)
-	key := fitness{d.engine.Identity(), image.ID, d.dirs.Scratch(), string(boot), d.config.LoopbackServer(), os.Geteuid()}
-	return buildcache.Once(d.dirs.Probes(), key, func() error { return d.verify(ctx, image) })
+	key := fitness{d.engine.Identity(), image.ID, d.dirs.Scratch(), string(boot), d.config.LoopbackServer(), os.Geteuid(), d.outsideHome()}
+	passed := buildcache.Cache[fitness, []string]{Dir: d.dirs.Probes()}
+	unseen, known := passed.Get(key)
+	if !known {
+		var err error
+		if unseen, err = d.verify(ctx, image); err != nil {
+			return err
+		}
+		_ = passed.Put(key, unseen)
+	}
+	return d.mountCopies(unseen)
 }
 
-func (d *backend) verify(ctx context.Context, image images.Image) error {
+// outsideHome lists what containers mount beside the home, where it is in doubt whether the engine sees it.
+// A launched command has no doubt: its program is in the home, and cargo's files are copies in its own container.
+func (d *backend) outsideHome() []string {
+	if caller.Remote != nil {
+		return nil
+	}
+	paths := d.config.FetchPaths()
+	if program, err := os.Executable(); err == nil {
+		paths = append(paths, program)
+	}
+	return paths
+}
+
+// mountCopies lets containers have the program, certificates and local registries also where the engine lacks their paths.
+func (d *backend) mountCopies(unseen []string) error {
+	if caller.Remote != nil {
+		unseen = d.config.FetchPaths()
+	}
+	for _, path := range unseen {
+		if err := d.engine.MountCopy(path, d.area.Dir); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// verify returns the paths outside the home that the engine does not see.
+func (d *backend) verify(ctx context.Context, image images.Image) (unseen []string, err error) {
 	dir, err := os.MkdirTemp(d.area.Dir, "verify-")
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	err = d.engine.Verify(ctx, sandbox.Command{Image: image.ID, Mounts: image.Mounts, Owner: d.area.Owner}, dir)
+	unseen, err = d.engine.VerifyPaths(ctx, sandbox.Command{Image: image.ID, Mounts: image.Mounts, Owner: d.area.Owner}, dir, d.outsideHome())
 	switch {
 	case ctx.Err() != nil:
-		return ctx.Err()
+		return nil, ctx.Err()
 	case errors.Is(err, sandbox.ErrUnfit):
-		return fault.Input("%w", err)
+		return nil, fault.Input("%w", err)
 	case err != nil:
-		return err
+		return nil, err
 	}
-	return d.verifyLoopback(ctx, image)
+	return unseen, d.verifyLoopback(ctx, image)
 }
 
 // verifyLoopback refuses an engine whose "host" network is a namespace of its own, as a rootless one's can be,
@@ -106,7 +144,7 @@ var probeLimits = sandbox.Limits{Memory: 512 << 20, Processes: 64, Timeout: time
 
 // TrySandbox verifies the engine afresh, and then does in a container what most builds need: it links a program and runs it.
 func (d *backend) TrySandbox(ctx context.Context, image images.Image) error {
-	if err := d.verify(ctx, image); err != nil {
+	if _, err := d.verify(ctx, image); err != nil {
 		return err
 	}
 	dir, err := os.MkdirTemp(d.area.Dir, "doctor-")

@@ -14,12 +14,16 @@ import (
 	"cratequake/cargo"
 	"cratequake/internal/files/tree"
 	"cratequake/internal/files/worktree"
+	"cratequake/internal/home/caller"
 )
 
 // CopyFolder copies a folder into dst, and returns the folder's place in the copy. The folder, or the workspace that
 // it is a member of, is copied whole. Of a git repository around that, it takes what git does not ignore: all path
 // dependencies, and as many other files as a small share of the limits allows. Each repository gets a stub of its .git.
 func (p *Pinner) CopyFolder(ctx context.Context, folder, dst string, options tree.Options, manifestSize int64) (base string, err error) {
+	if caller.Remote != nil {
+		return caller.Remote.CopySubject(ctx, folder, dst, options, manifestSize)
+	}
 	folder, err = filepath.EvalSymlinks(folder)
 	if err != nil {
 		return "", fmt.Errorf("the folder cannot be read: %w", err)

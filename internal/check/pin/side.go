@@ -16,6 +16,7 @@ import (
 	"cratequake/internal/files/atomicfile"
 	"cratequake/internal/files/tree"
 	"cratequake/internal/home"
+	"cratequake/internal/home/caller"
 	"cratequake/internal/subject"
 	"cratequake/internal/text/plainlog"
 	"cratequake/internal/text/redact"
@@ -116,12 +117,7 @@ func (p *Pinner) Mirrors(maxBytes int64) gitrepo.Mirrors {
 
 func (p *Pinner) copyPatch(ctx context.Context, patch toolchain.PatchSpec, to string) error {
 	if patch.Path != "" {
-		// A patch stands in for a published crate, so it gets no .git, and beyond its workspace only its path dependencies.
-		folder, err := filepath.EvalSymlinks(patch.Path)
-		if err != nil {
-			return err
-		}
-		return p.copyWithPathDependencies(ctx, cargo.WorkspaceOf(folder), to)
+		return p.CopyPatchFolder(ctx, patch.Path, to)
 	}
 	mirrors := p.Mirrors(0)
 	commit, err := mirrors.Pin(ctx, patch.URL, patch.Branch)
@@ -131,7 +127,17 @@ func (p *Pinner) copyPatch(ctx context.Context, patch toolchain.PatchSpec, to st
 	return mirrors.Export(ctx, patch.URL, commit, to, gitrepo.ExportOptions{})
 }
 
-func (p *Pinner) copyWithPathDependencies(ctx context.Context, root, to string) error {
+// CopyPatchFolder copies a patch's folder. A patch stands in for a published crate, so it gets no .git, and beyond its
+// workspace only its path dependencies.
+func (p *Pinner) CopyPatchFolder(ctx context.Context, folder, to string) error {
+	if caller.Remote != nil {
+		return caller.Remote.CopyPatch(ctx, folder, to)
+	}
+	folder, err := filepath.EvalSymlinks(folder)
+	if err != nil {
+		return err
+	}
+	root := cargo.WorkspaceOf(folder)
 	needed, _ := cargo.Surroundings(root)
 	top := root
 	for _, name := range needed {

@@ -21,6 +21,7 @@ import (
 	"cratequake/gitrepo"
 	"cratequake/internal/cache/diskbudget"
 	"cratequake/internal/fault"
+	"cratequake/internal/home/caller"
 	"cratequake/internal/registry"
 	"cratequake/internal/subject"
 	"cratequake/results"
@@ -137,6 +138,7 @@ func lockfileName(listed subject.Subject) string {
 func (s Survey) known(ctx context.Context, entry results.Entry, listed subject.Subject) (lockfile []byte) {
 	if listed.Kind == subject.Folder {
 		file := filepath.Join(listed.Path, lockfileName(listed))
+		caller.Bring(file)
 		if info, err := os.Lstat(file); err == nil && info.Mode().IsRegular() && info.Size() <= largestLockfile {
 			lockfile, _ = os.ReadFile(file)
 		}

@@ -110,6 +110,9 @@ func (c *Config) Digest() string {
 	return hex.EncodeToString(sum[:8])
 }
 
+// Servers lists the URLs of the sources and registries.
+func (c *Config) Servers() []string { return c.addresses() }
+
 func (c *Config) addresses() []string {
 	var list []string
 	for _, s := range c.Source {

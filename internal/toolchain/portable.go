@@ -1,0 +1,88 @@
+package toolchain
+
+import (
+	"context"
+	"debug/macho"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"cratequake/internal/fault"
+	"cratequake/internal/home/caller"
+)
+
+// FilesOf lists all that any build could need of a toolchain's folder, by name within it, without running the compiler.
+// The signature changes when one of the files does.
+func FilesOf(dir string) (paths map[string]string, signed string, err error) {
+	from := source{layers: []string{dir}}
+	if program, err := macho.Open(from.path("bin/rustc")); err == nil {
+		_ = program.Close()
+		return nil, "", fault.Input("%s is a compiler for macOS, and builds run in Linux containers; name a release, or a folder for %s",
+			dir, HostTriple())
+	}
+	found := contents{}
+	targets, _ := names(filepath.Join(dir, "lib/rustlib"))
+	for _, target := range append(targets, HostTriple()) {
+		if info, err := os.Stat(from.path("lib/rustlib/" + target)); err == nil && !info.IsDir() {
+			continue
+		}
+		from.rustc.Host = target
+		files, err := from.files(Needs{Clippy: true, Rustfmt: true, StdSource: true})
+		if err != nil {
+			return nil, "", err
+		}
+		for _, f := range files {
+			found[f.name] = f
+		}
+	}
+	for _, name := range []string{"lib/rustlib/components", "lib/rustlib/multirust-channel-manifest.toml"} {
+		if err := found.add(name, filepath.Join(dir, name), nil); err != nil {
+			return nil, "", err
+		}
+	}
+	paths = map[string]string{}
+	for name, f := range found {
+		paths[name] = f.path
+	}
+	files := found.sorted()
+	return paths, signature(files) + lastChange(files), nil
+}
+
+// OwnFolders lists the user's toolchains that a container is told of: the links by name, and rustup's that are not for macOS.
+func (m *Manager) OwnFolders() (links map[string]string, rustups []string) {
+	links = map[string]string{}
+	known, _ := m.known()
+	for _, candidate := range known {
+		switch {
+		case candidate.Origin == Linked:
+			links[candidate.Name] = candidate.Dir
+		case candidate.Origin == Rustup && !strings.HasSuffix(candidate.Dir, "-apple-darwin"):
+			rustups = append(rustups, candidate.Dir)
+		}
+	}
+	return links, rustups
+}
+
+// InheritLinks gives a home that never had links those of another. It does not look at their folders.
+func (m *Manager) InheritLinks(links map[string]string) error {
+	if exists(m.at("links")) {
+		return nil
+	}
+	if err := os.MkdirAll(m.at("links"), 0o755); err != nil {
+		return err
+	}
+	for name, dir := range links {
+		if err := os.Symlink(dir, m.linkPath(name)); err != nil && !os.IsExist(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+// readable is where this process can read a toolchain's folder that the user named.
+func readable(ctx context.Context, dir string) (string, error) {
+	if caller.Remote == nil {
+		return dir, nil
+	}
+	return caller.Remote.BringToolchain(ctx, dir)
+}
