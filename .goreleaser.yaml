@@ -19,9 +19,19 @@ builds:
     id: cargo-quake
     main: ./cmd/cargo-quake
     binary: cargo-quake
+  - <<: *static
+    id: cratequake-mac
+    goos: [darwin]
+  - <<: *static
+    id: cargo-quake-mac
+    main: ./cmd/cargo-quake
+    binary: cargo-quake
+    goos: [darwin]
 
 archives:
-  - formats: [tar.gz]
+  - id: linux
+    ids: [cratequake, cargo-quake]
+    formats: [tar.gz]
     name_template: "cratequake_{{ .Version }}_linux_{{ .Arch }}"
     builds_info: &owner { owner: root, group: root }
     files:
@@ -30,9 +40,23 @@ archives:
       - { src: deploy/*, info: *owner }
       - { src: bin/package/completions/*, dst: completions, info: *owner }
       - { src: bin/package/man1/*, dst: man/man1, info: *owner }
+  # A Mac runs the Linux program in a container. Its engine may have either architecture.
+  - id: mac
+    ids: [cratequake-mac, cargo-quake-mac]
+    formats: [tar.gz]
+    name_template: "cratequake_{{ .Version }}_darwin_{{ .Arch }}"
+    builds_info: *owner
+    files:
+      - { src: dist/cratequake_linux_amd64_*/cratequake, dst: linux_amd64, strip_parent: true, info: *owner }
+      - { src: dist/cratequake_linux_arm64_*/cratequake, dst: linux_arm64, strip_parent: true, info: *owner }
+      - { src: README.md, info: *owner }
+      - { src: docs/*, info: *owner }
+      - { src: bin/package/completions/*, dst: completions, info: *owner }
+      - { src: bin/package/man1/*, dst: man/man1, info: *owner }
 
 nfpms:
-  - formats: [deb]
+  - ids: [cratequake, cargo-quake]
+    formats: [deb]
     file_name_template: "cratequake_{{ .Version }}_linux_{{ .Arch }}"
     maintainer: The cratequake project
     section: devel

@@ -43,6 +43,7 @@ func (w *world) misfitEngine(pattern, replacement string) {
 func TestAnEngineThatDoesNotFitGivesNoVerdict(t *testing.T) {
 	t.Parallel()
 	shared := newWorld(t)
+	shared.setenv("CRATEQUAKE_LAUNCH", "native")
 	app := shared.crate("app", fine)
 	empty := t.TempDir()
 	if err := os.Chmod(empty, 0o755); err != nil {

@@ -4,6 +4,7 @@ package main
 
 import (
 	"debug/elf"
+	"debug/macho"
 	"fmt"
 	"os/exec"
 	"path/filepath"
@@ -34,6 +35,15 @@ func TestInstalledWithoutTheCheckout(t *testing.T) {
 			wantStatic(t, filepath.Join(dir, arch, program), machine)
 		}
 	}
+	for arch, cpu := range map[string]macho.Cpu{"amd64": macho.CpuAmd64, "arm64": macho.CpuArm64} {
+		archive := fmt.Sprintf("cratequake_%s_darwin_%s.tar.gz", version, arch)
+		wantText(t, checked, archive+": OK")
+		bash(t, dir, `mkdir $1/mac; tar -xzf "dist/$2" -C $1/mac
+			for linux in amd64 arm64; do cmp $1/mac/linux_$linux/cratequake $linux/archive/cratequake; done`, arch, archive)
+		for _, program := range []string{"cratequake", "cargo-quake"} {
+			wantForMac(t, filepath.Join(dir, arch, "mac", program), cpu)
+		}
+	}
 
 	for _, way := range []struct{ name, bin, man, bash, others string }{
 		{"archive", ".", "man", "completions/cratequake.bash",
@@ -61,6 +71,18 @@ func TestInstalledWithoutTheCheckout(t *testing.T) {
 		wantText(t, bash(t, dir, `"$1" arm64/archive/cratequake version; "$1" arm64/archive/cratequake list --home arm64/home`, emulator),
 			version, "no experiments yet")
 	})
+}
+
+func wantForMac(t *testing.T, path string, cpu macho.Cpu) {
+	t.Helper()
+	file, err := macho.Open(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = file.Close() }()
+	if file.Cpu != cpu {
+		t.Errorf("%s: want a program for %s, got %s", path, cpu, file.Cpu)
+	}
 }
 
 func wantStatic(t *testing.T, path string, machine elf.Machine) {

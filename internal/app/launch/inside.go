@@ -50,8 +50,22 @@ func Enter(version string) (home.Dirs, error) {
 	return home.At(volume), nil
 }
 
-// ClearCopies removes from the volume the copies of the user's toolchain folders. They are made again when needed.
-func ClearCopies() error { return tree.Remove(copiesIn(os.Getenv(volumeVariable))) }
+// ClearCopies removes from the volume the copies of toolchain folders and of other builds of the program.
+// They are made again when needed.
+func ClearCopies() error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	volume := os.Getenv(volumeVariable)
+	builds, _ := filepath.Glob(filepath.Join(volume, programsInVolume, "*"))
+	for _, dir := range append(builds, copiesIn(volume)) {
+		if filepath.Base(dir) != filepath.Base(filepath.Dir(self)) {
+			err = errors.Join(err, os.RemoveAll(dir))
+		}
+	}
+	return err
+}
 
 func copiesIn(volume string) string { return filepath.Join(volume, "launch", "toolchains") }
 

@@ -40,6 +40,8 @@ func installedWith(self, architecture string) (string, error) {
 	return program, nil
 }
 
+const programsInVolume = "launch/programs"
+
 // pathInVolume differs for each build of the program, so that an upgrade does not disturb a command that is running.
 func pathInVolume(program string) (string, error) {
 	info, err := os.Stat(program)
@@ -47,5 +49,5 @@ func pathInVolume(program string) (string, error) {
 		return "", err
 	}
 	build := sha256.Sum256(fmt.Append(nil, info.Size(), info.ModTime().UnixNano()))
-	return path.Join("launch", "programs", fmt.Sprintf("%.8x", build), agentName), nil
+	return path.Join(programsInVolume, fmt.Sprintf("%.8x", build), agentName), nil
 }
