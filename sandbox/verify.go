@@ -77,7 +77,8 @@ func (e *Engine) inspect(ctx context.Context, command Command, dir string, paths
 		usrChanged = strconv.FormatInt(info.ModTime().Unix(), 10)
 	}
 	args := []string{"/bin/sh", "-c", inspection, "inspection", usrChanged}
-	mounts := append(slices.Clone(command.Mounts), Mount{Source: dir, Target: "/tmp", Writable: true})
+	// The engine complains of the first mount that it lacks.
+	mounts := append([]Mount{{Source: dir, Target: "/tmp", Writable: true}}, command.Mounts...)
 	for i, path := range paths {
 		info, err := os.Stat(path)
 		if err != nil {
@@ -93,6 +94,8 @@ func (e *Engine) inspect(ctx context.Context, command Command, dir string, paths
 		Args: args, Env: []string{"PATH=/usr/bin:/bin"}, Mounts: mounts,
 	})
 	switch {
+	case err != nil && isUnknownPath(err) && namesAny(err, command.Mounts):
+		return fmt.Errorf("%w: the engine at %s lacks a part of the host image (%w); choose another --image", ErrUnfit, e.endpoint, err)
 	case err != nil && isUnknownPath(err):
 		return fmt.Errorf("%w: %w", ErrUnfit, e.endpoint.elsewhere(fmt.Sprintf("cannot mount a folder of this machine (%v)", err)))
 	case err != nil:
@@ -113,6 +116,11 @@ func isUnknownPath(err error) bool {
 	return slices.ContainsFunc([]string{"bind source path does not exist", "ounts denied", "statfs "}, func(words string) bool {
 		return strings.Contains(err.Error(), words)
 	})
+}
+
+func namesAny(err error, mounts []Mount) bool {
+	words := strings.Fields(strings.ReplaceAll(err.Error(), ":", " "))
+	return slices.ContainsFunc(mounts, func(m Mount) bool { return slices.Contains(words, m.Source) })
 }
 
 func (e *Engine) judge(found []string, dir string) error {

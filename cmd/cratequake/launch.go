@@ -139,7 +139,8 @@ func flagText(command *cobra.Command, name string) string {
 }
 
 // offlineCommands download nothing, so they neither read cargo's configuration nor run its credential providers.
-var offlineCommands = []string{"list", "results", "causes", "log", "report", "draft", "merge", "import", "gc", "delete", "link", "remove"}
+var offlineCommands = strings.Fields(`list results causes log report draft merge import gc delete backup
+	link remove add revoke members nats-config status cancel`)
 
 // whatItNames finds the files and addresses in a command line. A new flag or argument that is a path belongs here.
 func whatItNames(command *cobra.Command, args []string) launch.Command {
@@ -177,6 +178,8 @@ func whatItNames(command *cobra.Command, args []string) launch.Command {
 	case "report":
 		// The report removes its own files of an earlier time.
 		named.Folders = []string{filepath.Join(out, site.DataFolder)}
+	case "publish":
+		out = os.Getenv("GITHUB_STEP_SUMMARY")
 	case "add":
 		if out == "" {
 			out = args[0] + ".credentials"
@@ -189,10 +192,8 @@ func whatItNames(command *cobra.Command, args []string) launch.Command {
 			named.Args = append(named.Args, "--name="+strconv.Itoa(os.Getpid()))
 		}
 	}
-	for _, path := range []string{out, os.Getenv("GITHUB_STEP_SUMMARY")} {
-		if path != "" {
-			named.Outputs = append(named.Outputs, path)
-		}
+	if out != "" {
+		named.Outputs = append(named.Outputs, out)
 	}
 	return named
 }

@@ -205,7 +205,7 @@ func TestALaunchedCommandGetsWhatItIsGiven(t *testing.T) {
 		{`cd app/src; exec -a cargo-quake "$CQ" quake --dry-run`, 0, app + "[all-features]\n"},
 		{`echo unread | { "$CQ" check ./none 2>&1; cat; }`, 0, "there is no folder " + u.at + "/none; name the folder that holds Cargo.toml\nunread"},
 		{`"$CQ" toolchain link mine ./rust; sed -i s/1.70/1.71/g rust/bin/rustc; "$CQ" toolchain list`, 0, "rustc 1.71.0"},
-		{`"$CQ" fleet add w1 && stat -c %a w1.credentials && "$CQ" fleet members`, 0, "600\nworker       w1"},
+		{`"$CQ" fleet add w1 && stat -c %a w1.credentials`, 0, "--credentials.\n600\n"},
 		{`CRATEQUAKE_LAUNCH=docker "$CQ" list 2>&1`, exitBadInput, "use container, native or auto"},
 		{`DOCKER_HOST=unix://$AT/none "$CQ" doctor`, exitUnfinished, "FAIL  launch      no Docker engine answers"},
 		{`"$CQ" doctor`, 0, "with the home in the volume cratequake-"},

@@ -10,6 +10,7 @@ import (
 
 	"cratequake/internal/fault"
 	"cratequake/internal/files/atomicfile"
+	"cratequake/internal/home/caller"
 )
 
 // Origin says who provides a toolchain.
@@ -67,6 +68,10 @@ func (m *Manager) known() ([]knownSource, error) {
 	}
 	// Rustup's folder is not ours to complain about.
 	rustups, _ := names(rustupToolchains())
+	if caller.Remote != nil {
+		// To look at one is to copy it into the container, so they are used there only by name.
+		rustups = nil
+	}
 	for _, name := range rustups {
 		addFolder(strings.TrimSuffix(name, "-"+HostTriple()), Rustup, rustupFolder(name))
 	}

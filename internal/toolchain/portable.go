@@ -45,7 +45,12 @@ func FilesOf(dir string) (paths map[string]string, signed string, err error) {
 		paths[name] = f.path
 	}
 	files := found.sorted()
-	return paths, signature(files) + lastChange(files), nil
+	signed = signature(files)
+	// An installer never rewrites a file, and each hard link that pins one moves its change time.
+	if !from.has("lib/rustlib/components") {
+		signed += lastChange(files)
+	}
+	return paths, signed, nil
 }
 
 // OwnFolders lists the user's toolchains that a container is told of: the links by name, and rustup's that are not for macOS.

@@ -151,7 +151,7 @@ func (r *receiver) begin(e *entry) (err error) {
 	}
 	switch {
 	case e.Removed:
-		return r.root.RemoveAll(e.Name)
+		return r.root.Remove(e.Name)
 	case e.Mode.IsDir():
 		return r.root.MkdirAll(e.Name, 0o755)
 	}

@@ -36,8 +36,8 @@ func listOutput(top string) map[string]fs.FileInfo {
 
 func device(info fs.FileInfo) int64 { return int64(info.Sys().(*syscall.Stat_t).Dev) }
 
-// sendBack makes on the user's machine the changes that the command made here. Files go last to which others lead,
-// as a report's index.html does, and removals after them.
+// sendBack makes on the user's machine the changes that the command made here. In the order of names
+// a report's index.html follows the files that it leads to, and removals come last.
 func (o output) sendBack(launcher dialer) error {
 	now := listOutput(o.path)
 	top, exists := now[o.path]
