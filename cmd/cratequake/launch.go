@@ -41,8 +41,7 @@ func (a *cli) runOrLaunch(command *cobra.Command, args []string, body func([]str
 		}
 	}
 	a.screen.endBars()
-	a.notice("the engine cannot see this machine's files, so commands now run in a container, with their home in a volume; " +
-		launch.Variable + "=native reaches the experiments that were made here")
+	a.notice("the engine cannot see this machine's files, so commands now run in a container, with their home in a volume")
 	return a.launch(command, args, true)
 }
 

@@ -115,8 +115,10 @@ func TestAnEngineThatCannotSeeOurFilesRunsUsInAContainer(t *testing.T) {
 		registries.test = { index = %q, credential-provider = "cargo:token-from-stdout cat %s/token" }`, u.registry.Index(), u.at)})
 	u.setenv("CARGO_HOME", filepath.Join(u.at, "cargo"))
 	u.registry.Publish(map[string]string{"Cargo.toml": manifest("steady"), "src/lib.rs": fine})
-	u.crate("mono/lib", fine)
-	u.crate("mono/app", boxedWords, `steady = "0.1"`, `lib = { path = "../lib" }`)
+	u.write(map[string]string{
+		"mono/app/Cargo.toml": manifest("app", `steady = "0.1"`, `base = { path = "../base" }`), "mono/app/src/lib.rs": boxedWords,
+		"mono/base/Cargo.toml": manifest("base"), "mono/base/src/lib.rs": fine,
+	})
 	u.commit("mono")
 	u.crate("repo", fine)
 	u.commit("repo")
@@ -167,6 +169,13 @@ func TestAnEngineThatCannotSeeOurFilesRunsUsInAContainer(t *testing.T) {
 		wantText(t, u.want(0, "publish", "first", "--to", "site").stdout, "file://"+u.at+"/site/index.html")
 		bash(t, u.dir, "test -s site/index.html")
 		wantText(t, u.want(exitBadInput, "report", "first", "--out", "report/mine.txt/below").stderr, "cannot write to report/mine.txt/below")
+	})
+	t.Run("a new volume starts with the home's database", func(t *testing.T) {
+		other := newLaunchedWorld(t)
+		other.setenv("CRATEQUAKE_LAUNCH", "container")
+		bash(t, other.dir, `mkdir "my home"; docker run --rm --network none -v "$1:/home:ro" cratequake-test-debian:1 cat /home/cratequake.db \
+			>"my home/cratequake.db"`, u.volume())
+		wantText(t, other.want(0, "results", "first").stdout, app, "E0282")
 	})
 	t.Run("a shell has the terminal", func(t *testing.T) {
 		u := u.in(t)
@@ -239,7 +248,8 @@ func TestALaunchedCommandOnAnotherNetwork(t *testing.T) {
 	_ = response.Body.Close()
 
 	_ = serving.Process.Kill()
-	for deadline := time.Now().Add(5 * time.Minute); bash(t, ".", `docker ps -aq --filter "volume=$1"`, u.volume()) != ""; time.Sleep(100 * time.Millisecond) {
+	containers := func() string { return bash(t, ".", `docker ps -aq --filter "volume=$1"`, u.volume()) }
+	for deadline := time.Now().Add(5 * time.Minute); containers() != ""; time.Sleep(100 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatal("the container outlives a launcher that was killed")
 		}

@@ -53,35 +53,15 @@ func FilesOf(dir string) (paths map[string]string, signed string, err error) {
 	return paths, signed, nil
 }
 
-// OwnFolders lists the user's toolchains that a container is told of: the links by name, and rustup's that are not for macOS.
-func (m *Manager) OwnFolders() (links map[string]string, rustups []string) {
-	links = map[string]string{}
-	known, _ := m.known()
-	for _, candidate := range known {
-		switch {
-		case candidate.Origin == Linked:
-			links[candidate.Name] = candidate.Dir
-		case candidate.Origin == Rustup && !strings.HasSuffix(candidate.Dir, "-apple-darwin"):
-			rustups = append(rustups, candidate.Dir)
+// RustupFolders lists rustup's toolchains, but for those that are for macOS by their names.
+func RustupFolders() (dirs []string) {
+	all, _ := names(rustupToolchains())
+	for _, name := range all {
+		if !strings.HasSuffix(name, "-apple-darwin") {
+			dirs = append(dirs, filepath.Join(rustupToolchains(), name))
 		}
 	}
-	return links, rustups
-}
-
-// InheritLinks gives a home that never had links those of another. It does not look at their folders.
-func (m *Manager) InheritLinks(links map[string]string) error {
-	if exists(m.at("links")) {
-		return nil
-	}
-	if err := os.MkdirAll(m.at("links"), 0o755); err != nil {
-		return err
-	}
-	for name, dir := range links {
-		if err := os.Symlink(dir, m.linkPath(name)); err != nil && !os.IsExist(err) {
-			return err
-		}
-	}
-	return nil
+	return dirs
 }
 
 // readable is where this process can read a toolchain's folder that the user named.

@@ -19,8 +19,6 @@ import (
 	"golang.org/x/term"
 
 	"cratequake/internal/fault"
-	"cratequake/internal/home"
-	"cratequake/internal/toolchain"
 )
 
 // agent is the container's first process. When it exits, the kernel ends the command too.
@@ -79,7 +77,10 @@ func (a *agent) run(control *channel) (status int, err error) {
 	if a.program, err = os.Executable(); err != nil {
 		return 0, err
 	}
-	if err := errors.Join(a.listen(), a.layOut()); err != nil {
+	if err := a.listen(); err != nil {
+		return 0, err
+	}
+	if err := a.layOut(); err != nil {
 		return 0, err
 	}
 	var outputs []output
@@ -156,9 +157,8 @@ func (a *agent) layOut() error {
 	for _, name := range gitPrograms {
 		err = errors.Join(err, os.Symlink(a.program, filepath.Join(programsFolder, name)))
 	}
-	toolchains := toolchain.Manager{Dir: home.At(a.plan.Volume).Toolchains()}
 	err = errors.Join(err, os.WriteFile(filepath.Join(cargoHome, "config.toml"), a.plan.CargoConfig, 0o600),
-		os.Symlink("/proc/self/fd", descriptorsFolder), toolchains.InheritLinks(a.plan.Links), os.Chdir(a.plan.Dir))
+		os.Symlink("/proc/self/fd", descriptorsFolder), a.seedVolume(), os.Chdir(a.plan.Dir))
 	if err != nil {
 		return fmt.Errorf("prepare the container: %w", err)
 	}

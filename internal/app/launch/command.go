@@ -14,6 +14,7 @@ import (
 
 	"cratequake/internal/fault"
 	"cratequake/internal/fleet/wire"
+	"cratequake/internal/home"
 	"cratequake/internal/registry/cargoconfig"
 	"cratequake/internal/toolchain"
 )
@@ -46,13 +47,14 @@ func (c *Container) planFor(command Command, files *streams) (plan, error) {
 	p := plan{Volume: c.folder, Args: slices.Clone(command.Args), Dir: dir, Folders: command.Folders, Network: networkID()}
 	p.Env = slices.DeleteFunc(os.Environ(), func(setting string) bool { return !hasAnyPrefix(setting, passedVariables...) })
 	p.Env = append(p.Env, versionVariable+"="+c.options.Version)
-	p.Links, p.Rustups = (&toolchain.Manager{Dir: c.options.Dirs.Toolchains()}).OwnFolders()
+	p.Rustups = toolchain.RustupFolders()
 	if err := p.addFiles(command.Files, files); err != nil {
 		return p, err
 	}
 	for _, shard := range command.Shards {
 		if isFolder(shard) {
-			shard = filepath.Join(shard, "cratequake.db")
+			p.Files = append(p.Files, shard)
+			shard = home.At(shard).Database()
 		}
 		p.Files = append(p.Files, shard, shard+"-wal")
 	}

@@ -142,21 +142,24 @@ func (r *receiver) take(m message) (err error) {
 
 func (r *receiver) begin(e *entry) (err error) {
 	if r.root == nil {
-		if err := os.MkdirAll(r.dir, 0o755); err != nil {
+		if err := os.MkdirAll(filepath.Dir(r.dir), 0o755); err != nil {
+			return err
+		}
+		if err := os.MkdirAll(r.dir, folderMode(e, ".")); err != nil {
 			return err
 		}
 		if r.root, err = os.OpenRoot(r.dir); err != nil {
 			return err
 		}
 	}
-	switch {
-	case e.Removed:
+	if e.Removed {
 		return r.root.Remove(e.Name)
-	case e.Mode.IsDir():
-		return r.root.MkdirAll(e.Name, 0o755)
 	}
 	if err := r.root.MkdirAll(filepath.Dir(e.Name), 0o755); err != nil {
 		return err
+	}
+	if e.Mode.IsDir() {
+		return r.root.MkdirAll(e.Name, folderMode(e, e.Name))
 	}
 	if e.Link != "" {
 		_ = r.root.Remove(e.Name)
@@ -169,6 +172,14 @@ func (r *receiver) begin(e *entry) (err error) {
 	r.current, r.left, r.draftName = e, e.Size, filepath.Join(filepath.Dir(e.Name), atomicfile.DraftPrefix+rand.Text())
 	r.draft, err = r.root.OpenFile(r.draftName, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	return err
+}
+
+// folderMode keeps a private folder private, if the entry is that folder.
+func folderMode(e *entry, name string) fs.FileMode {
+	if e.Name == name {
+		return e.Mode.Perm() | 0o700
+	}
+	return 0o755
 }
 
 func (r *receiver) close() {

@@ -23,7 +23,7 @@ import (
 
 // Options say what a container is made of.
 type Options struct {
-	// Dirs is the home on this machine. It holds only the name of the volume.
+	// Dirs is the home on this machine. It holds the name of the volume, and what a new volume starts with.
 	Dirs home.Dirs
 	// Image is the one that the user chose for builds, if any. The command runs compilers, so it needs the same libraries.
 	Image string

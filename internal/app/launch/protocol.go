@@ -50,8 +50,7 @@ type plan struct {
 	// Files and Folders are brought before the command starts, the latter whole. What it changes in Outputs goes back.
 	Files, Folders, Outputs []string
 	CargoConfig             []byte
-	// Links and Rustups are the user's toolchains.
-	Links   map[string]string
+	// Rustups are the folders of rustup's toolchains.
 	Rustups []string
 	// Network tells the launcher's from others. In another, the agent stands in for the servers of Loopback.
 	Network  string
@@ -86,6 +85,7 @@ const (
 	bringPath
 	bringFolder
 	bringToolchain
+	bringHome
 	copySubject
 	copyPatch
 	publishReport

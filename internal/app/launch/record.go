@@ -49,7 +49,7 @@ func ModeOf(dirs home.Dirs) (Mode, error) {
 	return Automatic, nil
 }
 
-// record is all that a home on this machine holds of its launched commands. It is a file format.
+// record is what a home on this machine holds of its launched commands. It is a file format.
 type record struct {
 	Volume string `json:"volume"`
 	// Image is the last in which a command ran. It serves for those that name none.

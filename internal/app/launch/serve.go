@@ -66,6 +66,8 @@ func (s *server) answer(ctx context.Context, c *channel, r request) (answer repl
 		err = s.sendPath(ctx, c, r)
 	case bringToolchain:
 		answer.Text, err = sendToolchain(untilClosed(ctx, c), c, r)
+	case bringHome:
+		err = sendHome(ctx, c, s.container.options.Dirs.Data)
 	case copySubject, copyPatch:
 		return s.sendCopy(untilClosed(ctx, c), c, r)
 	case publishReport:
