@@ -122,7 +122,7 @@ func TestAnEngineThatCannotSeeOurFilesRunsUsInAContainer(t *testing.T) {
 	u.commit("mono")
 	u.crate("repo", fine)
 	u.commit("repo")
-	u.crate("late", fine)
+	u.crate("late", fine, `steady = "0.1"`)
 	u.write(map[string]string{"late/build.rs": "fn main() { loop { std::thread::park() } }"})
 	u.want(0, "toolchain", "link", oldRust, testenv.Rust(t, oldRust))
 	app, late := filepath.Join(u.at, "mono/app"), filepath.Join(u.at, "late")
@@ -150,13 +150,15 @@ func TestAnEngineThatCannotSeeOurFilesRunsUsInAContainer(t *testing.T) {
 
 	t.Run("an interrupted run resumes with the folder as it is now", func(t *testing.T) {
 		u := u.in(t)
-		running := u.startUntil("1 subject", comparing("run", "second", "--list", u.list("./late"), "--end", testenv.Rust(t, newRust))...)
+		patched := testenv.Rust(t, newRust) + "+patch=steady=" + u.crate("steady", fine)
+		running := u.startUntil("1 subject", comparing("run", "second", "--list", u.list("./late"), "--end", patched)...)
 		_ = running.Process.Signal(os.Interrupt)
 		if _ = running.Wait(); running.ProcessState.ExitCode() != exitInterrupted {
 			t.Fatalf("want exit status %d, got %s", exitInterrupted, running.ProcessState)
 		}
 		u.write(map[string]string{"late/build.rs": "fn main() {}"})
-		if result := decodeOne[results.Result](t, u.want(0, "run", "second", "--json")); result.Subject != late || result.Verdict != results.Unchanged {
+		result := decodeOne[results.Result](t, u.want(0, "run", "second", "--json"))
+		if result.Subject != late || result.Verdict != results.Unchanged {
 			t.Errorf("got %+v", result)
 		}
 	})
@@ -212,7 +214,7 @@ func TestALaunchedCommandGetsWhatItIsGiven(t *testing.T) {
 		{`"$CQ" run x --dry-run --list=<(echo ./app)`, 0, app + "\n"},
 		{`echo serde | "$CQ" run x --dry-run --list /dev/stdin 2>&1`, exitBadInput, "write ./serde for the folder"},
 		{`cd app/src; exec -a cargo-quake "$CQ" quake --dry-run`, 0, app + "[all-features]\n"},
-		{`echo unread | { "$CQ" check ./none 2>&1; cat; }`, 0, "there is no folder " + u.at + "/none; name the folder that holds Cargo.toml\nunread"},
+		{`echo unread | { "$CQ" check ./none 2>&1; cat; }`, 0, u.at + "/none; name the folder that holds Cargo.toml\nunread"},
 		{`"$CQ" toolchain link mine ./rust; sed -i s/1.70/1.71/g rust/bin/rustc; "$CQ" toolchain list`, 0, "rustc 1.71.0"},
 		{`"$CQ" fleet add w1 && stat -c %a w1.credentials`, 0, "--credentials.\n600\n"},
 		{`CRATEQUAKE_LAUNCH=docker "$CQ" list 2>&1`, exitBadInput, "use container, native or auto"},

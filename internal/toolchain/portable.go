@@ -64,6 +64,13 @@ func RustupFolders() (dirs []string) {
 	return dirs
 }
 
+// hasManifest looks into a folder that the user named.
+func hasManifest(dir string) bool {
+	manifest := filepath.Join(dir, "Cargo.toml")
+	caller.Bring(manifest)
+	return exists(manifest)
+}
+
 // readable is where this process can read a toolchain's folder that the user named.
 func readable(ctx context.Context, dir string) (string, error) {
 	if caller.Remote == nil {

@@ -117,7 +117,7 @@ func (m *Manager) resolve(ctx context.Context, spec Spec, needs Needs, find func
 		}
 	}
 	for _, patch := range spec.Patches {
-		if patch.Path != "" && !exists(filepath.Join(patch.Path, "Cargo.toml")) {
+		if patch.Path != "" && !hasManifest(patch.Path) {
 			return Resolved{}, fault.Input("the patch for %s has no Cargo.toml in %s; name the crate's folder", patch.Name, patch.Path)
 		}
 	}

@@ -34,7 +34,8 @@ func installedWith(self, architecture string) (string, error) {
 	program := filepath.Join(filepath.Dir(self), "linux_"+architecture, "cratequake")
 	if _, err := os.Stat(program); err != nil {
 		return "", fault.Input("commands run in a Linux container, and the Linux program %s is missing; copy the folder linux_%s there "+
-			"from the package, or run this in the clone that you installed from: CGO_ENABLED=0 GOOS=linux GOARCH=%[2]s go build -o %s ./cmd/cratequake",
+			"from the package, or run this in the clone that you installed from: "+
+			"CGO_ENABLED=0 GOOS=linux GOARCH=%[2]s go build -o %s ./cmd/cratequake",
 			program, architecture, shell.Line(program))
 	}
 	return program, nil
