@@ -82,8 +82,9 @@ func (e endpoint) usable() error {
 }
 
 func (e endpoint) elsewhere(sign string) error {
-	return notSharedError{fmt.Errorf("the engine at %s %s, and builds must share this machine's files; set DOCKER_HOST to an engine on this machine, "+
-		"or run cratequake where that one is (`cratequake worker` builds for other machines)", e, sign)}
+	return notSharedError{fmt.Errorf("the engine at %s %s, and builds must share this machine's files; "+
+		"set DOCKER_HOST to an engine on this machine, or run cratequake where that one is "+
+		"(`cratequake worker` builds for other machines)", e, sign)}
 }
 
 // unreachable explains why asking the engine about itself failed.

@@ -170,13 +170,15 @@ func TestAnEngineThatCannotSeeOurFilesRunsUsInAContainer(t *testing.T) {
 		wantText(t, bash(t, u.dir, `cat report/index.html report/mine.txt; test ! -e "$1"; grep -rl E0282 report`, stale), "<html", "kept")
 		wantText(t, u.want(0, "publish", "first", "--to", "site").stdout, "file://"+u.at+"/site/index.html")
 		bash(t, u.dir, "test -s site/index.html")
-		wantText(t, u.want(exitBadInput, "report", "first", "--out", "report/mine.txt/below").stderr, "cannot write to report/mine.txt/below")
+		const unwritable = "report/mine.txt/below"
+		wantText(t, u.want(exitBadInput, "report", "first", "--out", unwritable).stderr, "cannot write to "+unwritable)
 	})
-	t.Run("a new volume starts with the home's database", func(t *testing.T) {
+	t.Run("a backup comes back, and can be a home", func(t *testing.T) {
 		other := newLaunchedWorld(t)
 		other.setenv("CRATEQUAKE_LAUNCH", "container")
-		bash(t, other.dir, `mkdir "my home"; docker run --rm --network none -v "$1:/home:ro" cratequake-test-debian:1 cat /home/cratequake.db \
-			>"my home/cratequake.db"`, u.volume())
+		u.in(t).want(0, "backup", "saved")
+		wantText(t, u.in(t).want(exitBadInput, "backup", "saved").stderr, "exists already")
+		wantText(t, bash(t, u.dir, `stat -c %a saved; mv saved "$1/my home"`, other.dir), "700")
 		wantText(t, other.want(0, "results", "first").stdout, app, "E0282")
 	})
 	t.Run("a shell has the terminal", func(t *testing.T) {
@@ -202,7 +204,9 @@ func TestALaunchedCommandGetsWhatItIsGiven(t *testing.T) {
 	u.setenv("CRATEQUAKE_LAUNCH", "container")
 	u.crate("app", fine)
 	u.crate("serde", fine)
-	u.write(map[string]string{"app/cratequake.toml": "all-features = true\naccept = 'ok.txt'\n", "app/ok.txt": "", "lists/a.txt": "../app\n"})
+	u.write(map[string]string{
+		"app/cratequake.toml": "all-features = true\naccept = 'ok.txt'\n", "app/ok.txt": "", "lists/a.txt": "../app\n",
+	})
 	u.expect(0, u.script(`cp -a "$1" rust`, testenv.StandInRust(t, "1.70.0", "x86_64-unknown-linux-gnu")))
 	app := filepath.Join(u.at, "app")
 	for _, c := range []struct {
@@ -231,7 +235,9 @@ func TestALaunchedCommandOnAnotherNetwork(t *testing.T) {
 	u := newLaunchedWorld(t)
 	u.setenv("CRATEQUAKE_LAUNCH", "container")
 	u.misfitEngine(`"NetworkMode":"host"`, `"NetworkMode":"none"`)
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "serde@1.0.0\n") }))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, "serde@1.0.0\n")
+	}))
 	t.Cleanup(server.Close)
 	u.setenv("CRATEQUAKE_CI_URL", server.URL)
 	wantText(t, u.want(0, "run", "x", "--dry-run", "--list", server.URL+"/list").stdout, "serde@1.0.0")

@@ -130,7 +130,10 @@ func (r *receiver) take(m message) (err error) {
 	if err != nil || r.draft == nil || r.left > 0 {
 		return err
 	}
-	err = errors.Join(r.draft.Chmod(r.current.Mode.Perm()), r.draft.Close(), r.root.Chtimes(r.draftName, time.Time{}, r.current.Modified))
+	err = errors.Join(r.draft.Chmod(r.current.Mode.Perm()), r.draft.Close())
+	if err == nil {
+		err = r.root.Chtimes(r.draftName, time.Time{}, r.current.Modified)
+	}
 	if err == nil {
 		err = r.root.Rename(r.draftName, r.current.Name)
 	}

@@ -42,8 +42,8 @@ func Inside() bool { return os.Getenv(volumeVariable) != "" }
 // Enter connects a launched command to the user's machine, and returns its home.
 func Enter(version string) (home.Dirs, error) {
 	if theirs := os.Getenv(versionVariable); theirs != version {
-		return home.Dirs{}, fault.Input("cratequake is version %s, and the Linux program beside it is %s; install both from the same release",
-			theirs, version)
+		return home.Dirs{}, fault.Input("cratequake is version %s, and the Linux program beside it is %s; "+
+			"install both from the same release", theirs, version)
 	}
 	volume := os.Getenv(volumeVariable)
 	caller.Remote = &usersMachine{launcher: dialLauncher, copies: copiesIn(volume)}

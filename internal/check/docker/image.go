@@ -107,7 +107,8 @@ func (d *backend) verify(ctx context.Context, image images.Image) (unseen []stri
 		return nil, err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	unseen, err = d.engine.VerifyPaths(ctx, sandbox.Command{Image: image.ID, Mounts: image.Mounts, Owner: d.area.Owner}, dir, d.outsideHome())
+	command := sandbox.Command{Image: image.ID, Mounts: image.Mounts, Owner: d.area.Owner}
+	unseen, err = d.engine.VerifyPaths(ctx, command, dir, d.outsideHome())
 	switch {
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
