@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"testing"
 
+	"cratequake/cargo"
 	"cratequake/internal/fault"
 	"cratequake/internal/files/tree"
 	"cratequake/internal/testenv"
@@ -33,16 +34,17 @@ func TestTheLinuxProgramIsFoundBesideTheRealProgram(t *testing.T) {
 }
 
 func TestAnErrorKeepsItsMarksOnTheWay(t *testing.T) {
-	type marks struct{ input, transient, limit bool }
+	type marks struct{ input, transient, limit, rejected bool }
 	for sent, want := range map[error]marks{
 		errors.New("plain"):                        {},
 		fault.Input("typed"):                       {input: true},
 		fault.Transient(errors.New("later")):       {transient: true},
 		fmt.Errorf("write: %w", syscall.ENOSPC):    {transient: true},
 		fmt.Errorf("%w of 3 files", tree.ErrLimit): {limit: true},
+		&cargo.Rejection{Detail: "too large"}:      {rejected: true},
 	} {
 		err := failureOf(sent).err()
-		got := marks{fault.IsInput(err), fault.IsTransient(err), errors.Is(err, tree.ErrLimit)}
+		got := marks{fault.IsInput(err), fault.IsTransient(err), errors.Is(err, tree.ErrLimit), errors.As(err, new(*cargo.Rejection))}
 		if got != want || err.Error() != sent.Error() {
 			t.Errorf("%v: want %+v, got %+v and %q", sent, want, got, err)
 		}

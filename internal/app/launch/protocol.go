@@ -20,6 +20,7 @@ import (
 
 	"github.com/hashicorp/yamux"
 
+	"cratequake/cargo"
 	"cratequake/internal/fault"
 	"cratequake/internal/files/tree"
 )
@@ -128,6 +129,8 @@ type reply struct {
 type failure struct {
 	Message                 string
 	Input, Transient, Limit bool
+	// Rejection gives a subject's verdict its reason.
+	Rejection *cargo.Rejection
 }
 
 func failureOf(err error) *failure {
@@ -135,11 +138,19 @@ func failureOf(err error) *failure {
 		return nil
 	}
 	transient := fault.IsTransient(err) || fault.IsNoSpace(err) || fault.IsShortage(err)
-	return &failure{err.Error(), fault.IsInput(err), transient, errors.Is(err, tree.ErrLimit)}
+	rejection, _ := errors.AsType[*cargo.Rejection](err)
+	return &failure{err.Error(), fault.IsInput(err), transient, errors.Is(err, tree.ErrLimit), rejection}
 }
 
 func (f *failure) Error() string        { return f.Message }
 func (f *failure) Is(target error) bool { return f.Limit && target == tree.ErrLimit }
+
+func (f *failure) Unwrap() error {
+	if f.Rejection == nil {
+		return nil
+	}
+	return f.Rejection
+}
 
 func (f *failure) err() error {
 	switch {
