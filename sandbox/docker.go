@@ -10,6 +10,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -22,17 +23,17 @@ import (
 	"github.com/docker/docker/api/types/filters"
 	"github.com/docker/docker/api/types/image"
 	"github.com/docker/docker/api/types/mount"
+	"github.com/docker/docker/api/types/registry"
 	"github.com/docker/docker/api/types/system"
 	"github.com/docker/docker/client"
 	"github.com/docker/docker/pkg/jsonmessage"
 	"github.com/docker/docker/pkg/stdcopy"
 	"golang.org/x/sys/unix"
+
+	"cratequake/internal/wait"
 )
 
 const ownerLabel = "cratequake.owner"
-
-// patience bounds the calls that must go on after the caller has given up.
-const patience = time.Minute
 
 // Engine is a connection to Docker.
 type Engine struct {
@@ -77,7 +78,7 @@ func connect(ctx context.Context) (*Engine, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s cannot be used (%w); correct or unset DOCKER_HOST and DOCKER_CERT_PATH", at, err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
+	ctx, cancel := bound(ctx, patience)
 	defer cancel()
 	info, err := docker.Info(ctx)
 	if err != nil {
@@ -97,6 +98,9 @@ func traitsOf(info system.Info) traits {
 		// Docker's editions put their names here.
 		podman:   info.ProductLicense == "Apache-2.0",
 		rootless: slices.Contains(info.SecurityOptions, "name=rootless"), remapsUsers: slices.Contains(info.SecurityOptions, "name=userns"),
+		appArmor: slices.Contains(info.SecurityOptions, "name=apparmor"), crun: path.Base(info.DefaultRuntime) == "crun",
+		snap:       strings.HasPrefix(info.DockerRootDir, "/var/snap/"),
+		limitsSwap: info.SwapLimit, hasProxy: info.HTTPProxy != "" || info.HTTPSProxy != "",
 	}
 	if t.podman {
 		// It makes up an id for each answer.
@@ -108,6 +112,16 @@ func traitsOf(info system.Info) traits {
 		}
 	}
 	slices.Sort(t.unlimited)
+	// What Podman says of its controllers does not hold for a container, so the kernel is asked, and Verify finds out the rest.
+	if t.podman {
+		t.unlimited = nil
+	}
+	if t.podman && t.cgroups == "2" {
+		t.limitsSwap = accountsSwap()
+		if t.rootless {
+			t.unlimited = undelegated()
+		}
+	}
 	return t
 }
 
@@ -116,7 +130,9 @@ func (e *Engine) Close() error { return e.client.Close() }
 
 // RemoveOwned removes every container, running or not, whose Command had this Owner.
 func (e *Engine) RemoveOwned(ctx context.Context, owner string) error {
-	owned, err := e.client.ContainerList(ctx, container.ListOptions{
+	listing, cancel := bound(ctx, patience)
+	defer cancel()
+	owned, err := e.client.ContainerList(listing, container.ListOptions{
 		All: true, Filters: filters.NewArgs(filters.Arg("label", ownerLabel+"="+owner)),
 	})
 	for _, found := range owned {
@@ -129,6 +145,8 @@ func (e *Engine) RemoveOwned(ctx context.Context, owner string) error {
 func (e *Engine) ImageID(ctx context.Context, reference string) (string, error) {
 	// An engine that is shutting down still answers on old connections, and would be taken for one that is back.
 	_ = e.client.Close()
+	ctx, cancel := bound(ctx, patience)
+	defer cancel()
 	found, err := e.client.ImageInspect(ctx, reference)
 	if errdefs.IsNotFound(err) {
 		return "", nil
@@ -136,32 +154,80 @@ func (e *Engine) ImageID(ctx context.Context, reference string) (string, error) 
 	return found.ID, err
 }
 
-// PullImage downloads an image.
+// RemoveImage removes a name of an image, and the image with its last name. It leaves one that a container uses.
+func (e *Engine) RemoveImage(ctx context.Context, reference string) error {
+	ctx, cancel := bound(ctx, patience)
+	defer cancel()
+	_, err := e.client.ImageRemove(ctx, reference, image.RemoveOptions{PruneChildren: true})
+	if errdefs.IsNotFound(err) || errdefs.IsConflict(err) {
+		return nil
+	}
+	return err
+}
+
+// PullImage downloads an image, with the credentials that `docker login` stored for its registry.
 func (e *Engine) PullImage(ctx context.Context, reference string) error {
-	return drain(e.client.ImagePull(ctx, reference, image.PullOptions{}))
+	var options image.PullOptions
+	login, loginErr := loginFor(ctx, reference)
+	if login.Username != "" || login.IdentityToken != "" || login.RegistryToken != "" {
+		options.RegistryAuth, loginErr = registry.EncodeAuthConfig(registry.AuthConfig(login))
+	}
+	err := e.follow(ctx, io.Discard, func(ctx context.Context) (io.ReadCloser, error) {
+		return e.client.ImagePull(ctx, reference, options)
+	})
+	return e.explainPull(err, loginErr)
 }
 
 // ImportImage makes an image of the file system in a tar stream.
 func (e *Engine) ImportImage(ctx context.Context, tag string, files io.Reader) error {
-	return drain(e.client.ImageImport(ctx, image.ImportSource{Source: files, SourceName: "-"}, tag, image.ImportOptions{}))
+	return e.follow(ctx, io.Discard, func(ctx context.Context) (io.ReadCloser, error) {
+		return e.client.ImageImport(ctx, image.ImportSource{Source: files, SourceName: "-"}, tag, image.ImportOptions{})
+	})
 }
 
 // BuildImage builds the Dockerfile in a tar stream, on the host's network where the engine allows that.
+// It uses the user's registry credentials and ProxyEnv.
 func (e *Engine) BuildImage(ctx context.Context, tag string, files io.Reader) error {
-	options := build.ImageBuildOptions{Tags: []string{tag}, NetworkMode: "host", Remove: true, ForceRemove: true}
+	options := build.ImageBuildOptions{
+		Tags: []string{tag}, NetworkMode: "host", Remove: true, ForceRemove: true,
+		AuthConfigs: map[string]registry.AuthConfig{},
+		// Engines keep these arguments out of the image.
+		BuildArgs: e.proxies(),
+	}
 	if e.traits.remapsUsers {
 		options.NetworkMode = ""
 	}
-	response, err := e.client.ImageBuild(ctx, files, options)
-	return drain(response.Body, err)
+	logins, loginErr := allLogins(ctx)
+	for server, login := range logins {
+		options.AuthConfigs[server] = registry.AuthConfig(login)
+	}
+	var output strings.Builder
+	err := e.follow(ctx, &output, func(ctx context.Context) (io.ReadCloser, error) {
+		response, err := e.client.ImageBuild(ctx, files, options)
+		return response.Body, err
+	})
+	var failure *jsonmessage.JSONError
+	if errors.As(err, &failure) && failedCommand.MatchString(failure.Message) {
+		// The engine's own message only repeats the command.
+		return fmt.Errorf("a command of the build failed: %s", lastWords(output.String()))
+	}
+	return e.explainPull(err, loginErr)
 }
 
-// drain reads a progress stream to its end, because that is where the engine reports failure.
-func drain(progress io.ReadCloser, err error) error {
-	if err != nil {
-		return err
+// follow reads a progress stream to its end, because that is where the engine reports failure.
+// A download may take any time, so only silence is bounded.
+func (e *Engine) follow(ctx context.Context, output io.Writer, open func(context.Context) (io.ReadCloser, error)) error {
+	ctx, heard, cancel := boundSilence(ctx, 10*patience)
+	defer cancel()
+	progress, err := open(ctx)
+	if err == nil {
+		err = jsonmessage.DisplayJSONMessagesStream(io.TeeReader(progress, heard), output, 0, false, nil)
+		err = errors.Join(err, progress.Close())
 	}
-	return errors.Join(jsonmessage.DisplayJSONMessagesStream(progress, io.Discard, 0, false, nil), progress.Close())
+	if err != nil {
+		return cmp.Or(context.Cause(ctx), err)
+	}
+	return nil
 }
 
 // process is a started container.
@@ -170,8 +236,6 @@ type process struct {
 	id       string
 	terminal bool
 	attached *types.HijackedResponse
-	exited   <-chan container.WaitResponse
-	failed   <-chan error
 }
 
 func (e *Engine) start(ctx context.Context, command Command, terminal bool) (*process, error) {
@@ -198,19 +262,17 @@ func (e *Engine) start(ctx context.Context, command Command, terminal bool) (*pr
 		config.Env = append(slices.Clone(config.Env), "TAR_OPTIONS=--no-same-owner")
 	}
 	// A create that is cancelled half way would leave a container whose id nobody knows.
-	creating, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*patience)
+	creating, cancel := bound(context.WithoutCancel(ctx), 5*patience)
 	defer cancel()
 	created, err := e.client.ContainerCreate(creating, config, e.hostConfig(command), nil, nil, "")
 	if err != nil {
 		return nil, fmt.Errorf("create a container: %w", err)
 	}
 	p := &process{client: e.client, id: created.ID, terminal: terminal}
-	attached, err := e.client.ContainerAttach(ctx, p.id, container.AttachOptions{Stream: true, Stdin: true, Stdout: true, Stderr: true})
+	err = p.attach(ctx)
 	if err == nil {
-		p.attached = &attached
-		p.exited, p.failed = e.client.ContainerWait(ctx, p.id, container.WaitConditionNextExit)
 		err = e.client.ContainerStart(creating, p.id, container.StartOptions{})
-	} else if e.traits.podman && ctx.Err() == nil {
+	} else if e.traits.podman && ctx.Err() == nil && !errors.Is(err, errNoAnswer) {
 		// Podman sets the container up when it is attached to, and the client drops the text of that refusal.
 		err = cmp.Or(e.client.ContainerStart(creating, p.id, container.StartOptions{}), err)
 	}
@@ -218,6 +280,19 @@ func (e *Engine) start(ctx context.Context, command Command, terminal bool) (*pr
 		return nil, errors.Join(fmt.Errorf("start a container: %w", err), p.remove(ctx))
 	}
 	return p, nil
+}
+
+func (p *process) attach(ctx context.Context) error {
+	ctx, cancel := bound(ctx, 5*patience)
+	defer cancel()
+	// The client stops looking at the context once it has connected.
+	attached, err := abandonable(ctx, func() (types.HijackedResponse, error) {
+		return p.client.ContainerAttach(ctx, p.id, container.AttachOptions{Stream: true, Stdin: true, Stdout: true, Stderr: true})
+	}, func(late types.HijackedResponse) { late.Close() })
+	if err == nil {
+		p.attached = &attached
+	}
+	return err
 }
 
 func (e *Engine) hostConfig(command Command) *container.HostConfig {
@@ -237,6 +312,18 @@ func (e *Engine) hostConfig(command Command) *container.HostConfig {
 	if e.traits.podman {
 		// Its default can be more than the machine allows, and then no container starts.
 		config.Ulimits = append(config.Ulimits, ulimit("nproc", unix.RLIMIT_NPROC, 1<<15))
+		// Red Hat's systems mount their subscription's keys here, unless something else is.
+		config.Tmpfs = map[string]string{"/run/secrets": "ro,notmpcopyup"}
+	}
+	if e.traits.appArmorDeniesSignals() {
+		config.SecurityOpt = append(config.SecurityOpt, "apparmor=unconfined")
+	}
+	if !e.traits.limitsCores() {
+		config.NanoCPUs = 0
+	}
+	if !e.traits.limitsSwap && e.traits.cgroups == "1" {
+		// The engine drops MemorySwap. This also keeps a build at its limit out of swap.
+		config.MemorySwappiness = new(int64(0))
 	}
 	if command.Network {
 		config.NetworkMode = "host"
@@ -291,6 +378,8 @@ func (p *process) copyInput(input io.Reader) {
 }
 
 func (p *process) resize(ctx context.Context, rows, columns uint) {
+	ctx, cancel := bound(ctx, patience)
+	defer cancel()
 	_ = p.client.ContainerResize(ctx, p.id, container.ResizeOptions{Height: rows, Width: columns})
 }
 
@@ -300,37 +389,35 @@ func (p *process) disconnect() {
 	}
 }
 
-func (p *process) wait(ctx context.Context) (int, error) {
-	select {
-	case response := <-p.exited:
-		if response.Error != nil {
-			return 0, fmt.Errorf("wait for the container: %s", response.Error.Message)
+// ended returns how the container ended, once its output has. It asks for the state, because an answer to /wait can get lost.
+func (p *process) ended(ctx context.Context) (status int, killedForMemory bool, err error) {
+	ctx, cancel := bound(ctx, patience)
+	defer cancel()
+	for pause := 5 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+		found, err := p.client.ContainerInspect(ctx, p.id)
+		if err != nil {
+			return 0, false, fmt.Errorf("inspect the container: %w", err)
 		}
-		return int(response.StatusCode), nil
-	case err := <-p.failed:
-		return 0, fmt.Errorf("wait for the container: %w", err)
-	case <-ctx.Done():
-		return 0, ctx.Err()
+		if state := found.State; state != nil && !state.Running {
+			return state.ExitCode, state.OOMKilled, nil
+		}
+		if !wait.For(ctx, pause) {
+			return 0, false, fmt.Errorf("wait for the container: %w", context.Cause(ctx))
+		}
 	}
 }
 
 func (p *process) kill(ctx context.Context) {
+	ctx, cancel := bound(ctx, patience)
+	defer cancel()
 	if p.client.ContainerKill(ctx, p.id, "KILL") != nil {
 		_ = p.attached.CloseWrite()
 	}
 }
 
-func (p *process) killedForMemory(ctx context.Context) (bool, error) {
-	found, err := p.client.ContainerInspect(ctx, p.id)
-	if err != nil {
-		return false, fmt.Errorf("inspect the container: %w", err)
-	}
-	return found.State.OOMKilled, nil
-}
-
 func (p *process) remove(ctx context.Context) error {
 	p.disconnect()
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	ctx, cancel := bound(context.WithoutCancel(ctx), patience)
 	defer cancel()
 	err := p.client.ContainerRemove(ctx, p.id, container.RemoveOptions{Force: true, RemoveVolumes: true})
 	if err != nil && !errdefs.IsNotFound(err) && !errdefs.IsConflict(err) {

@@ -29,15 +29,9 @@ func findEndpoint() (endpoint, error) {
 	if host := os.Getenv("DOCKER_HOST"); host != "" {
 		return endpoint{host: host}, nil
 	}
-	dir := os.Getenv("DOCKER_CONFIG")
-	if user, err := os.UserHomeDir(); dir == "" && err == nil {
-		dir = filepath.Join(user, ".docker")
-	}
-	var config struct{ CurrentContext string }
-	if dir != "" {
-		// The docker command, too, carries on without a file that it cannot read.
-		_ = fileio.ReadJSON(filepath.Join(dir, "config.json"), &config)
-	}
+	// The docker command, too, carries on without a file that it cannot read.
+	config, _ := userConfig()
+	dir := filepath.Dir(config.Filename)
 	name := cmp.Or(os.Getenv("DOCKER_CONTEXT"), config.CurrentContext, "default")
 	if name == "default" {
 		return endpoint{host: defaultHost}, nil

@@ -6,6 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
+
+	"cratequake/internal/wait"
 )
 
 // The exit statuses by which the supervisor says that a limit made the command fail.
@@ -52,35 +55,34 @@ func (e *Engine) Run(ctx context.Context, command Command) (exit Exit, err error
 		return Exit{}, err
 	}
 
-	copied := make(chan error, 1)
-	go func() {
-		copied <- running.copyOutput(cmp.Or(command.Stdout, io.Discard), cmp.Or(command.Stderr, io.Discard))
-	}()
-	watching, stopWatching := context.WithCancel(ctx)
-	defer stopWatching()
-	exceeded := make(chan Limit, 1)
-	go func() {
-		if limit := running.watch(watching, command); limit != "" {
-			exceeded <- limit
-			running.kill(ctx)
+	watching, stopWatching := context.WithCancelCause(ctx)
+	var exceeded Limit
+	var watcher sync.WaitGroup
+	watcher.Go(func() {
+		if exceeded = running.watch(watching, command); exceeded != "" {
+			running.kill(watching)
+			wait.For(watching, patience)
+			stopWatching(fmt.Errorf("end the container at its %s limit: %w", exceeded, noAnswerWithin(patience)))
 		}
-	}()
+	})
+	context.AfterFunc(watching, running.disconnect)
 
-	exit.Code, err = running.wait(ctx)
+	// The output ends when the container does, since its first process holds it open.
+	err = running.copyOutput(cmp.Or(command.Stdout, io.Discard), cmp.Or(command.Stderr, io.Discard))
 	if err != nil {
-		running.disconnect()
+		err = cmp.Or(context.Cause(watching), err)
 	}
-	// The writers belong to the caller again only when the copy has ended.
-	if copyErr := <-copied; err != nil || copyErr != nil {
-		return Exit{}, cmp.Or(ctx.Err(), err, copyErr)
+	stopWatching(nil)
+	watcher.Wait()
+	var killedForMemory bool
+	if err == nil {
+		exit.Code, killedForMemory, err = running.ended(ctx)
 	}
-	select {
-	case exit.Limit = <-exceeded:
-		return exit, nil
-	default:
-	}
-	killedForMemory, err := running.killedForMemory(ctx)
 	switch {
+	case err != nil:
+		return Exit{}, cmp.Or(ctx.Err(), err)
+	case exceeded != "":
+		exit.Limit = exceeded
 	case killedForMemory || exit.Code == statusMemory:
 		exit.Limit = Memory
 	case exit.Code == statusProcesses:
@@ -88,7 +90,7 @@ func (e *Engine) Run(ctx context.Context, command Command) (exit Exit, err error
 	case endedOverDisk(command.Limits):
 		exit.Limit, exit.Code = Disk, cmp.Or(exit.Code, 1)
 	}
-	return exit, err
+	return exit, nil
 }
 
 // Terminal is the user's side of an interactive command.
@@ -113,5 +115,6 @@ func (e *Engine) Interact(ctx context.Context, command Command, terminal Termina
 	if err := running.copyOutput(command.Stdout, command.Stderr); err != nil {
 		return 0, cmp.Or(ctx.Err(), err)
 	}
-	return running.wait(ctx)
+	status, _, err = running.ended(ctx)
+	return status, err
 }

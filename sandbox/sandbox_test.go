@@ -17,11 +17,7 @@ func shell(t *testing.T, script string) (*sandbox.Engine, sandbox.Command) {
 	t.Helper()
 	t.Parallel()
 	testenv.Real(t)
-	engine, err := sandbox.Connect(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = engine.Close() })
+	engine := connect(t)
 	image, err := images.Ensure(t.Context(), engine, images.Host, func(string) {})
 	if err != nil {
 		t.Fatal(err)
@@ -42,6 +38,8 @@ func TestExits(t *testing.T) {
 		"a limit's status cannot be forged":  {"exit 250", sandbox.Exit{Code: 1}},
 		"being killed is not a memory limit": {"kill -9 $$", sandbox.Exit{Code: 137}},
 		"a leftover process is not awaited":  {"sleep 600 & exit 0", sandbox.Exit{}},
+		"a child can be signalled":           {"sleep 600 & kill $! && wait $!", sandbox.Exit{Code: 143}},
+		"the engine adds no secrets":         {`[ -z "$(ls -A /run/secrets)" ]`, sandbox.Exit{}},
 		"memory":                             {"head -c 500M /dev/zero | tail", sandbox.Exit{Code: 250, Limit: sandbox.Memory}},
 		"processes":                          {"while :; do sleep 600 & done", sandbox.Exit{Code: 251, Limit: sandbox.Processes}},
 	} {
@@ -51,6 +49,14 @@ func TestExits(t *testing.T) {
 				t.Errorf("got %+v, %v", got, err)
 			}
 		})
+	}
+}
+
+func TestTimeLimit(t *testing.T) {
+	engine, command := shell(t, "sleep 600")
+	command.Limits.Timeout = time.Millisecond
+	if got, err := engine.Run(t.Context(), command); err != nil || got != (sandbox.Exit{Code: 137, Limit: sandbox.Time}) {
+		t.Errorf("got %+v, %v", got, err)
 	}
 }
 

@@ -13,8 +13,10 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"golang.org/x/sys/unix"
 
@@ -25,7 +27,13 @@ import (
 // created is the part of a request for a container that depends on the engine.
 type created struct {
 	User       string
-	HostConfig struct{ UsernsMode, CgroupnsMode string }
+	HostConfig struct {
+		UsernsMode, CgroupnsMode string
+		NanoCPUs                 int64
+		MemorySwappiness         *int64
+		SecurityOpt              []string
+		Tmpfs                    map[string]string
+	}
 }
 
 // playedEngine answers /info with the fields recorded from a real engine in testdata/info, and then the changes.
@@ -89,6 +97,7 @@ func wantParts(t *testing.T, text string, parts ...string) {
 
 const (
 	cgroupV2  = `"CgroupVersion": "2", "CgroupDriver": "systemd"`
+	appArmor  = `"SecurityOptions": ["name=apparmor"]`
 	delegated = cgroupV2 + `, "MemoryLimit": true, "PidsLimit": true`
 )
 
@@ -100,7 +109,8 @@ func TestEnginesThatAreRefused(t *testing.T) {
 		"rootless on cgroup v1":        {"rootless-cgroup-v1", "", []string{"cannot enforce limits", "needs cgroup v2"}},
 		"rootless Podman on cgroup v1": {"podman", `"SecurityOptions": ["name=rootless"]`, []string{"needs cgroup v2"}},
 		"rootless without systemd":     {"rootless-cgroup-v1", `"CgroupVersion": "2"`, []string{"(cpu, memory, pids)", "under systemd"}},
-		"rootless without cpu":         {"rootless-cgroup-v1", delegated, []string{"(cpu)", "Delegate=cpu"}},
+		"root without cpu":             {"docker", `"CpuCfsQuota": false`, []string{"(cpu)", "enable those cgroup controllers"}},
+		"the snap":                     {"docker", appArmor + `, "DockerRootDir": "/var/snap/docker/common/var-lib-docker"`, []string{"snap", "apt install"}},
 		"no memory controller":         {"docker", `"MemoryLimit": false`, []string{"(memory)", "enable those cgroup controllers"}},
 		"Docker Desktop":               {"docker", `"KernelVersion": "6.10.14-linuxkit"`, []string{"another machine or in a virtual one", "linuxkit"}},
 		"Windows containers":           {"docker", `"OSType": "windows"`, []string{"runs windows containers"}},
@@ -129,17 +139,78 @@ func TestContainersFitTheEngine(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			handler, requests := playedEngine(t, c.recording, c.changes, c.api)
 			t.Setenv("DOCKER_HOST", listen(t, handler))
-			engine, err := sandbox.Connect(t.Context())
-			if err != nil {
-				t.Fatal(err)
-			}
-			defer func() { _ = engine.Close() }()
+			sandbox.PlayMachine(t, fstest.MapFS{})
+			engine := connect(t)
 			wantParts(t, engine.String(), c.called)
 			if _, err := engine.Run(t.Context(), sandbox.Command{}); err == nil || !strings.Contains(err.Error(), "only played") {
 				t.Fatalf("no container was asked for: %v", err)
 			}
 			if got := <-requests; got.User != c.user || got.HostConfig.UsernsMode != c.users || got.HostConfig.CgroupnsMode != c.cgroups {
 				t.Errorf("got %+v", got)
+			}
+		})
+	}
+}
+
+func TestWhatAnEngineLacksIsMadeUpForOrNamed(t *testing.T) {
+	const (
+		rootlessPodman = cgroupV2 + `, "SecurityOptions": ["name=rootless"], "CpuCfsQuota": false, "SwapLimit": false`
+		noSwapLimit    = `"SwapLimit": false`
+		swapOn         = "Filename Type Size Used Priority\n/swap.img file 4194300 0 -2\n"
+	)
+	controllers := fmt.Sprintf("sys/fs/cgroup/user.slice/user-%d.slice/user@%[1]d.service/cgroup.controllers", os.Geteuid())
+	for name, c := range map[string]struct {
+		recording, changes string
+		machine            map[string]string
+		// want lists what is unusual about the container.
+		want, warning string
+	}{
+		"Docker":                  {recording: "docker", changes: appArmor + `, "DefaultRuntime": "crun"`},
+		"a snap without AppArmor": {recording: "docker", changes: `"DockerRootDir": "/var/snap/docker/common/var-lib-docker"`},
+		"Podman with runc":        {recording: "podman", changes: appArmor + `, "DefaultRuntime": "runc"`, want: "no-secrets"},
+		"Podman with crun":        {recording: "podman", changes: appArmor + `, "DefaultRuntime": "crun"`, want: "no-secrets unconfined"},
+		"rootless without cpu":    {recording: "rootless-cgroup-v1", changes: delegated, want: "all-cores", warning: "Delegate=cpu"},
+		"rootless Podman": {
+			recording: "podman", changes: rootlessPodman, want: "no-secrets",
+			machine: map[string]string{
+				controllers: "cpu memory pids\n", "proc/swaps": swapOn,
+				"sys/fs/cgroup/user.slice/memory.max": "", "sys/fs/cgroup/user.slice/memory.swap.max": "",
+			},
+		},
+		"rootless Podman without cpu": {
+			recording: "podman", changes: rootlessPodman, machine: map[string]string{controllers: "cpuset memory pids\n"},
+			want: "all-cores no-secrets", warning: "Delegate=cpu",
+		},
+		"unlimited swap on cgroup v1": {recording: "docker", changes: noSwapLimit, want: "no-swapping"},
+		"no swap to limit":            {recording: "docker", changes: cgroupV2 + "," + noSwapLimit},
+		"unlimited swap on cgroup v2": {
+			recording: "docker", changes: cgroupV2 + "," + noSwapLimit, machine: map[string]string{"proc/swaps": swapOn}, warning: "swapaccount=1",
+		},
+		"unlimited swap under Podman": {
+			recording: "podman", changes: cgroupV2, machine: map[string]string{"proc/swaps": swapOn, "sys/fs/cgroup/user.slice/memory.max": ""},
+			want: "no-secrets", warning: "swapaccount=1",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			root := t.TempDir()
+			testenv.WriteFiles(t, root, c.machine)
+			sandbox.PlayMachine(t, os.DirFS(root))
+			handler, requests := playedEngine(t, c.recording, c.changes, "1.41")
+			t.Setenv("DOCKER_HOST", listen(t, handler))
+			engine := connect(t)
+			if got := strings.Join(engine.Warnings(), "\n"); (got == "") != (c.warning == "") || !strings.Contains(got, c.warning) {
+				t.Errorf("the warnings are %q", got)
+			}
+			_, _ = engine.Run(t.Context(), sandbox.Command{Limits: sandbox.Limits{CPUs: 1}})
+			config := (<-requests).HostConfig
+			for word, has := range map[string]bool{
+				"all-cores": config.NanoCPUs == 0, "no-secrets": config.Tmpfs["/run/secrets"] != "",
+				"unconfined":  slices.Contains(config.SecurityOpt, "apparmor=unconfined"),
+				"no-swapping": config.MemorySwappiness != nil && *config.MemorySwappiness == 0,
+			} {
+				if has != strings.Contains(c.want, word) {
+					t.Errorf("%s is %v in %+v", word, has, config)
+				}
 			}
 		})
 	}

@@ -126,7 +126,7 @@ func namesAny(err error, mounts []Mount) bool {
 func (e *Engine) judge(found []string, dir string) error {
 	has := func(word string) bool { return slices.Contains(found, word) }
 	_, unwritten := os.Stat(filepath.Join(dir, "written"))
-	unlimited := slices.DeleteFunc([]string{"memory", "pids", "cpu"}, has)
+	unlimited := slices.DeleteFunc(e.traits.neededControllers(), has)
 	switch {
 	case !has("sees") && !has("locked-out"):
 		return e.endpoint.elsewhere("sees other files at " + dir)

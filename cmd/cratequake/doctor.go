@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
@@ -94,5 +95,9 @@ func (a *cli) examineSandbox(name string) (string, error) {
 	if err := machine.TrySandbox(a.ctx, image); err != nil {
 		return "", err
 	}
-	return fmt.Sprintf("limits hold, and the %s image can compile and run a C program in a folder of the home", image.Name), nil
+	works := fmt.Sprintf("the %s image can compile and run a C program in a folder of the home", image.Name)
+	if warnings := a.app.Engine().Warnings(); len(warnings) > 0 {
+		return works + ", but " + strings.Join(warnings, ". Also, "), nil
+	}
+	return "limits hold, and " + works, nil
 }
