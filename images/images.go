@@ -69,7 +69,11 @@ func ensure(ctx context.Context, engine *sandbox.Engine, name, reference string,
 		}
 	}
 	if err != nil {
-		return Image{}, fmt.Errorf("the image %s is not to be had: %w", name, err)
+		verb := "pulled"
+		if name == Slim || name == Host {
+			verb = "built"
+		}
+		return Image{}, fmt.Errorf("the image %s cannot be %s: %w", name, verb, err)
 	}
 	return Image{Name: name, ID: id, Contents: id}, nil
 }
