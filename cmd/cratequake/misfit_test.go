@@ -12,32 +12,84 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"testing"
 
+	"cratequake/internal/testenv"
 	"cratequake/results"
 )
 
-// misfitEngine puts a TCP listener before the real engine, which rewrites each request for a container.
-// So real containers show what those of another kind of engine would.
-func (w *world) misfitEngine(pattern, replacement string) {
+// interceptEngine puts a TCP listener before the real engine. Its handler may answer a request, or change it and pass it on.
+func (w *world) interceptEngine(handle func(answer http.ResponseWriter, request *http.Request, engine http.Handler)) {
 	network, address, _ := strings.Cut(cmp.Or(os.Getenv("DOCKER_HOST"), "unix:///var/run/docker.sock"), "://")
-	wanted := regexp.MustCompile(pattern)
-	server := httptest.NewServer(&httputil.ReverseProxy{
+	engine := &httputil.ReverseProxy{
 		FlushInterval: -1,
 		Transport: &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 			return new(net.Dialer).DialContext(ctx, network, address)
 		}},
-		Rewrite: func(r *httputil.ProxyRequest) {
-			r.Out.URL.Scheme, r.Out.URL.Host = "http", "engine"
-			if strings.HasSuffix(r.In.URL.Path, "/containers/create") {
-				body, _ := io.ReadAll(r.In.Body)
-				body = wanted.ReplaceAll(body, []byte(replacement))
-				r.Out.Body, r.Out.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
-			}
-		},
-	})
+		Rewrite: func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = "http", "engine" },
+	}
+	server := httptest.NewServer(http.HandlerFunc(func(answer http.ResponseWriter, request *http.Request) { handle(answer, request, engine) }))
 	w.t.Cleanup(server.Close)
 	w.setenv("DOCKER_HOST", "tcp://"+server.Listener.Addr().String())
+}
+
+// misfitEngine rewrites each request for a container. So real containers show what those of another kind of engine would.
+func (w *world) misfitEngine(pattern, replacement string) {
+	wanted := regexp.MustCompile(pattern)
+	w.interceptEngine(func(answer http.ResponseWriter, request *http.Request, engine http.Handler) {
+		if strings.HasSuffix(request.URL.Path, "/containers/create") {
+			body, _ := io.ReadAll(request.Body)
+			body = wanted.ReplaceAll(body, []byte(replacement))
+			request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+		}
+		engine.ServeHTTP(answer, request)
+	})
+}
+
+func TestTheFallbackToHostGivesItsCause(t *testing.T) {
+	t.Parallel()
+	testenv.Real(t)
+	w := newBareWorld(t)
+	var builds atomic.Int64
+	w.interceptEngine(func(answer http.ResponseWriter, request *http.Request, engine http.Handler) {
+		switch path := request.URL.Path; {
+		case strings.Contains(path, "/images/cratequake-slim"):
+			http.NotFound(answer, request)
+		case strings.HasSuffix(path, "/build"):
+			builds.Add(1)
+			_, _ = io.WriteString(answer, `{"errorDetail": {"message": "toomanyrequests: You have reached your pull rate limit."}}`)
+		default:
+			engine.ServeHTTP(answer, request)
+		}
+	})
+	for range 2 {
+		wantText(t, w.want(0, "doctor").stderr, "using the host image", "slim cannot be built: toomanyrequests")
+	}
+	if builds.Load() != 1 {
+		t.Errorf("slim was tried %d times within an hour", builds.Load())
+	}
+}
+
+func TestARootlessEngineWithoutTheCPUControllerIsUsed(t *testing.T) {
+	t.Parallel()
+	testenv.Real(t)
+	if os.Geteuid() != 0 {
+		t.Skip("another user's containers would be started as root, as on a rootless engine")
+	}
+	w := newBareWorld(t)
+	w.interceptEngine(func(answer http.ResponseWriter, request *http.Request, engine http.Handler) {
+		if !strings.HasSuffix(request.URL.Path, "/info") {
+			engine.ServeHTTP(answer, request)
+			return
+		}
+		info := httptest.NewRecorder()
+		engine.ServeHTTP(info, request)
+		// Of two fields with one name, the later counts.
+		const changes = `, "SecurityOptions": ["name=rootless"], "CgroupVersion": "2", "CpuCfsQuota": false}`
+		_, _ = io.WriteString(answer, strings.TrimSuffix(strings.TrimSpace(info.Body.String()), "}")+changes)
+	})
+	wantText(t, w.want(0, "doctor", "--image", "host").stdout, "ok    sandbox", "cannot limit cores", "Delegate=cpu")
 }
 
 func TestAnEngineThatDoesNotFitGivesNoVerdict(t *testing.T) {

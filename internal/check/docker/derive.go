@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -16,10 +17,14 @@ import (
 	"cratequake/images"
 	"cratequake/internal/check"
 	"cratequake/internal/fault"
+	"cratequake/internal/home"
+	"cratequake/sandbox"
 )
 
 // packageName is Debian's pattern, less the names that end in a dash, which apt-get takes for a package to remove.
 var packageName = regexp.MustCompile(`^[a-z0-9][a-z0-9+.-]{0,99}[a-z0-9+]$`)
+
+const derivedRepository = "cratequake-derived"
 
 // Pattern-Only keeps apt-get from reading an unknown name as a regular expression. For the delay, see aptConfig.
 const derivedDockerfile = `FROM %s
@@ -59,7 +64,7 @@ func (d *backend) WithPackages(ctx context.Context, image images.Image, packages
 func (d *backend) derive(ctx context.Context, base images.Image, names string) (id string, err error) {
 	dockerfile := fmt.Appendf(nil, derivedDockerfile, base.ID, names)
 	digest := fmt.Sprintf("%.12x", sha256.Sum256(dockerfile))
-	tag := "cratequake-derived:" + digest
+	tag := derivedRepository + ":" + digest
 	unlock, err := lockFile(ctx, filepath.Join(d.dirs.PackageIndexes(), digest+".lock"))
 	if err != nil {
 		return "", err
@@ -83,4 +88,19 @@ func (d *backend) derive(ctx context.Context, base images.Image, names string) (
 		return "", err
 	}
 	return d.engine.ImageID(ctx, tag)
+}
+
+// RemoveDerivedImages removes the images that this home made for system packages, except those that a container uses.
+// They are built again when they are needed.
+func RemoveDerivedImages(ctx context.Context, engine *sandbox.Engine, dirs home.Dirs) error {
+	// Each has left the file that was locked while it was built.
+	entries, _ := os.ReadDir(dirs.PackageIndexes())
+	for _, entry := range entries {
+		if digest, isLock := strings.CutSuffix(entry.Name(), ".lock"); isLock {
+			if err := engine.RemoveImage(ctx, derivedRepository+":"+digest); err != nil {
+				return fmt.Errorf("remove an image with system packages: %w", err)
+			}
+		}
+	}
+	return nil
 }

@@ -19,6 +19,9 @@ import (
 
 // Image returns the named image, once it is known that builds can run in it on this machine.
 func (d *backend) Image(ctx context.Context, name string) (images.Image, error) {
+	for _, warning := range d.engine.Warnings() {
+		d.noticeOnce(warning)
+	}
 	image, err := d.obtainImage(ctx, name)
 	if err != nil {
 		return image, err
@@ -26,26 +29,38 @@ func (d *backend) Image(ctx context.Context, name string) (images.Image, error) 
 	return image, d.verifyOnce(ctx, image)
 }
 
+// slimFailure is why the slim image could not be built, and when.
+type slimFailure struct {
+	Cause string
+	Time  time.Time
+}
+
 // obtainImage takes no name to mean slim or, where that cannot be built, host.
 func (d *backend) obtainImage(ctx context.Context, name string) (images.Image, error) {
+	failures, engine := buildcache.Cache[string, slimFailure]{Dir: d.dirs.Probes()}, d.engine.Identity()
 	if name != "" {
 		image, err := images.Ensure(ctx, d.engine, name, d.notice)
-		if err != nil && ctx.Err() == nil {
-			err = fault.Input("%w; check the name and the network, or use --image host", err)
+		switch {
+		case err != nil && ctx.Err() == nil:
+			err = fault.Input("%w; check the name, the network and `docker login`, or use --image host", err)
+		case err == nil && name == images.Slim:
+			_ = failures.Put(engine, slimFailure{})
 		}
 		return image, err
 	}
 	// Failing to reach an image registry can take long, so it is not tried at every start.
 	const retryAfter = time.Hour
-	failures := buildcache.Cache[string, time.Time]{Dir: d.dirs.Probes()}
-	if failed, known := failures.Get(images.Slim); !known || time.Since(failed) > retryAfter {
+	failure, _ := failures.Get(engine)
+	if time.Since(failure.Time) > retryAfter {
 		image, err := images.Ensure(ctx, d.engine, images.Slim, d.notice)
 		if err == nil || ctx.Err() != nil {
 			return image, err
 		}
-		_ = failures.Put(images.Slim, time.Now())
+		failure = slimFailure{redact.Line(redact.Secrets(err.Error())), time.Now()}
+		_ = failures.Put(engine, failure)
 	}
-	d.notice("using the host image, which borrows this machine's /usr, because slim cannot be built; --image slim says why")
+	d.notice("using the host image, which borrows this machine's /usr, because " + failure.Cause +
+		"; slim is tried again after an hour, or at once with --image slim")
 	return images.Ensure(ctx, d.engine, images.Host, d.notice)
 }
 

@@ -142,7 +142,8 @@ func (d *backend) runScript(ctx context.Context, image images.Image, dir, script
 		}
 		var exit sandbox.Exit
 		exit, err = d.engine.Run(ctx, sandbox.Command{
-			Image: image.ID, Args: args, Env: []string{"PATH=/usr/bin:/bin", "TMPDIR=/index"}, Dir: "/index", Owner: d.area.Owner,
+			Image: image.ID, Args: args, Dir: "/index", Owner: d.area.Owner,
+			Env:     append(d.engine.ProxyEnv(), "PATH=/usr/bin:/bin", "TMPDIR=/index"),
 			Mounts:  []sandbox.Mount{{Source: dir, Target: "/index", Writable: true}},
 			Network: true, Stdout: &stdout, Stderr: &stderr,
 		})

@@ -2,10 +2,14 @@ package docker
 
 import (
 	"errors"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"cratequake/images"
@@ -16,6 +20,7 @@ import (
 	"cratequake/internal/home"
 	"cratequake/internal/testenv"
 	"cratequake/internal/testenv/apttest"
+	"cratequake/sandbox"
 )
 
 func TestChoosePackage(t *testing.T) {
@@ -57,8 +62,9 @@ var quakePackages = apttest.Packages{
 // scene is a real machine with one image.
 type scene struct {
 	*check.Machine
-	t     *testing.T
-	image images.Image
+	t      *testing.T
+	image  images.Image
+	engine *sandbox.Engine
 
 	mutex   sync.Mutex
 	notices []string
@@ -73,7 +79,7 @@ func newScene(t *testing.T, image string) *scene {
 		s.notices = append(s.notices, text)
 	}
 	var err error
-	s.Machine, _, err = OpenMachine(t.Context(), &pin.Pinner{Dirs: home.At(filepath.Join(t.TempDir(), "my home")), Notice: notice})
+	s.Machine, s.engine, err = OpenMachine(t.Context(), &pin.Pinner{Dirs: home.At(filepath.Join(t.TempDir(), "my home")), Notice: notice})
 	s.must(err)
 	t.Cleanup(func() { s.must(s.Close(t.Context())) })
 	s.image, err = s.Image(t.Context(), image)
@@ -171,14 +177,19 @@ func TestHostWithoutApt(t *testing.T) {
 
 func TestDerivedImage(t *testing.T) {
 	repository := apttest.New(t, apttest.DebianLayout, quakePackages)
+	var proxied atomic.Int64
+	proxy := httptest.NewServer(&httputil.ReverseProxy{Transport: new(http.Transport), Rewrite: func(*httputil.ProxyRequest) { proxied.Add(1) }})
+	t.Cleanup(proxy.Close)
+	t.Setenv("http_proxy", proxy.URL)
+	t.Setenv("no_proxy", "none.invalid")
 	s := newScene(t, repository.Image(t))
 	s.wantPackage(s.image, "quake.pc", "libquake-dev")
 	s.wantPackage(s.image, "bin/cc", "")
 	s.wantPackage(s.image, "libclang.so", "libclang-dev")
 
 	repository.Down.Store(true)
-	if _, err := s.WithPackages(t.Context(), s.image, []string{"quake-tools"}); !fault.IsTransient(err) {
-		t.Errorf("want a transient error, got %v", err)
+	if _, err := s.WithPackages(t.Context(), s.image, []string{"quake-tools"}); !fault.IsTransient(err) || !strings.Contains(err.Error(), "E: ") {
+		t.Errorf("want a transient error in apt's words, got %v", err)
 	}
 	repository.Down.Store(false)
 
@@ -198,4 +209,14 @@ func TestDerivedImage(t *testing.T) {
 	s.wantPackage(derived[0], "bin/quakec", "")
 	s.wantPackage(s.image, "bin/quakec", "quake-tools")
 	s.wantNoticeOnce("downloading")
+	if proxied.Load() != repository.Requests.Load() {
+		t.Errorf("%d of %d requests went through the user's proxy", proxied.Load(), repository.Requests.Load())
+	}
+
+	s.must(RemoveDerivedImages(t.Context(), s.engine, s.Dirs))
+	for id, want := range map[string]string{derived[0].ID: "", s.image.ID: s.image.ID} {
+		if got, err := s.ImageID(t.Context(), id); got != want || err != nil {
+			t.Errorf("after the derived images were removed, %s is %q (%v)", id, got, err)
+		}
+	}
 }
