@@ -54,6 +54,9 @@ func (a *App) Merge(ctx context.Context, name, as string, shards []string, polic
 	if err != nil {
 		return Outcome{}, err
 	}
+	if notice := experiment.ImageNotice(parts); notice != "" {
+		a.Notice(notice)
+	}
 	return conclude(ctx, store, merged, policy, nil)
 }
 

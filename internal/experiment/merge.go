@@ -66,6 +66,17 @@ func Merge(ctx context.Context, into *results.Store, name, as string, parts []Pa
 	return merged, nil
 }
 
+// ImageNotice says so if the parts, which Merge has read, were built in several versions of their image. Otherwise it is empty.
+func ImageNotice(parts []Part) string {
+	for _, part := range parts {
+		if first := parts[0]; part.about.ImageID != first.about.ImageID {
+			return fmt.Sprintf("%s and %s were built in different versions of the image %s, though both sides of each subject in the same; "+
+				"to rule that out, give all shards an --image with a digest", first.Label, part.Label, part.about.Image)
+		}
+	}
+	return ""
+}
+
 // readParts sorts the parts, and refuses them unless they are all the shards of one experiment.
 func readParts(ctx context.Context, name string, parts []Part) (err error) {
 	for i := range parts {
@@ -80,6 +91,10 @@ func readParts(ctx context.Context, name string, parts []Part) (err error) {
 		}
 		if part.plan.Shard.Of == 0 {
 			return fault.Input("the experiment in %s is no shard; merge only what `run --shard` made", part.Label)
+		}
+		if image, first := part.about.Image, parts[0].about.Image; image != first {
+			return fault.Input("%s was built in the image %s and %s in the image %s, so their results may differ for that reason alone; "+
+				"delete the experiment in one of them, and run that shard again with the other's --image", parts[0].Label, first, part.Label, image)
 		}
 		if differences := part.plan.shardDifferences(parts[0].plan); len(differences) > 0 {
 			return fault.Input("%s does not belong with %s: %s; run every shard with the same list and exact toolchain names",
@@ -104,6 +119,8 @@ func (p plan) shardDifferences(first plan) []string {
 	// Where a local toolchain or patch lies may differ from runner to runner; what it holds may not.
 	request := p.Request
 	request.Start, request.End, request.Candidates = first.Request.Start, first.Request.End, first.Request.Candidates
+	// The image that was used counts, whether it was named or was the default.
+	request.Image = first.Request.Image
 	differences := request.differences(first.Request, func(string) bool { return true })
 	if p.Shard.Of != first.Shard.Of {
 		differences = append(differences, fmt.Sprintf("it is one of %d shards, not of %d", p.Shard.Of, first.Shard.Of))

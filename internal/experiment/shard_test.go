@@ -3,6 +3,7 @@ package experiment
 import (
 	"errors"
 	"slices"
+	"strings"
 	"testing"
 
 	"cratequake/cargo"
@@ -51,6 +52,31 @@ func TestMergedShardsAreTheWholeExperiment(t *testing.T) {
 	}
 	_, err = Merge(t.Context(), f.Store, "x", "whole", []Part{first, second})
 	wantRefusal(t, err, "--as")
+}
+
+func TestMergeDoesNotSilentlyMixImages(t *testing.T) {
+	t.Parallel()
+	f, list := newFixture(t), folders(t, "0", "1")
+	builtIn := func(image string, index int) Part {
+		request := f.request
+		request.Image = image
+		return shardOf(t, request, Shard{index, 2}, list)
+	}
+	// The scripted backend's default image is called "scripted".
+	first := builtIn("", 1)
+	_, err := Merge(t.Context(), f.Store, "x", "whole", []Part{first, builtIn("host", 2)})
+	wantRefusal(t, err, "part 1/2 was built in the image scripted and part 2/2 in the image host")
+
+	parts := []Part{first, builtIn("scripted", 2)}
+	_, err = Merge(t.Context(), f.Store, "x", "whole", parts)
+	must(t, err)
+	if notice := ImageNotice(parts); notice != "" {
+		t.Errorf("one image gives the notice %q", notice)
+	}
+	parts[1].about.ImageID = "rebuilt"
+	if notice := ImageNotice(parts); !strings.Contains(notice, "different versions of the image scripted") {
+		t.Errorf("two versions give the notice %q", notice)
+	}
 }
 
 func TestMergeRefusesShardsThatDoNotBelongTogether(t *testing.T) {
