@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [realcrates, packages]
+  build-tags: [realcrates, packages, engines]
 linters:
   default: standard
   enable: [bodyclose, depguard, errorlint, misspell, nilerr, revive, unconvert]

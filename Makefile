@@ -12,7 +12,7 @@ GO_TEST := go test -vet=off
 # The linter's cache is keyed by contents but holds paths, so another checkout's entries would lose their exemptions here.
 export GOLANGCI_LINT_CACHE := $(DEV_DIR)/lint-cache$(CURDIR)
 
-.PHONY: build demo setup quick test race lint regressions bench engine fuzz soak dist test-install promises released-database
+.PHONY: build demo setup quick test race lint regressions bench engine fuzz soak dist test-install test-guest promises released-database
 
 build:
 	go build -ldflags '-X main.release=$(VERSION)' -o bin/ ./cmd/...
@@ -56,7 +56,7 @@ race:
 lint:
 	scripts/setup-tools.sh golangci-lint actionlint
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "not formatted: $$unformatted"; exit 1; }
-	go vet -tags realcrates,packages ./...
+	go vet -tags realcrates,packages,engines ./...
 	"$(DEV_DIR)/golangci-lint/bin/golangci-lint" run
 	scripts/lint-action.sh
 	for arch in arm64 amd64; do GOOS=darwin GOARCH=$$arch go build ./cmd/... || exit; done
@@ -66,6 +66,14 @@ test-install: build engine
 	scripts/setup-rust.sh bin/cratequake 1.79.0 1.95.0
 	scripts/setup-tools.sh goreleaser
 	go test -count=1 -timeout 60m -tags packages -run '^TestInstall' -v ./cmd/cratequake
+
+# `doctor` and the case for each limit on cgroup v2, in a QEMU guest: Docker and Podman, as root and rootless.
+# GUEST_ACCEL=kvm is faster than the default, which is software emulation. scripts/test-guest.sh has more variables.
+test-guest: build
+	scripts/setup-rust.sh bin/cratequake 1.79.0 1.95.0
+	scripts/setup-tools.sh qemu
+	scripts/setup-guest.sh
+	scripts/test-guest.sh
 
 # Records new commands, flags, fields and names. It removes none.
 promises:

@@ -22,6 +22,8 @@ for tool in "$@"; do
 	cc) have cc || install_packages gcc libc6-dev ;;
 	git) have git || install_packages git ;;
 	mmdebstrap) have mmdebstrap || install_packages mmdebstrap ;;
+	mke2fs) have mke2fs || install_packages e2fsprogs ;;
+	qemu) have qemu-system-x86_64 || install_packages qemu-system-x86 ;;
 	openssl) pkg-config --exists openssl 2>/dev/null || install_packages pkg-config libssl-dev ;;
 	chromium) have chromium || have chromium-browser || have google-chrome || install_packages chromium fonts-dejavu-core ;;
 	golangci-lint) get_go_tool golangci-lint 2.12.2 github.com/golangci/golangci-lint/v2/cmd/golangci-lint ;;
