@@ -53,7 +53,8 @@ func (t traits) neededControllers() []string {
 // profile on its own, which AppArmor 4 brings, and Podman's lets no signal pass between such processes.
 func (t traits) appArmorDeniesSignals() bool { return t.podman && t.crun && t.appArmor }
 
-const delegationRemedy = "put `Delegate=cpu memory pids` into the [Service] section of `sudo systemctl edit user@.service`, and log in again"
+const delegationRemedy = "put `Delegate=cpu memory pids` into the [Service] section " +
+	"of `sudo systemctl edit user@.service`, and log in again"
 
 // Warnings names each limit that the engine enforces only in part, and its remedy. Builds run all the same.
 func (e *Engine) Warnings() []string {

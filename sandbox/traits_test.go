@@ -98,6 +98,7 @@ func wantParts(t *testing.T, text string, parts ...string) {
 const (
 	cgroupV2  = `"CgroupVersion": "2", "CgroupDriver": "systemd"`
 	appArmor  = `"SecurityOptions": ["name=apparmor"]`
+	snap      = `"DockerRootDir": "/var/snap/docker/common/var-lib-docker"`
 	delegated = cgroupV2 + `, "MemoryLimit": true, "PidsLimit": true`
 )
 
@@ -110,7 +111,7 @@ func TestEnginesThatAreRefused(t *testing.T) {
 		"rootless Podman on cgroup v1": {"podman", `"SecurityOptions": ["name=rootless"]`, []string{"needs cgroup v2"}},
 		"rootless without systemd":     {"rootless-cgroup-v1", `"CgroupVersion": "2"`, []string{"(cpu, memory, pids)", "under systemd"}},
 		"root without cpu":             {"docker", `"CpuCfsQuota": false`, []string{"(cpu)", "enable those cgroup controllers"}},
-		"the snap":                     {"docker", appArmor + `, "DockerRootDir": "/var/snap/docker/common/var-lib-docker"`, []string{"snap", "apt install"}},
+		"the snap":                     {"docker", appArmor + "," + snap, []string{"snap", "apt install"}},
 		"no memory controller":         {"docker", `"MemoryLimit": false`, []string{"(memory)", "enable those cgroup controllers"}},
 		"Docker Desktop":               {"docker", `"KernelVersion": "6.10.14-linuxkit"`, []string{"another machine or in a virtual one", "linuxkit"}},
 		"Windows containers":           {"docker", `"OSType": "windows"`, []string{"runs windows containers"}},
@@ -166,7 +167,7 @@ func TestWhatAnEngineLacksIsMadeUpForOrNamed(t *testing.T) {
 		want, warning string
 	}{
 		"Docker":                  {recording: "docker", changes: appArmor + `, "DefaultRuntime": "crun"`},
-		"a snap without AppArmor": {recording: "docker", changes: `"DockerRootDir": "/var/snap/docker/common/var-lib-docker"`},
+		"a snap without AppArmor": {recording: "docker", changes: snap},
 		"Podman with runc":        {recording: "podman", changes: appArmor + `, "DefaultRuntime": "runc"`, want: "no-secrets"},
 		"Podman with crun":        {recording: "podman", changes: appArmor + `, "DefaultRuntime": "crun"`, want: "no-secrets unconfined"},
 		"rootless without cpu":    {recording: "rootless-cgroup-v1", changes: delegated, want: "all-cores", warning: "Delegate=cpu"},

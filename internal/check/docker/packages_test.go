@@ -178,7 +178,8 @@ func TestHostWithoutApt(t *testing.T) {
 func TestDerivedImage(t *testing.T) {
 	repository := apttest.New(t, apttest.DebianLayout, quakePackages)
 	var proxied atomic.Int64
-	proxy := httptest.NewServer(&httputil.ReverseProxy{Transport: new(http.Transport), Rewrite: func(*httputil.ProxyRequest) { proxied.Add(1) }})
+	count := func(*httputil.ProxyRequest) { proxied.Add(1) }
+	proxy := httptest.NewServer(&httputil.ReverseProxy{Transport: new(http.Transport), Rewrite: count})
 	t.Cleanup(proxy.Close)
 	t.Setenv("http_proxy", proxy.URL)
 	t.Setenv("no_proxy", "none.invalid")
@@ -188,7 +189,8 @@ func TestDerivedImage(t *testing.T) {
 	s.wantPackage(s.image, "libclang.so", "libclang-dev")
 
 	repository.Down.Store(true)
-	if _, err := s.WithPackages(t.Context(), s.image, []string{"quake-tools"}); !fault.IsTransient(err) || !strings.Contains(err.Error(), "E: ") {
+	_, err := s.WithPackages(t.Context(), s.image, []string{"quake-tools"})
+	if !fault.IsTransient(err) || !strings.Contains(err.Error(), "E: ") {
 		t.Errorf("want a transient error in apt's words, got %v", err)
 	}
 	repository.Down.Store(false)
