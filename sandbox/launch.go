@@ -143,11 +143,9 @@ func (r *Remote) begin(ctx context.Context, running *process, program Program, u
 			return fmt.Errorf("copy %s into it: %w", program.File, err)
 		}
 	}
-	attached, err := docker.ContainerAttach(ctx, running.id, container.AttachOptions{Stream: true, Stdin: true, Stdout: true, Stderr: true})
-	if err != nil {
+	if err := running.attach(ctx); err != nil {
 		return err
 	}
-	running.attached = &attached
 	return docker.ContainerStart(ctx, running.id, container.StartOptions{})
 }
 
