@@ -60,6 +60,9 @@ func TestAMissingToolAndLibraryAreAddedToACopyOfTheImage(t *testing.T) {
 	if wantAdjusted(t, again); !again.Start.Reused || !again.End.Reused {
 		t.Errorf("another subject was built again: %+v", again)
 	}
+
+	w.want(0, "gc", "--all")
+	wantText(t, w.want(0, "shell", "first", app, "--", "quakec").stderr, "to a copy of the image")
 }
 
 func TestWithTheHostImageTheMissingPackageIsNamed(t *testing.T) {

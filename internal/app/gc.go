@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"cratequake/internal/cache/diskbudget"
+	"cratequake/internal/check/docker"
 	"cratequake/internal/experiment"
 	"cratequake/internal/fault"
 	"cratequake/internal/files/disk"
@@ -28,7 +29,7 @@ func (a *App) GC(ctx context.Context, limit int64, dryRun bool) ([]diskbudget.Us
 		usage, err = a.freeFullDisk(ctx, budget)
 	default:
 		// What cannot be cleared must not keep the caches from shrinking.
-		leftoversErr := a.clearLeftovers(ctx)
+		leftoversErr := a.clearLeftovers(ctx, limit == 0)
 		usage, err = budget.Shrink(limit)
 		err = errors.Join(leftoversErr, err)
 	}
@@ -47,7 +48,7 @@ func (a *App) GC(ctx context.Context, limit int64, dryRun bool) ([]diskbudget.Us
 func (a *App) freeFullDisk(ctx context.Context, budget *diskbudget.Budget) ([]diskbudget.Usage, error) {
 	a.Notice("the disk is full, so the caches are emptied of all that is not in use")
 	first, _ := budget.Shrink(0)
-	leftoversErr := a.clearLeftovers(ctx)
+	leftoversErr := a.clearLeftovers(ctx, true)
 	// What dead processes held is free only now.
 	usage, err := budget.Shrink(0)
 	for i := range min(len(first), len(usage)) {
@@ -71,7 +72,8 @@ func (a *App) keepReserve() {
 func (a *App) pinnedSize() int64 { return tree.Size(a.Dirs.Toolchains()) + tree.Size(a.Dirs.Patches()) }
 
 // clearLeftovers removes what dead processes left, and the pinned copies that no experiment needs.
-func (a *App) clearLeftovers(ctx context.Context) error {
+// With images, it also removes those that were built for missing packages.
+func (a *App) clearLeftovers(ctx context.Context, images bool) error {
 	if disk.IsFull(a.Dirs.Data) {
 		_ = os.Remove(a.Dirs.Reserve())
 	}
@@ -103,6 +105,9 @@ func (a *App) clearLeftovers(ctx context.Context) error {
 			}
 		}
 		_, err = machine.Toolchains.Prune(toolchains)
+		if images {
+			err = errors.Join(err, docker.RemoveDerivedImages(ctx, a.engine, a.Dirs))
+		}
 		return err
 	})
 	if !alone && err == nil {
