@@ -23,9 +23,7 @@ import (
 func (a *cli) bisectCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "bisect SUBJECT | NAME [ID]", Args: takesSubjectOrCause,
-		Short: "Find the first toolchain that breaks a subject, or that of one or all of an experiment's causes",
-		Example: "  cratequake bisect ./app --start 1.75.0 --end stable\n  cratequake bisect ./app --among 1.78.0,1.79.0,1.80.1,1.81.0\n" +
-			"  cratequake bisect beta-run\n  cratequake bisect beta-run fa64beb9baec",
+		Short: "Find the first toolchain that breaks a subject",
 	}
 	among := command.Flags().StringSlice("among", nil, "search these toolchains, oldest first, instead of all from --start to --end")
 	flags, options := addBuildFlags(command.Flags()), addSubjectOptions(command.Flags())
@@ -105,7 +103,7 @@ func refuseSettings(flags *pflag.FlagSet, name string, allowed ...string) (err e
 	addTuningFlags(tuning)
 	flags.Visit(func(flag *pflag.Flag) {
 		if fixed.Lookup(flag.Name) != nil && tuning.Lookup(flag.Name) == nil && !slices.Contains(allowed, flag.Name) {
-			err = fault.Input("--%s comes from the experiment %q; drop it, or name a subject with --start and --end", flag.Name, name)
+			err = fault.Input("--%s comes from the experiment %q; remove it, or name a subject with --start and --end", flag.Name, name)
 		}
 	})
 	return err
@@ -136,7 +134,7 @@ func checkAmong(names []string) error {
 func bisectionText(found bisect.Answer) string {
 	text := "last good: " + found.LastGood + "\nfirst bad: " + found.FirstBad + "\n"
 	if len(found.Undecided) > 0 {
-		text += "between them, and undecided: " + strings.Join(found.Undecided, ", ") + "\n"
+		text += "between them, with no clear result: " + strings.Join(found.Undecided, ", ") + "\n"
 	}
 	if len(found.Skipped) > len(found.Undecided) {
 		text += "skipped: " + strings.Join(found.Skipped, ", ") + "\n"

@@ -29,8 +29,7 @@ type botFlags struct {
 
 func (a *cli) botCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "bot", Short: "Run what comments on a repository's pull requests ask for, and report there", Args: takes(),
-		Example: "  cratequake bot --repo rust-lang/rust --allow rust-lang/compiler --to s3://reports --crates top-1000",
+		Use: "bot", Short: "Run experiments that are requested in comments on GitHub", Args: takes(),
 	}
 	flags := addBotFlags(command.Flags())
 	command.RunE = a.action(func([]string) error {
@@ -39,9 +38,9 @@ func (a *cli) botCommand() *cobra.Command {
 			return err
 		}
 		options.Ready = func(started bot.Started) {
-			text := "Answering to @" + started.Name + " in " + started.Repository + "\n"
+			text := "Listening for @" + started.Name + " in " + started.Repository + "\n"
 			if started.Webhook != "" {
-				text += "Taking webhooks at " + started.Webhook + "\n"
+				text += "Receiving webhooks at " + started.Webhook + "\n"
 			}
 			_ = answer(a, started, "%s", text)
 		}
@@ -54,19 +53,19 @@ func addBotFlags(set *pflag.FlagSet) *botFlags {
 	set.SortFlags = false
 	f := &botFlags{set: set}
 	o := &f.options
-	set.StringVar(&f.repo, "repo", "", "OWNER/REPO, whose comments are read")
+	set.StringVar(&f.repo, "repo", "", "the repository to watch, as OWNER/REPO")
 	set.StringSliceVar(&o.Allow, "allow", nil, "who may give commands: logins, and teams as ORG/TEAM")
-	set.StringVar(&o.To, "to", "", "where reports go, each into a folder: DIR, s3://BUCKET/PREFIX or git+URL#BRANCH")
+	set.StringVar(&o.To, "to", "", "where to publish the reports: DIR, s3://BUCKET/PREFIX or git+URL#BRANCH")
 	set.StringVar(&o.URL, "url", "", "the address at which --to is served (default the destination's own)")
-	set.DurationVar(&o.Poll, "poll", bot.UsualPoll, "time between readings of the comments; with --webhook the default is 10m")
-	set.StringVar(&o.Webhook, "webhook", "", "take webhooks on this address, signed with $"+webhookSecret)
+	set.DurationVar(&o.Poll, "poll", bot.UsualPoll, "how often to read the comments; with --webhook the default is 10m")
+	set.StringVar(&o.Webhook, "webhook", "", "receive webhooks at this address, signed with $"+webhookSecret)
 	set.StringSliceVar(&o.AllowURLs, "allow-url", nil, "addresses under which comments may name lists, and repositories outside GitHub")
-	set.StringVar(&o.Subjects.List, "list", "", "the subjects of a command without crates=, as a file or URL")
-	set.StringVar(&o.Subjects.Selection, "crates", "top-100", "the subjects of a command without crates=, as a selection")
-	set.StringVar(&o.Baseline, "baseline", "", "the baseline of a command without baseline=")
+	set.StringVar(&o.Subjects.List, "list", "", "the default subjects, as a list in a file or at a URL")
+	set.StringVar(&o.Subjects.Selection, "crates", "top-100", "the default subjects, as a selection")
+	set.StringVar(&o.Baseline, "baseline", "", "the default baseline")
 	set.StringVar(&o.Subjects.SelectOptions.Dump, "dump", "", "the database dump that selections read, as a file or URL")
 	set.StringVar(&o.Subjects.SelectOptions.Repositories, "repos", "", "rust-repos' github.csv, as a file or URL (default its own)")
-	set.StringVar(&f.overrides, "overrides", "", "crater's config.toml, for its skips and its memory limit")
+	set.StringVar(&f.overrides, "overrides", "", "crater's config.toml, from which to take the skipped crates and the memory limit")
 
 	all := pflag.NewFlagSet("", pflag.ContinueOnError)
 	f.build, f.spread = addBuildFlags(all), addSpreadFlags(all)
@@ -127,7 +126,7 @@ func (f *botFlags) parseSubjects(o *bot.Options, notice func(string)) (err error
 		return err
 	}
 	if f.set.Changed("crates") {
-		return fault.Input("--list and --crates both give the subjects; drop one")
+		return fault.Input("--list and --crates both give the subjects; remove one of them")
 	}
 	subjects.Selection = ""
 	if info, err := os.Stat(subjects.List); !strings.Contains(subjects.List, "://") && (err != nil || !info.Mode().IsRegular()) {

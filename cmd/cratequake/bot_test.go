@@ -105,7 +105,7 @@ func TestBotRefusesBadFlags(t *testing.T) {
 		"--repo rust":           "write OWNER/REPO",
 		"--webhook 127.0.0.1:0": webhookSecret,
 		"--list -":              "a file or a URL",
-		"--list x --crates y":   "drop one",
+		"--list x --crates y":   "remove one",
 		"--crates most":         "no selection",
 		"--poll 0s":             "above zero",
 		"--credentials x":       "add --fleet",

@@ -57,7 +57,7 @@ func (a *cli) listCommand() *cobra.Command {
 }
 
 func (a *cli) resultsCommand() *cobra.Command {
-	command := &cobra.Command{Use: "results NAME", Short: "Show one row per subject, also while the run goes on", Args: takes("NAME")}
+	command := &cobra.Command{Use: "results NAME", Short: "Show the verdict of each subject", Args: takes("NAME")}
 	names := command.Flags().StringSlice("verdict", nil, "show only these verdicts")
 	command.RunE = a.action(func(args []string) error {
 		verdicts, err := parseVerdicts(*names)
@@ -81,7 +81,6 @@ func (a *cli) resultsCommand() *cobra.Command {
 func (a *cli) logCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "log NAME [SUBJECT]", Short: "Print a subject's log, or search all logs",
-		Example: "  cratequake log beta serde --side end\n  cratequake log beta --grep 'E0282|undefined reference'",
 		Args: func(command *cobra.Command, args []string) error {
 			if command.Flags().Changed("grep") && len(args) < 2 {
 				return takes("NAME")(command, args)
@@ -91,13 +90,13 @@ func (a *cli) logCommand() *cobra.Command {
 	}
 	grep := command.Flags().String("grep", "", "print the lines that match this regular expression, in all logs or in the subject's")
 	side := command.Flags().String("side", "", "start or end (default both)")
-	lockfile := command.Flags().Bool("lockfile", false, "print the Cargo.lock that both sides built instead")
+	lockfile := command.Flags().Bool("lockfile", false, "print the Cargo.lock that was built, instead of the log")
 	command.RunE = a.action(func(args []string) error {
 		if err := checkSide(*side); err != nil {
 			return err
 		}
 		if command.Flags().Changed("grep") && *lockfile {
-			return fault.Input("--grep searches logs, and --lockfile prints none; drop one")
+			return fault.Input("--grep cannot be used with --lockfile; remove one of them")
 		}
 		if command.Flags().Changed("grep") {
 			return a.grep(args[0], strings.Join(args[1:], ""), *side, *grep)
@@ -134,7 +133,7 @@ func (a *cli) logCommand() *cobra.Command {
 func (a *cli) grep(name, subject, side, pattern string) error {
 	compiled, err := regexp.Compile(pattern)
 	if err != nil {
-		return fault.Input("--grep takes a regular expression (%w); put a backslash before a character that stands for itself", err)
+		return fault.Input("--grep takes a regular expression (%w); escape special characters with a backslash", err)
 	}
 	matched := false
 	err = a.app.Grep(a.ctx, name, subject, side, compiled, func(m app.Match) error {

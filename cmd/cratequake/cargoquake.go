@@ -19,7 +19,7 @@ func (a *cli) asCargoSubcommand(root *cobra.Command, args []string) []string {
 	root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "cargo quake"}
 	root.Long = root.Short + ".\n\nWithout a command it runs check on the project of the current folder, and takes check's flags."
 	root.Example = "  cargo quake\n  cargo quake --start 1.79.0 --end stable --all-features"
-	for _, command := range root.Commands() {
+	for _, command := range commandsOf(root) {
 		command.Example = strings.ReplaceAll(command.Example, "  cratequake ", "  cargo quake ")
 		if command.Name() == "check" {
 			a.findProjectAsCargoDoes(command)

@@ -16,21 +16,21 @@ import (
 
 func (a *cli) causesCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "causes NAME", Short: "Group an experiment's differences by root cause, and the rest by what blocks them", Args: takes("NAME"),
+		Use: "causes NAME", Short: "Group an experiment's differences by their cause", Args: takes("NAME"),
 	}
-	by := command.Flags().String("by", "cause", "cause, or change for one row per change in the toolchain")
+	by := command.Flags().String("by", "cause", "group by cause, or by change in the toolchain")
 	since := command.Flags().String("since", "", "show only the causes that this other experiment does not have")
 	accept := command.Flags().String("accept", "", "a file of accepted causes, which are marked as such")
-	undecided := command.Flags().Bool("undecided", false, "show only the subjects that were not compared, by what would unblock them")
+	undecided := command.Flags().Bool("undecided", false, "show only the subjects that could not be compared, and what would fix that")
 	command.RunE = a.action(func(args []string) error {
 		printRows := a.printCauses
 		switch {
 		case *by != "cause" && *by != "change":
 			return fault.Input("--by cannot be %q; use cause or change", *by)
 		case *undecided && *since != "":
-			return fault.Input("--since compares causes, and --undecided shows none; drop one")
+			return fault.Input("--since cannot be used with --undecided, which shows no causes; remove one of them")
 		case *undecided && *by == "change":
-			return fault.Input("--by change groups causes, and --undecided shows none; drop one")
+			return fault.Input("--by change cannot be used with --undecided, which shows no causes; remove one of them")
 		case *undecided:
 			return a.printBlockers(args[0], "every subject with a result was compared, flaky or skipped")
 		case *by == "change":
@@ -136,7 +136,7 @@ func changeText(change results.Change) string {
 		text += fmt.Sprintf("  and %s; --json lists all\n", count(len(change.Parts)-mostParts, "more cause"))
 	}
 	if len(change.Evidence) > 0 {
-		text += "  one change, because " + strings.Join(change.Evidence, "; ") + "\n"
+		text += "  grouped because " + strings.Join(change.Evidence, "; ") + "\n"
 	}
 	return text
 }
@@ -151,7 +151,7 @@ func groupDetails(group results.Group, acceptedBecause string) string {
 
 func (a *cli) draftCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "draft NAME ID", Short: "Print the issue about a change, ready to file: its title, an empty line, its body", Args: takes("NAME", "ID"),
+		Use: "draft NAME ID", Short: "Print a GitHub issue about a change", Args: takes("NAME", "ID"),
 		RunE: a.action(func(args []string) error {
 			issue, err := a.app.Draft(a.ctx, args[0], args[1])
 			if err != nil {

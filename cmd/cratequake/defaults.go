@@ -71,7 +71,7 @@ func validateDefault(s config.Setting, value string) error {
 	build, options, policy := addBuildFlags(set), addSubjectOptions(set), addPolicyFlags(set)
 	set.Bool("regressions-only", false, "")
 	if err := set.Lookup(s.Name).Value.Set(value); errors.As(err, new(*strconv.NumError)) || err != nil && s.Name == "timeout" {
-		return fmt.Errorf("%q does not fit; use a value such as %s", value, s.Example)
+		return fmt.Errorf("%q is not valid; use a value such as %s", value, s.Example)
 	} else if err != nil {
 		return err
 	}

@@ -22,7 +22,7 @@ type examination struct {
 
 func (a *cli) doctorCommand() *cobra.Command {
 	command := &cobra.Command{Use: "doctor", Short: "Check that this machine can run builds, and say what to do if not", Args: takes()}
-	image := command.Flags().String("image", "", "the image to try (default slim, or host where that cannot be built)")
+	image := command.Flags().String("image", "", "the image to try (default slim, else host)")
 	command.RunE = a.action(func([]string) error {
 		healthy := true
 		for _, probe := range []struct {
@@ -95,9 +95,9 @@ func (a *cli) examineSandbox(name string) (string, error) {
 	if err := machine.TrySandbox(a.ctx, image); err != nil {
 		return "", err
 	}
-	works := fmt.Sprintf("the %s image can compile and run a C program in a folder of the home", image.Name)
+	works := fmt.Sprintf("the %s image can compile and run a C program", image.Name)
 	if warnings := a.app.Engine().Warnings(); len(warnings) > 0 {
 		return works + ", but " + strings.Join(warnings, ". Also, "), nil
 	}
-	return "limits hold, and " + works, nil
+	return "the limits are enforced, and " + works, nil
 }

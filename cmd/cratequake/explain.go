@@ -12,7 +12,7 @@ import (
 
 func (a *cli) explainCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "explain LOGFILE", Short: "Find the first real cause in any build log; - reads stdin", Args: takes("LOGFILE"),
+		Use: "explain LOGFILE", Short: "Find the first real error in any build log", Args: takes("LOGFILE"),
 		RunE: a.action(func(args []string) (err error) {
 			log := os.Stdin
 			if args[0] != "-" {

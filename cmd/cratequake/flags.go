@@ -53,13 +53,13 @@ type tuningFlags struct {
 
 func addTuningFlags(flags *pflag.FlagSet) *tuningFlags {
 	f := new(tuningFlags)
-	flags.IntVar(&f.tuning.Jobs, "jobs", 0, "subjects that build at once (default from cores and memory)")
-	flags.BoolVar(&f.tuning.NoCache, "no-cache", false, "reuse no compiled dependency and no earlier result, and keep none")
+	flags.IntVar(&f.tuning.Jobs, "jobs", 0, "how many subjects to build at once (default based on cores and memory)")
+	flags.BoolVar(&f.tuning.NoCache, "no-cache", false, "do not reuse or store compiled dependencies and build results")
 	f.cache = sizeFlag(flags, "cache-size", defaultCacheSize, "disk budget for mirrors, downloads and compiled dependencies")
-	f.sourceSize = sizeFlag(flags, "max-source-size", "2g", "largest source of a subject, unpacked")
-	flags.IntVar(&f.tuning.SourceFiles, "max-source-files", 500_000, "most files in a subject's source; each 500 allow a submodule")
-	f.manifest = sizeFlag(flags, "max-manifest-size", "8m", "largest Cargo.toml; a Cargo.lock may be 8 times as large")
-	f.log = sizeFlag(flags, "max-log-size", "5m", "most that is stored of one side's log")
+	f.sourceSize = sizeFlag(flags, "max-source-size", "2g", "size limit for a subject's unpacked source")
+	flags.IntVar(&f.tuning.SourceFiles, "max-source-files", 500_000, "file limit for a subject's source; one submodule is allowed per 500")
+	f.manifest = sizeFlag(flags, "max-manifest-size", "8m", "size limit for a Cargo.toml; a Cargo.lock may be 8 times as large")
+	f.log = sizeFlag(flags, "max-log-size", "5m", "size limit for the stored log of one side")
 	return f
 }
 
@@ -90,17 +90,17 @@ func addBuildFlags(flags *pflag.FlagSet) *buildFlags {
 	flags.StringVar(&r.Start, "start", "stable", "the toolchain before the change")
 	flags.StringVar(&r.End, "end", "beta", "the toolchain after the change")
 	flags.StringVar(&r.PullRequest, "pr", "", "take both toolchains from this pull request's last try build")
-	flags.StringVar(&f.mode, "mode", string(cargo.Check), "check, build, test, clippy, doc or fix")
-	flags.StringVar(&r.CapLints, "cap-lints", "forbid", "highest lint level: allow, warn, deny, or forbid, which caps nothing")
-	flags.BoolVar(&r.Thorough, "thorough", false, "also build features that are off, code, doctests, documentation and other projects")
-	flags.BoolVar(&r.AsIs, "as-is", false, "make no adjustments where the start side fails")
-	flags.BoolVar(&r.ForcePatch, "force-patch", false, "use a +patch also where a subject asks for another version of the crate")
-	flags.StringVar(&r.Image, "image", "", "slim, host, crater or an image reference (default slim, or host where that cannot be built)")
+	flags.StringVar(&f.mode, "mode", string(cargo.Check), "what cargo does: check, build, test, clippy, doc or fix")
+	flags.StringVar(&r.CapLints, "cap-lints", "forbid", "highest lint level: allow, warn, deny or forbid (no cap)")
+	flags.BoolVar(&r.Thorough, "thorough", false, "also generate code, and build optional features, doctests, docs and nested projects")
+	flags.BoolVar(&r.AsIs, "as-is", false, "do not adjust subjects that fail to build with the start toolchain")
+	flags.BoolVar(&r.ForcePatch, "force-patch", false, "use a +patch even if a subject requires another version of the crate")
+	flags.StringVar(&r.Image, "image", "", "container image: slim, host, crater or any image name (default slim, else host)")
 	f.memory = sizeFlag(flags, "memory", "1536m", "memory limit of a build")
 	flags.DurationVar(&r.Limits.Timeout, "timeout", 15*time.Minute, "time limit of a build")
-	flags.Float64Var(&r.Limits.CPUs, "cpus", 0, "cores for a build (default a fair share)")
+	flags.Float64Var(&r.Limits.CPUs, "cpus", 0, "cores for each build (default an equal share)")
 	f.disk = sizeFlag(flags, "disk", "20g", "disk limit of a build")
-	flags.Int64Var(&r.Limits.Processes, "max-processes", 2048, "most processes and threads in a build")
+	flags.Int64Var(&r.Limits.Processes, "max-processes", 2048, "limit on the processes and threads of a build")
 	f.tuningFlags = addTuningFlags(flags)
 	return f
 }
@@ -112,7 +112,7 @@ func (f *buildFlags) parse() (request experiment.Request, tuning check.Tuning, e
 		return request, tuning, err
 	}
 	if request.Thorough && request.Mode == cargo.Fix {
-		return request, tuning, fault.Input("--thorough does not go with --mode fix, which changes the code that it would build; drop one")
+		return request, tuning, fault.Input("--thorough cannot be used with --mode fix, which changes the code; remove one of them")
 	}
 	if !slices.Contains([]string{"allow", "warn", "deny", "forbid"}, request.CapLints) {
 		return request, tuning, fault.Input("--cap-lints cannot be %q; use allow, warn, deny or forbid", request.CapLints)
@@ -158,7 +158,7 @@ func (f *buildFlags) parseToolchains(request *experiment.Request) error {
 		if base != "" && !f.set.Changed(flag) {
 			*name = ""
 		} else if base != "" && !strings.HasPrefix(*name, "+") {
-			return fault.Input("--pr gives both toolchains; drop --%s, or give it only suffixes such as +rustflags=-Zfoo", flag)
+			return fault.Input("--pr sets both toolchains; remove --%s, or give it only suffixes such as +rustflags=-Zfoo", flag)
 		}
 		if _, err := toolchain.Parse(base + *name); err != nil {
 			return fmt.Errorf("--%s: %w", flag, err)
@@ -178,7 +178,7 @@ func (f *buildFlags) parseShortcuts(request *experiment.Request) error {
 		if pull, err := github.ParsePullRequest(name); err == nil {
 			name = pull.String()
 		} else if _, err := toolchain.Parse(name); err != nil && name != "" {
-			return fmt.Errorf("--candidates takes toolchains and pull requests, parted by commas: %w", err)
+			return fmt.Errorf("--candidates takes toolchains and pull requests, separated by commas: %w", err)
 		}
 		if name != "" && !slices.Contains(names, name) {
 			names = append(names, name)
@@ -194,9 +194,9 @@ func (f *buildFlags) parseShortcuts(request *experiment.Request) error {
 func addSubjectOptions(flags *pflag.FlagSet) *subject.Options {
 	options := new(subject.Options)
 	flags.StringVar(&options.ManifestPath, "manifest-path", "", "the Cargo.toml to build, relative to the subject's root")
-	flags.StringSliceVar(&options.Features, "features", nil, "cargo features to switch on")
-	flags.BoolVar(&options.AllFeatures, "all-features", false, "switch on every cargo feature")
-	flags.BoolVar(&options.NoDefaultFeatures, "no-default-features", false, "leave the default cargo features off")
+	flags.StringSliceVar(&options.Features, "features", nil, "cargo features to enable")
+	flags.BoolVar(&options.AllFeatures, "all-features", false, "enable all cargo features")
+	flags.BoolVar(&options.NoDefaultFeatures, "no-default-features", false, "do not enable the default cargo features")
 	return options
 }
 
@@ -204,7 +204,7 @@ func addSubjectOptions(flags *pflag.FlagSet) *subject.Options {
 func typedSubject(text string, options subject.Options) (subject.Subject, error) {
 	// A bracket would end its option and start another.
 	if strings.ContainsAny(options.ManifestPath+strings.Join(options.Features, ""), "[]") {
-		return subject.Subject{}, fault.Input("--features and --manifest-path cannot hold brackets; write a list as in --features std,serde")
+		return subject.Subject{}, fault.Input("--features and --manifest-path cannot contain brackets; write a list as in --features std,serde")
 	}
 	options.Features = strings.Fields(strings.Join(options.Features, " "))
 	return experiment.ParseTyped(text + options.Suffixes())
@@ -238,9 +238,9 @@ type spreadFlags struct {
 }
 
 func addSpreadFlags(set *pflag.FlagSet) *spreadFlags {
-	f := &spreadFlags{set: set, access: addAccessFlags(set, "", "submit to the fleet at this address, and follow it")}
+	f := &spreadFlags{set: set, access: addAccessFlags(set, "", "run on the fleet at this address, and show its progress")}
 	set.IntVar(&f.priority, "priority", 0, "with --fleet, an experiment with a higher number goes first")
-	set.StringVar(&f.shard, "shard", "", "I/N: take only the Ith of N parts of the list; the merge command joins the shards")
+	set.StringVar(&f.shard, "shard", "", "run only part I of N, given as I/N; join the parts with the merge command")
 	return f
 }
 
@@ -259,7 +259,7 @@ func (f *spreadFlags) parse() (experiment.Shard, error) {
 	}
 	for _, name := range []string{"jobs", "cache-size"} {
 		if f.set.Changed(name) && onFleet {
-			return experiment.Shard{}, fault.Input("on a fleet --%s is each worker's own; give it to `cratequake worker`", name)
+			return experiment.Shard{}, fault.Input("on a fleet, each worker has its own --%s; give it to `cratequake worker`", name)
 		}
 	}
 	if !f.set.Changed("shard") {

@@ -17,14 +17,14 @@ const defaultFleet = "nats://" + wire.DefaultAddress
 func addAccessFlags(set *pflag.FlagSet, defaultURL, usage string) *wire.Access {
 	access := new(wire.Access)
 	set.StringVar(&access.URL, "fleet", defaultURL, usage)
-	set.StringVar(&access.Credentials, "credentials", "", "a file that the fleet add command made (default this home's own, on loopback)")
+	set.StringVar(&access.Credentials, "credentials", "", "a file from the fleet add command; not needed on the coordinator's machine")
 	set.StringVar(&access.CA, "ca", "", "the certificate authority of an external NATS cluster")
 	return access
 }
 
 func (a *cli) fleetCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "fleet", Short: "Look after a fleet: its credentials, its status and its experiments", Args: takes(),
+		Use: "fleet", Short: "Manage a fleet's credentials and experiments", Args: takes(),
 		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
 	command.AddCommand(a.fleetAddCommand(), a.fleetRevokeCommand(), a.fleetMembersCommand(), a.fleetConfigCommand(), a.fleetStatusCommand(), a.fleetCancelCommand())
@@ -32,7 +32,7 @@ func (a *cli) fleetCommand() *cobra.Command {
 }
 
 func (a *cli) fleetAddCommand() *cobra.Command {
-	command := &cobra.Command{Use: "add NAME", Short: "Make credentials; run it under the coordinator's home", Args: takes("NAME")}
+	command := &cobra.Command{Use: "add NAME", Short: "Create credentials for a worker or a submitter", Args: takes("NAME")}
 	role := command.Flags().String("role", string(wire.Worker), "worker or submitter")
 	out := command.Flags().String("out", "", "the file to write (default NAME.credentials)")
 	command.RunE = a.action(func(args []string) error {
@@ -52,7 +52,7 @@ func (a *cli) fleetAddCommand() *cobra.Command {
 
 func (a *cli) fleetRevokeCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "revoke NAME", Short: "End credentials, also for a worker that is connected", Args: takes("NAME"),
+		Use: "revoke NAME", Short: "Revoke credentials", Args: takes("NAME"),
 		RunE: a.action(func(args []string) error {
 			type revoked struct {
 				Revoked string `json:"revoked"`
@@ -80,7 +80,7 @@ func (a *cli) fleetMembersCommand() *cobra.Command {
 
 func (a *cli) fleetConfigCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "nats-config", Short: "Print the members and their rights for an external NATS cluster", Args: takes(),
+		Use: "nats-config", Short: "Print the configuration for your own NATS cluster", Args: takes(),
 		RunE: a.action(func([]string) error {
 			type config struct {
 				Config string `json:"config"`

@@ -248,7 +248,7 @@ func (c fleetCase) overtakeAndCancel() {
 	awaitStatus(t, at, "the urgent run", func(s wire.Status) bool { return len(s.Experiments) > 0 && s.Experiments[0].Name == "urgent" })
 	answer("pass")
 	// Nobody answers the long run's second subject, so the urgent run ends only if it goes before that.
-	if got := urgent.wait(); got.status != 0 || !strings.Contains(got.stderr, "stay here") {
+	if got := urgent.wait(); got.status != 0 || !strings.Contains(got.stderr, "are not sent") {
 		t.Fatal(got)
 	}
 	if !asked.Load() || authorized.Load() {

@@ -8,9 +8,9 @@ import (
 )
 
 func (a *cli) gcCommand() *cobra.Command {
-	command := &cobra.Command{Use: "gc", Short: "Show what takes disk space, and free what is over the budget or no longer needed", Args: takes()}
+	command := &cobra.Command{Use: "gc", Short: "Show and free disk space", Args: takes()}
 	budget := sizeFlag(command.Flags(), "cache-size", defaultCacheSize, "shrink the caches to this size")
-	all := command.Flags().Bool("all", false, "empty the caches of all that is not in use")
+	all := command.Flags().Bool("all", false, "empty the caches, and remove the images that were built for missing packages")
 	dryRun := command.Flags().Bool("dry-run", false, "only show the sizes")
 	command.RunE = a.action(func([]string) error {
 		limit := budget.bytes

@@ -49,7 +49,7 @@ func run(program string, args []string) int {
 	}
 	a.screen.endBars()
 	if closeErr := a.app.Close(ctx); closeErr != nil {
-		a.notice("could not clear up: " + closeErr.Error())
+		a.notice("could not clean up: " + closeErr.Error())
 	}
 	return a.exitCode(err, ctx.Err() != nil)
 }
@@ -78,8 +78,7 @@ func (a *cli) exitCode(err error, interrupted bool) int {
 func (a *cli) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "cratequake",
-		Short:         "Find out what a change of Rust toolchain breaks",
-		Long:          about,
+		Short:         "Find out what a new Rust toolchain breaks",
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -94,7 +93,7 @@ func (a *cli) rootCommand() *cobra.Command {
 		{"Read results:", []*cobra.Command{a.listCommand(), a.resultsCommand(), a.causesCommand(), a.logCommand(), a.reportCommand(), a.publishCommand()}},
 		{"Investigate:", []*cobra.Command{a.bisectCommand(), a.reduceCommand(), a.draftCommand(), a.explainCommand(), a.shellCommand()}},
 		{"Run on many machines:", []*cobra.Command{a.serveCommand(), a.workerCommand(), a.fleetCommand()}},
-		{"Look after this machine:", []*cobra.Command{
+		{"Manage this machine:", []*cobra.Command{
 			a.toolchainCommand(), a.doctorCommand(), a.gcCommand(), a.backupCommand(), a.deleteCommand(), a.versionCommand(),
 		}},
 	} {
@@ -105,6 +104,7 @@ func (a *cli) rootCommand() *cobra.Command {
 		}
 	}
 	root.AddCommand(a.manCommand())
+	addHelp(root)
 	readProjectDefaults(root, "check", "run", "bisect", "reduce", "causes", "merge")
 	return root
 }

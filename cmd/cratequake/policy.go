@@ -19,7 +19,7 @@ type policyFlags struct {
 func addPolicyFlags(flags *pflag.FlagSet) *policyFlags {
 	f := new(policyFlags)
 	flags.StringVar(&f.accept, "accept", "", "a file of accepted causes, which do not count towards the exit code")
-	flags.StringSliceVar(&f.failOn, "fail-on", nil, "what gives exit code 1 beside a regression: any of changed, uncompared and slower")
+	flags.StringSliceVar(&f.failOn, "fail-on", nil, "also exit with 1 for any of: changed, uncompared, slower")
 	return f
 }
 

@@ -21,9 +21,7 @@ import (
 func (a *cli) reduceCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "reduce SUBJECT | NAME ID", Args: takesSubjectOrCause,
-		Short: "Shrink a regressed subject, or one that shows an experiment's cause, to a small crate with the same error",
-		Example: "  cratequake reduce rustc-serialize@0.3.24 --start 1.75.0 --end 1.76.0 --out small\n" +
-			"  cratequake reduce beta-run 9c41d2e07b55 --out small",
+		Short: "Shrink a regression to a small example",
 	}
 	out := command.Flags().String("out", "", "a new or empty folder for the small crate and the draft bug report")
 	budget := command.Flags().Duration("budget", 10*time.Minute, "stop after this long, with the best result so far")
@@ -100,9 +98,9 @@ func (a *cli) printReduction(reduction triage.Reduction, out string) error {
 		Attempts    int    `json:"attempts"`
 		Finished    bool   `json:"finished"`
 	}
-	ending := "nothing more could go"
+	ending := "nothing more could be removed"
 	if !reduction.Finished {
-		ending = "stopped early; reduce that folder to go on"
+		ending = "stopped early; reduce that folder to continue"
 	}
 	return answer(a, reduced{out, reduction.Report, reduction.LinesBefore, reduction.LinesAfter, reduction.Attempts, reduction.Finished},
 		"Reduced %d lines to %d in %s (%s).\nDraft bug report: %s\n", reduction.LinesBefore, reduction.LinesAfter, out, ending, reduction.Report)

@@ -14,7 +14,7 @@ import (
 const formatUsage = "html, markdown, crater, junit, sarif, csv or stages"
 
 func (a *cli) reportCommand() *cobra.Command {
-	command := &cobra.Command{Use: "report NAME --out DIR", Short: "Write an experiment's report, also while the run goes on", Args: takes("NAME")}
+	command := &cobra.Command{Use: "report NAME --out DIR", Short: "Write an experiment's report to a folder", Args: takes("NAME")}
 	out := command.Flags().String("out", "", "the folder to write to")
 	format := command.Flags().String("format", "html", formatUsage)
 	command.RunE = a.action(func(args []string) error {
@@ -37,7 +37,6 @@ func (a *cli) reportCommand() *cobra.Command {
 func (a *cli) publishCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "publish NAME --to DESTINATION", Short: "Publish the report to a folder, a bucket or a git branch", Args: takes("NAME"),
-		Example: "  cratequake publish beta --to s3://reports/beta --comment me/project#12",
 	}
 	var target app.PublishOptions
 	command.Flags().StringVar(&target.To, "to", "", "DIR, s3://BUCKET/PREFIX or git+URL#BRANCH")

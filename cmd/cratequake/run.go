@@ -32,19 +32,18 @@ type comparison struct {
 func addComparisonFlags(command *cobra.Command) *comparison {
 	flags := command.Flags()
 	c := &comparison{buildFlags: addBuildFlags(flags)}
-	flags.BoolVar(&c.request.RegressionsOnly, "regressions-only", false, "build the start side only where the end side fails")
-	flags.StringVar(&c.request.Baseline, "baseline", "", "build the start side only where the end side fails otherwise than in this experiment")
+	flags.BoolVar(&c.request.RegressionsOnly, "regressions-only", false, "build with the start toolchain only if the end toolchain fails")
+	flags.StringVar(&c.request.Baseline, "baseline", "", "like --regressions-only, but also skip failures that this earlier experiment had")
 	flags.StringSliceVar(&c.request.Candidates, "candidates", nil, "the toolchains or pull requests of a rollup; each is tried on the regressions")
 	c.policy = addPolicyFlags(flags)
-	flags.BoolVar(&c.dryRun, "dry-run", false, "print the subjects in canonical form, and build nothing")
+	flags.BoolVar(&c.dryRun, "dry-run", false, "only print the subjects, without building them")
 	return c
 }
 
 func (a *cli) checkCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:     "check [SUBJECT...]",
-		Short:   "Compare two toolchains on a folder, repository or crate, and print the differences",
-		Example: "  cratequake check\n  cratequake check owner/repo time@0.3.34 --start 1.79.0 --end 1.80.1",
+		Use:   "check [SUBJECT...]",
+		Short: "Compare two toolchains on a folder, repository or crate, and print the differences",
 	}
 	flags, options := addComparisonFlags(command), addSubjectOptions(command.Flags())
 	command.RunE = a.action(func(args []string) error {
@@ -67,10 +66,8 @@ func (a *cli) checkCommand() *cobra.Command {
 func (a *cli) runCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "run NAME",
-		Short: "Compare two toolchains on a list, as a stored experiment; the same command again resumes it",
-		Example: "  cratequake run pr-129249 --pr 129249 --list repos.txt\n" +
-			"  cratequake run mylib --crates dependents:mylib --start stable --end stable+patch=mylib=./",
-		Args: takes("NAME"),
+		Short: "Compare two toolchains on a list, and store the results as an experiment",
+		Args:  takes("NAME"),
 	}
 	subjects := experiment.Subjects{Stdin: os.Stdin}
 	subjects.ListOptions.Warn, subjects.SelectOptions.Notice = a.notice, a.notice
@@ -80,16 +77,16 @@ func (a *cli) runCommand() *cobra.Command {
 	flags := addComparisonFlags(command)
 	flags.spread = addSpreadFlags(set)
 	verdicts := set.StringSlice("verdict", nil, "with retry:NAME, take only the subjects that had this verdict")
-	set.Uint64Var(&subjects.SelectOptions.Seed, "seed", 0, "decides what random-N and github-N pick, and the order of --budget")
-	budget := set.Duration("budget", 0, "take the subjects in a random order, and begin none after this time, such as 30m")
+	set.Uint64Var(&subjects.SelectOptions.Seed, "seed", 0, "seed for random-N, github-N and the order of --budget")
+	budget := set.Duration("budget", 0, "check a random sample: start no more subjects after this time, such as 30m")
 	set.StringVar(&subjects.SelectOptions.Dump, "dump", "", "the registry's database dump, as a file or URL (default the registry's own)")
 	set.StringVar(&subjects.SelectOptions.Repositories, "repos", "", "rust-repos' github.csv, as a file or URL (default its own)")
-	overrides := set.String("overrides", "", "crater's config.toml, for its skips and its memory limit")
-	set.IntVar(&subjects.ListOptions.MaxSubjects, "max-subjects", subject.DefaultMaxSubjects, "most entries in a list")
-	set.IntVar(&subjects.ListOptions.MaxLine, "max-line", subject.DefaultMaxLine, "longest line of a list, in bytes")
+	overrides := set.String("overrides", "", "crater's config.toml, from which to take the skipped crates and the memory limit")
+	set.IntVar(&subjects.ListOptions.MaxSubjects, "max-subjects", subject.DefaultMaxSubjects, "limit on the entries of a list")
+	set.IntVar(&subjects.ListOptions.MaxLine, "max-line", subject.DefaultMaxLine, "limit on the length of a line in a list, in bytes")
 	command.RunE = a.action(func(args []string) (err error) {
 		if subjects.List != "" && subjects.Selection != "" {
-			return fault.Input("--list and --crates both give the subjects; drop one")
+			return fault.Input("--list and --crates both give the subjects; remove one of them")
 		}
 		if set.Changed("budget") && *budget <= 0 {
 			return fault.Input("--budget must be above zero, as in 30m; leave it out to check every subject")
@@ -151,7 +148,7 @@ func (a *cli) follow(comparison app.Comparison) error {
 	var about results.Experiment
 	comparison.Started = func(start app.Start) {
 		if start.DroppedCredentials > 0 {
-			a.notice("the credentials in the URLs of " + count(start.DroppedCredentials, "subject") + " stay here; workers fetch with their own")
+			a.notice("the credentials in the URLs of " + count(start.DroppedCredentials, "subject") + " are not sent; workers use their own")
 		}
 		about = start.Experiment
 		a.screen.remark(heading(about, start.Tally.Total, start.Unfinished))
@@ -187,7 +184,7 @@ func (a *cli) printSubjects(subjects experiment.Subjects, shard experiment.Shard
 	}
 	hand, err := shard.Deal(a.ctx, spool, a.app.Registry)
 	if err != nil && a.ctx.Err() == nil {
-		a.notice("a run may deal otherwise than is shown here: " + err.Error())
+		a.notice("a real run may divide the subjects differently: " + err.Error())
 	} else if err != nil {
 		return err
 	}
@@ -207,14 +204,13 @@ func (a *cli) printSubjects(subjects experiment.Subjects, shard experiment.Shard
 
 func (a *cli) mergeCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:     "merge NAME SHARD...",
-		Short:   "Join the shards of an experiment, each given as its home folder or its database",
-		Example: "  cratequake merge beta shards/*/cratequake.db",
+		Use:   "merge NAME SHARD...",
+		Short: "Join the shards of an experiment",
 		Args: func(_ *cobra.Command, args []string) error {
 			return takes("NAME", "SHARD")(nil, args[:min(len(args), 2)])
 		},
 	}
-	as := command.Flags().String("as", "", "store the whole under this name (default NAME)")
+	as := command.Flags().String("as", "", "store the joined experiment under this name (default NAME)")
 	flags := addPolicyFlags(command.Flags())
 	command.RunE = a.action(func(args []string) (err error) {
 		policy, err := flags.parse()
@@ -227,7 +223,7 @@ func (a *cli) mergeCommand() *cobra.Command {
 		}
 		name := outcome.Experiment.Name
 		if pending := outcome.Tally.Pending; pending > 0 {
-			a.notice("the shards left " + count(pending, "subject") + " unfinished; `cratequake run " + shell.Line(name) + "` does the rest")
+			a.notice("the shards left " + count(pending, "subject") + " unfinished; `cratequake run " + shell.Line(name) + "` builds the rest")
 		}
 		if a.json {
 			for result, err := range a.app.Results(a.ctx, name) {
@@ -242,7 +238,7 @@ func (a *cli) mergeCommand() *cobra.Command {
 }
 
 func (a *cli) importCommand() *cobra.Command {
-	command := &cobra.Command{Use: "import NAME RESULTS.json", Short: "Store a run made by crater, to triage it here", Args: takes("NAME", "RESULTS.json")}
+	command := &cobra.Command{Use: "import NAME RESULTS.json", Short: "Store a crater run as an experiment", Args: takes("NAME", "RESULTS.json")}
 	logs := command.Flags().StringArray("logs", nil, "an archive or a folder of crater's logs; may be repeated")
 	command.RunE = a.action(func(args []string) error {
 		tally, err := a.app.Import(a.ctx, args[0], args[1], *logs)

@@ -20,20 +20,19 @@ import (
 func (a *cli) serveCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "serve", Short: "Coordinate a fleet of workers", Args: takes(),
-		Example: "  cratequake serve\n  cratequake serve --listen 0.0.0.0:4222\n  cratequake serve --nats tls://n1:4222,tls://n2:4222 --ca ca.pem",
 	}
 	options := coordinator.Options{Log: plainlog.New(a.notice)}
 	set := command.Flags()
-	set.StringVar(&options.Listen, "listen", wire.DefaultAddress, "address of the embedded NATS server; any but loopback uses TLS")
+	set.StringVar(&options.Listen, "listen", wire.DefaultAddress, "address of the embedded NATS server; TLS is used unless it is a loopback address")
 	set.BoolVar(&options.TLS, "tls", false, "use TLS on loopback too, as behind a TCP proxy")
 	set.StringVar(&options.Cluster.URL, "nats", "", "use this NATS cluster instead of an embedded server")
 	set.StringVar(&options.Cluster.CA, "ca", "", "with --nats, the certificate authority of the cluster")
 	set.StringVar(&options.Status, "status", "127.0.0.1:4280", "address of the status page, metrics and health check; empty for none")
-	set.DurationVar(&options.Lease, "lease", wire.DefaultLease, "how long a silent worker keeps its jobs")
+	set.DurationVar(&options.Lease, "lease", wire.DefaultLease, "how long a worker that does not respond keeps its jobs")
 	command.RunE = a.action(func([]string) error {
 		switch external := options.Cluster.URL != ""; {
 		case external && (set.Changed("listen") || options.TLS):
-			return fault.Input("with --nats there is no embedded server; drop --listen and --tls")
+			return fault.Input("with --nats there is no embedded server; remove --listen and --tls")
 		case !external && options.Cluster.CA != "":
 			return fault.Input("--ca is for a cluster of your own; add --nats URL")
 		case options.Lease < time.Second:
@@ -57,13 +56,12 @@ func (a *cli) serveCommand() *cobra.Command {
 
 func (a *cli) workerCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "worker", Short: "Build subjects for a fleet; SIGTERM finishes those in hand and stops", Args: takes(),
-		Example: "  cratequake worker\n  cratequake worker --fleet tls://coordinator:4222 --credentials w1.credentials",
+		Use: "worker", Short: "Build subjects for a fleet", Args: takes(),
 	}
 	set := command.Flags()
 	access := addAccessFlags(set, defaultFleet, "the fleet's address")
-	name := set.String("name", "", "tells apart workers with the same credentials (default the process id, without --credentials)")
-	jobs := set.Int("jobs", 0, "subjects that build at once (default from cores and memory)")
+	name := set.String("name", "", "a name for workers that share credentials (default the process id, without --credentials)")
+	jobs := set.Int("jobs", 0, "how many subjects to build at once (default based on cores and memory)")
 	cache := sizeFlag(set, "cache-size", defaultCacheSize, "disk budget for mirrors, downloads and compiled dependencies")
 	minFree := sizeFlag(set, "min-free", "5g", "take no jobs while the disk has less free space than this")
 	command.RunE = a.action(func([]string) error {

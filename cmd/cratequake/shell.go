@@ -17,7 +17,7 @@ import (
 
 func (a *cli) shellCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "shell NAME SUBJECT [-- COMMAND...]", Short: "Open a shell in a subject's sandbox, on the same commit, lockfile and toolchain",
+		Use: "shell NAME SUBJECT [-- COMMAND...]", Short: "Open a shell in the container that built a subject",
 		Args: func(command *cobra.Command, args []string) error {
 			if dash := command.ArgsLenAtDash(); dash >= 0 {
 				args = args[:dash]

@@ -39,7 +39,7 @@ func (a *cli) conclude(outcome app.Outcome) error {
 	}
 	if outcome.Faulted > 0 && outcome.Finished() {
 		a.notice(count(outcome.Faulted, "subject") +
-			" met a fault of the machine or the network; once that is fixed, run the same command again")
+			" hit a problem with the machine or the network; once that is fixed, run the same command again")
 	}
 	switch outcome.Status() {
 	case app.Failed:
@@ -146,7 +146,7 @@ func tallyText(tally results.Tally, coverage results.Coverage) string {
 		text += "Adjusted on both sides: " + count(coverage.Adjusted, "subject") + ".\n"
 	}
 	if tally.Verdicts[results.Passed] > 0 {
-		text += "Where the end side passed, the start side was not built, so fixes and changed warnings there are unknown.\n"
+		text += "Subjects that passed were not built with the start toolchain, so fixes and changed warnings are unknown.\n"
 	}
 	if len(others) > 0 {
 		text += "Not compared: " + strings.Join(others, ", ") + ".\n"

@@ -18,7 +18,7 @@ func (a *cli) toolchainCommand() *cobra.Command {
 		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
 	command.AddCommand(a.toolchainInstallCommand(), &cobra.Command{
-		Use: "link NAME DIR", Short: "Give a name to a folder that holds bin/rustc", Args: takes("NAME", "DIR"),
+		Use: "link NAME DIR", Short: "Give a name to a folder that contains bin/rustc", Args: takes("NAME", "DIR"),
 		RunE: a.action(func(args []string) error { return a.app.Toolchains().Link(a.ctx, args[0], args[1]) }),
 	}, &cobra.Command{
 		Use: "list", Short: "Show the toolchains that need no download", Args: takes(),
