@@ -6,16 +6,16 @@ inputs:
     description: The folder of the project to check
     default: .
   start:
-    description: The toolchain before the change. Empty means that of cratequake.toml, or else stable
+    description: The toolchain before the change. Defaults to the value in cratequake.toml, or else stable
     default: ""
   end:
-    description: The toolchain after the change. Empty means that of cratequake.toml, or else beta
+    description: The toolchain after the change. Defaults to the value in cratequake.toml, or else beta
     default: ""
   mode:
-    description: check, build, test, clippy, doc or fix. Empty means that of cratequake.toml, or else check
+    description: The cargo command to run, one of check, build, test, clippy, doc or fix. Defaults to the value in cratequake.toml, or else check
     default: ""
   fail-on:
-    description: What else gives exit code 1, of changed and uncompared, separated by a comma. Empty means that of cratequake.toml
+    description: What also gives exit code 1, besides a regression. Any of changed, uncompared and slower, separated by commas. Defaults to the value in cratequake.toml
     default: ""
   args:
     description: More flags for `cratequake check`, separated by spaces or lines

@@ -66,7 +66,7 @@ func TestConfigurationFilesMergeAsInCargo(t *testing.T) {
 func TestUnreadableConfigurationIsRefused(t *testing.T) {
 	for config, want := range map[string]string{
 		"[build":                           ".cargo/config.toml: toml:",
-		"include = ['config.toml']":        "in a circle",
+		"include = ['config.toml']":        "includes itself",
 		"include = ['gone.toml']":          "includes gone.toml, which is not in the project",
 		"include = ['../../outside.toml']": "not in the project",
 		"build.target = 'gone.json'":       "the target gone.json",

@@ -41,7 +41,7 @@ func (r *configReader) add(name string) error {
 	const mostFiles = 100
 	r.read++
 	if r.read > mostFiles {
-		return fmt.Errorf("%s is included in a circle, or is one of over %d files", name, mostFiles)
+		return fmt.Errorf("%s includes itself, or is one of more than %d included files", name, mostFiles)
 	}
 	settings, err := r.readTable(name)
 	if err != nil {

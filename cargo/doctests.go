@@ -53,7 +53,7 @@ func (c *compilation) compileDoctests(ctx context.Context, p pass, container san
 	for _, suite := range wanted {
 		if !slices.ContainsFunc(tests, func(test results.TestRun) bool { return test.Suite == suite }) {
 			name := labelled(suite, p.label).FullName()
-			c.leftOut = append(c.leftOut, results.Uncompared{Kind: "suite", Name: name, Why: "rustdoc did not get to its doctests"})
+			c.leftOut = append(c.leftOut, results.Uncompared{Kind: "suite", Name: name, Why: "rustdoc stopped before its doctests"})
 		}
 	}
 	for _, test := range tests {

@@ -84,7 +84,7 @@ func (f fetcher) run(ctx context.Context, steps []step) error {
 			// The repository lacks what the subject asks for.
 			return rejectResolve(failure.said.readable())
 		case len(cloned) == mostClones:
-			return rejectResolve(fmt.Sprintf("cargo cannot fetch over %d of the git dependencies by itself; vendor them", mostClones))
+			return rejectResolve(fmt.Sprintf("more than %d git dependencies cannot be fetched by cargo itself; vendor them", mostClones))
 		}
 		if err := f.clone(ctx, failure); err != nil {
 			return err

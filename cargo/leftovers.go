@@ -10,7 +10,7 @@ import (
 // that a script or a macro has started and left keeps cargo waiting for ever.
 
 // endedLeftovers is the line by which leftoverWatch says that it has ended such processes.
-const endedLeftovers = "cratequake: ended a process that a build script or a macro left running, since it kept cargo waiting"
+const endedLeftovers = "cratequake: stopped a process that a build script or a macro left running, since it kept cargo waiting"
 
 // leftoverWatch runs its arguments. Beside them it looks every two seconds for a child of cargo that has ended and that cargo
 // has not collected. When it has seen one five times with nothing at work, it ends the orphans that write to cargo's pipes.

@@ -22,7 +22,7 @@ func (p *Project) LockfileChange(built []byte, adjusted []results.Adjustment) (_
 func describeLockfileChange(own, built []byte, adjusted adjustments) string {
 	before, after := Packages(own), Packages(built)
 	if len(before) == 0 {
-		return "made the lockfile anew, since the subject's own is damaged or empty"
+		return "generated a new lockfile, since the subject's own is damaged or empty"
 	}
 	added, removed := onlyIn(after, before), onlyIn(before, after)
 	updated, dropped := adjusted.names(results.UpdateDependency), adjusted.names(results.DropDevDependency)

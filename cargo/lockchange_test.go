@@ -20,8 +20,8 @@ func TestEveryChangeToALockfileIsDescribed(t *testing.T) {
 		want       string
 	}{
 		{app, app, "", ""},
-		{"<<<<<<< HEAD\n" + app, app, "", "made the lockfile anew"},
-		{"", app, results.UpdateDependency, "made the lockfile anew"},
+		{"<<<<<<< HEAD\n" + app, app, "", "generated a new lockfile"},
+		{"", app, results.UpdateDependency, "generated a new lockfile"},
 		{app, app + old, "", "it now has a 1.0.0"},
 		{app + old, app, "", "it no longer has a 1.0.0"},
 		{app + old, app + newer, "", "it now has a 1.1.0, and no longer a 1.0.0"},

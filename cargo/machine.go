@@ -115,7 +115,7 @@ func (s shortages) fault(said complaints, dir string) error {
 	}
 	for _, words := range said.starved {
 		if s.explains[words] {
-			return fmt.Errorf("the machine failed the build: %s", words)
+			return fmt.Errorf("the build failed because of the machine: %s", words)
 		}
 	}
 	return diskFault(dir)

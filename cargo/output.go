@@ -218,7 +218,7 @@ func (o *compileOutput) machineFault(status int, short shortages, dir string) er
 	// This same cargo has just fetched all that it needs, so a missing download is our cache's fault.
 	refusal := o.stderr.refusal()
 	if len(o.diagnostics)+len(o.stderr.failures)+o.stderr.notCompiled == 0 && !o.lacksOptional && missingDownload.MatchString(refusal) {
-		return fmt.Errorf("a dependency was not fetched, or has gone: %s", cargotext.RefusalTitle(refusal))
+		return fmt.Errorf("a dependency was not fetched, or has been removed: %s", cargotext.RefusalTitle(refusal))
 	}
 	if refusal == "" && len(o.diagnostics)+len(o.stderr.crashes) == 0 {
 		return fmt.Errorf("cargo failed with status %d and did not say why", status)

@@ -23,7 +23,7 @@ var twoCopies = regexp.MustCompile("package collision in the lockfile.*|package 
 // explainPatches notes, for each of a side's patches, the one reason that would keep it from being compiled.
 func (l *locker) explainPatches(ctx context.Context, side *lockedSide, shared []byte, replaced map[string]string) error {
 	if side.fetched.says(twoCopies) {
-		why := "cargo cannot have it beside the subject's crates: " + twoCopies.FindString(side.fetched.readable())
+		why := "it conflicts with the subject's crates: " + twoCopies.FindString(side.fetched.readable())
 		side.unused = []unusedPatch{{name: side.patches.crates[0].name, why: why, misleading: true}}
 		return nil
 	}
@@ -171,7 +171,7 @@ func whyNotBuilt(name string, members []member, lockfile []byte) (why string) {
 			case d.Kind == "dev":
 				why = fmt.Sprintf("%s needs it only for tests, examples or benchmarks, and none was built", m.Name)
 			default:
-				return fmt.Sprintf("the build did not get to %s, which needs it", m.Name)
+				return fmt.Sprintf("the build did not reach %s, which needs it", m.Name)
 			}
 		}
 	}

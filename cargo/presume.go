@@ -13,7 +13,7 @@ import (
 
 // ErrPresumed is Build's error for a side whose fetch Lock left out, and whose cargo stopped before compiling.
 // Lock the project again without LockOptions.Presume.
-var ErrPresumed = errors.New("cargo stopped before compiling, on a side that was not fetched for")
+var ErrPresumed = errors.New("cargo stopped before compiling, on a side whose dependencies were not fetched")
 
 // Presumed tells whether a side has been neither fetched for nor built.
 func (l *Locked) Presumed() bool { return l.start.presumed || l.end.presumed }

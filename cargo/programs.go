@@ -93,7 +93,7 @@ func (l *locker) settleSettings(ctx context.Context) error {
 		return err
 	}
 	if exit != (sandbox.Exit{}) {
-		return fmt.Errorf("looking in the image for the programs that the cargo configuration names ended with status %d", exit.Code)
+		return fmt.Errorf("the search in the image for the programs that the cargo configuration names ended with status %d", exit.Code)
 	}
 	missing := map[string]bool{}
 	for line := range strings.Lines(printed.String()) {

@@ -25,7 +25,7 @@ func (l *locker) repair(ctx context.Context) error {
 	// After a fetch that was left out, the project's own lockfile comes back as a given one.
 	isOwn := l.options.Lockfile == nil || bytes.Equal(l.options.Lockfile, readableBy(l.project.ownLockfile, l.older))
 	if !l.chosen && isOwn && !l.eitherSide(canUse) {
-		l.log.Add("neither side can use the lockfile, so it is made anew", true, false)
+		l.log.Add("neither side can use the lockfile, so a new one is generated", true, false)
 		if err := l.root.Remove(l.lockfilePath()); err != nil {
 			return err
 		}

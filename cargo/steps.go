@@ -119,7 +119,7 @@ func (f fetcher) runOnce(ctx context.Context, steps []step) error {
 	case exit.Limit != "":
 		return fault.Transient(rejectResolve("fetching the dependencies hit its " + string(exit.Limit) + " limit; raise it with " + limitFlags[exit.Limit]))
 	case exit.Code != 0:
-		return fmt.Errorf("the container that fetches ended with status %d: %s", exit.Code, complaints)
+		return fmt.Errorf("the container that fetches dependencies ended with status %d: %s", exit.Code, complaints)
 	}
 	return f.collect(filepath.Join(work, "out"), steps)
 }

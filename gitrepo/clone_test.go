@@ -40,7 +40,7 @@ func TestWhoseDependenciesGetCredentials(t *testing.T) {
 		if trusted {
 			must(t, err)
 		} else {
-			wantError(t, err, lasting, "gets no credentials")
+			wantError(t, err, lasting, "credentials are not sent")
 		}
 	}
 	err := CloneDependency(t.Context(), private.url(), t.TempDir(), CloneOptions{Dependent: "/home/me/app"})

@@ -95,7 +95,7 @@ func explain(a address, err error) error {
 	case a.isLocal() && isDenied(err):
 		return gone("%s is not a git repository; check the path", a)
 	case a.anonymous && isDenied(err):
-		return gone("%s is gone or private, and another owner's repository gets no credentials; "+
+		return gone("%s is deleted or private, and credentials are not sent for another owner's repository; "+
 			"clone the subject yourself and name the folder", a)
 	case a.isHTTP() && isDenied(err):
 		return gone("%s does not exist or denies access; check the address, or set GITHUB_TOKEN or a git credential helper", a)

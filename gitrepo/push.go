@@ -87,7 +87,7 @@ func (r *mirror) push(ctx context.Context, ref plumbing.ReferenceName, message s
 			return nil, ctx.Err()
 		}
 	}
-	return nil, fault.Transient(fmt.Errorf("the branch %s of %s keeps moving; try again", ref.Short(), r.origin))
+	return nil, fault.Transient(fmt.Errorf("the branch %s of %s keeps changing during the push; try again", ref.Short(), r.origin))
 }
 
 // branchTip fetches a branch. The tip of one that does not exist is zero.

@@ -49,7 +49,7 @@ func TestOnlyItsOwnerCanNameAPrivateSubmodule(t *testing.T) {
 			base, m := grant(t), newMirrors(t)
 			wantExport(t, m, base+"/us/app", head, map[string]string{"lib/f": "ours"})
 			// By now the private repository is in a mirror too.
-			if log := wantExport(t, m, base+"/them/app", strangers, map[string]string{}); strings.Count(log, "gets no credentials") != 2 {
+			if log := wantExport(t, m, base+"/them/app", strangers, map[string]string{}); strings.Count(log, "credentials are not sent") != 2 {
 				t.Errorf("got the log:\n%s", log)
 			}
 		})

@@ -35,7 +35,7 @@ type clue struct {
 
 var clueTexts = map[clueKind]string{
 	sameItem:       "they are about the same name",
-	sameLint:       "the same lint warned of them, or gives them",
+	sameLint:       "the same lint warned about them or reports them",
 	sameWording:    "they are the same error",
 	sameDependency: "they are the same error in releases of one dependency",
 	sameCall:       "they are at calls of the same method",
@@ -43,7 +43,7 @@ var clueTexts = map[clueKind]string{
 	sameLine:       "they are on the same line",
 	sameDerive:     "they come from the same derive attribute",
 	sameMerge:      "the same merge is the first bad one",
-	sameFirstBad:   "they have the same wording and the same first bad toolchain",
+	sameFirstBad:   "they have the same message and the same first bad toolchain",
 	nearItem:       "they are on lines that call the same method of the standard library",
 }
 

@@ -13,7 +13,7 @@ import (
 )
 
 // ErrExists is wrapped by the error for an experiment whose name is taken.
-var ErrExists = errors.New("exists already")
+var ErrExists = errors.New("already exists")
 
 // Experiment describes one comparison of two toolchains over a list of subjects.
 type Experiment struct {

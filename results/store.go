@@ -45,7 +45,7 @@ func Open(ctx context.Context, path string) (*Store, error) {
 		err = errors.Join(store.migrate(ctx), lock.Close())
 	}
 	if isOutOfSpace(err) {
-		err = fmt.Errorf("%w; make room, for example with `cratequake gc --all`", syscall.ENOSPC)
+		err = fmt.Errorf("%w; free some space, for example with `cratequake gc --all`", syscall.ENOSPC)
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("open the database %s: %w", path, err), db.Close())

@@ -136,7 +136,8 @@ func (e *Engine) judge(found []string, dir string) error {
 	case !has("runs"):
 		return fmt.Errorf("programs in %s cannot be run, as on a file system mounted noexec; choose another --home", dir)
 	case !has("usr"):
-		return fmt.Errorf("the engine at %s sees another /usr than cratequake does, so the host image cannot be used; choose another --image", e.endpoint)
+		return fmt.Errorf("the engine at %s and cratequake see different /usr folders, so the host image cannot be used; "+
+			"choose another --image", e.endpoint)
 	case len(unlimited) > 0:
 		return e.cannotLimit(unlimited...)
 	case has("differs"):

@@ -57,7 +57,7 @@ for name in "$@"; do
 		say "getting Rust $name"
 		rm -rf "$dir"
 		from_rustup "$release" "$dir" || from_conda "$release" "$dir" ||
-			die "Rust $release is not to be had; install rustup (https://rustup.rs) or micromamba, and run this again"
+			die "Rust $release is not available; install rustup (https://rustup.rs) or micromamba, and run this again"
 	fi
 	[ $cross = no ] || copy_std_crates "$dir"
 	"$cratequake" toolchain link "$name" "$dir"

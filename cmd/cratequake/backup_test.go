@@ -27,7 +27,7 @@ func TestABackupOfAHomeInUseRestoresWhole(t *testing.T) {
 		if got.Folder != filepath.Join(w.dir, "saved") || len(got.Contents) != 1 || got.Bytes == 0 {
 			t.Errorf("got %+v", got)
 		}
-		wantText(t, w.want(exitBadInput, "backup", "saved").stderr, "exists already")
+		wantText(t, w.want(exitBadInput, "backup", "saved").stderr, "already exists")
 		restored := filepath.Join(t.TempDir(), "home")
 		orFail(t, os.CopyFS(restored, os.DirFS(got.Folder)))
 		wantText(t, w.want(0, "list", "--home", restored).stdout, "everything")

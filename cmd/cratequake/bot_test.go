@@ -106,7 +106,7 @@ func TestBotRefusesBadFlags(t *testing.T) {
 		"--webhook 127.0.0.1:0": webhookSecret,
 		"--list -":              "a file or a URL",
 		"--list x --crates y":   "remove one",
-		"--crates most":         "no selection",
+		"--crates most":         "not a selection",
 		"--poll 0s":             "above zero",
 		"--credentials x":       "add --fleet",
 	} {

@@ -42,7 +42,7 @@ func TestFiveSubjectsGiveThreeChanges(t *testing.T) {
 	list := w.list("./pop-a", "./pop-b", "./multiple", "./own-impls", "./dep-impls")
 	summary := w.want(exitRegressed, comparing("run", "x", "--list", list, "--start", "1.85.1")...).stdout
 	wantText(t, summary, "2 regressed, confirmed: calls of `pop_if` now resolve to the standard library",
-		"a pin blocks the cure: dep-impls 0.1.0 requires `traitobject = \"=0.1.0\"`, so traitobject 0.1.1")
+		"a version requirement prevents the update: dep-impls 0.1.0 requires `traitobject = \"=0.1.0\"`, so traitobject 0.1.1")
 	byMembers := map[string]results.Change{}
 	for _, change := range w.changes("x") {
 		byMembers[baseNames(change.Subjects)] = change

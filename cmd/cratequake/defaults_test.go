@@ -132,7 +132,7 @@ func TestBadDefaultsNameTheFileAndTheLine(t *testing.T) {
 		`start = “beta”`:           "straight quotes",
 		`start = ""`:               "needs a value",
 		`start = "./stage1"`:       "must start with / or ~/",
-		`start = "beta+colour=no"`: "is no suffix",
+		`start = "beta+colour=no"`: "is not a known suffix",
 		`mode = "bench"`:           "use check, build",
 		`mode = ["test"]`:          "needs a value",
 		`memory = "lots"`:          "1536m",

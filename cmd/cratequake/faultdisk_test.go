@@ -114,7 +114,7 @@ func TestFaultFullDiskUnderTheDatabase(t *testing.T) {
 	disk := mountSmallDisk(t, t.TempDir())
 	orFail(t, os.Symlink(home.At(disk.dir).Database(), home.At(s.home).Database()))
 	got := s.play(during(endBuild, func(*liveRun) { disk.fill(0) }))
-	if wantText(t, got.stderr, "could not be stored", "make room"); got.status != exitUnfinished {
+	if wantText(t, got.stderr, "could not be stored", "free some space"); got.status != exitUnfinished {
 		t.Errorf("got %s", got)
 	}
 
@@ -123,7 +123,7 @@ func TestFaultFullDiskUnderTheDatabase(t *testing.T) {
 	if got = s.play(nil); got.status == 0 || got.status == exitRegressed {
 		t.Errorf("got %s", got)
 	}
-	wantText(t, got.stderr, "make room")
+	wantText(t, got.stderr, "free some space")
 	s.want(0, "gc", "--all")
 	disk.makeRoom()
 	s.wantRecovery()

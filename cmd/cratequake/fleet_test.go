@@ -296,10 +296,10 @@ func (c fleetCase) shards() {
 	}
 	wantText(c.t, c.want(exitBadInput, "merge", "parts", "shard2").stderr, "shard 1/2 is missing")
 	wantText(c.t, c.want(exitBadInput, "merge", "parts", "shard2", "shard2").stderr, "both shard 2/2")
-	wantText(c.t, c.want(exitBadInput, "merge", "local", "shard1").stderr, "no shard")
+	wantText(c.t, c.want(exitBadInput, "merge", "local", "shard1").stderr, "not a shard")
 	c.write(map[string]string{"short.txt": "plain\n"})
 	c.want(0, fleetRun("parts", "--shard", "2/2", "--list", "short.txt")...)
-	wantText(c.t, c.want(exitBadInput, "merge", "parts", "--as", "mixed", "shard1", c.home).stderr, "its list is another")
+	wantText(c.t, c.want(exitBadInput, "merge", "parts", "--as", "mixed", "shard1", c.home).stderr, "its list is different")
 	c.want(0, "delete", "parts")
 	merged := c.run("merge", "parts", "shard2", "shard1/cratequake.db", "--json")
 	c.wantLocal("parts", merged)
@@ -316,17 +316,17 @@ func TestFleetRefusesStrangersAndMistakes(t *testing.T) {
 	plain := strings.TrimPrefix(at.Fleet, "nats://")
 	wantText(t, w.elsewhere().want(exitBadInput, "worker", "--fleet", at.Fleet).stderr, "refuses the credentials", "fleet add")
 	for want, args := range map[string][]string{
-		"are a worker's":       {"run", "x", "--list", "list.txt", "--fleet", at.Fleet, "--credentials", "w1.credentials"},
-		"does not use TLS":     {"worker", "--fleet", "tls://" + plain},
-		"as credentials":       {"worker", "--fleet", at.Fleet, "--credentials", "list.txt"},
-		"no fleet's address":   {"worker", "--fleet", "http://" + plain},
-		"is running under":     {"serve", "--listen", "127.0.0.1:0", "--status", ""},
-		"has credentials":      {"fleet", "add", "w1", "--out", "again"},
-		"cannot name a member": {"fleet", "add", "a.>"},
-		"no credentials are":   {"fleet", "revoke", "w2"},
-		"has no experiment":    {"fleet", "cancel", "x", "--fleet", at.Fleet},
-		"add --fleet":          {"run", "x", "--list", "list.txt", "--priority", "1"},
-		"I from 1 to N":        {"run", "x", "--list", "list.txt", "--shard", "0/2"},
+		"are a worker's":             {"run", "x", "--list", "list.txt", "--fleet", at.Fleet, "--credentials", "w1.credentials"},
+		"does not use TLS":           {"worker", "--fleet", "tls://" + plain},
+		"as credentials":             {"worker", "--fleet", at.Fleet, "--credentials", "list.txt"},
+		"not a fleet address":        {"worker", "--fleet", "http://" + plain},
+		"is already running":         {"serve", "--listen", "127.0.0.1:0", "--status", ""},
+		"has credentials":            {"fleet", "add", "w1", "--out", "again"},
+		"is not a valid member name": {"fleet", "add", "a.>"},
+		"no credentials are":         {"fleet", "revoke", "w2"},
+		"has no experiment":          {"fleet", "cancel", "x", "--fleet", at.Fleet},
+		"add --fleet":                {"run", "x", "--list", "list.txt", "--priority", "1"},
+		"I from 1 to N":              {"run", "x", "--list", "list.txt", "--shard", "0/2"},
 	} {
 		wantText(t, w.want(exitBadInput, args...).stderr, want)
 	}

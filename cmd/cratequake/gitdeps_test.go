@@ -49,7 +49,7 @@ func TestGitDependenciesThatCargoCannotFetch(t *testing.T) {
 	w.want(exitRegressed, args...)
 	got := w.wantVerdicts("x", map[string]results.Verdict{"app": results.Regressed, "thief": results.Broken, "orphan": results.Broken})
 	wantText(t, got["app"].Cause.Package, "private")
-	wantText(t, got["thief"].Detail, "`private`", "gets no credentials")
+	wantText(t, got["thief"].Detail, "`private`", "credentials are not sent")
 	wantText(t, got["orphan"].Detail, "`deleted`", "does not exist")
 	w.wantNowhereInHome(token)
 	w.wantNowhereInHome("name = \"private\"\nversion = \"0.1.0\"\nedition")

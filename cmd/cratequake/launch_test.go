@@ -177,7 +177,7 @@ func TestAnEngineThatCannotSeeOurFilesRunsUsInAContainer(t *testing.T) {
 		other := newLaunchedWorld(t)
 		other.setenv("CRATEQUAKE_LAUNCH", "container")
 		u.in(t).want(0, "backup", "saved")
-		wantText(t, u.in(t).want(exitBadInput, "backup", "saved").stderr, "exists already")
+		wantText(t, u.in(t).want(exitBadInput, "backup", "saved").stderr, "already exists")
 		wantText(t, bash(t, u.dir, `stat -c %a saved; mv saved "$1/my home"`, other.dir), "700")
 		wantText(t, other.want(0, "results", "first").stdout, app, "E0282")
 	})

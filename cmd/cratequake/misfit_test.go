@@ -109,7 +109,7 @@ func TestAnEngineThatDoesNotFitGivesNoVerdict(t *testing.T) {
 		"drops the memory limit":  {`"(Memory|MemorySwap)":[0-9]+`, `"$1":0`, "cannot enforce limits (memory)"},
 		"drops the process limit": {`"PidsLimit":[0-9]+`, `"PidsLimit":-1`, "cannot enforce limits (pids)"},
 		"drops the cpu limit":     {`"NanoCpus":[0-9]+`, `"NanoCpus":0`, "cannot enforce limits (cpu)"},
-		"has another loopback":    {`"NetworkMode":"host"`, `"NetworkMode":"none"`, "another loopback"},
+		"has another loopback":    {`"NetworkMode":"host"`, `"NetworkMode":"none"`, "cannot reach cratequake's localhost"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := shared.in(t)

@@ -91,7 +91,7 @@ func TestCommandsFollowTheProjectThatRegressed(t *testing.T) {
 
 	bisected := w.want(0, "bisect", url, "--image", "host", "--among", oldRust+",1.80.1,"+newRust)
 	wantText(t, bisected.stdout, "first bad: 1.80.1")
-	wantText(t, bisected.stderr, "following the project b/Cargo.toml")
+	wantText(t, bisected.stderr, "using the project b/Cargo.toml")
 
 	w.want(0, comparing("reduce", url, "--out", "small")...)
 	sources := valueOf(fs.Glob(os.DirFS(w.dir), "small/*/src/*.rs"))(t)

@@ -182,7 +182,7 @@ func TestBisect(t *testing.T) {
 		t.Errorf("got %+v", found)
 	}
 	wantText(t, w.want(0, comparing("bisect", app, "--start", "1.72.0")...).stdout, "last good: 1.79.0", "first bad: 1.80.1")
-	wantText(t, w.want(exitUnfinished, comparing("bisect", app, "--start", "1.72.0", "--end", oldRust)...).stderr, "no regression to follow")
+	wantText(t, w.want(exitUnfinished, comparing("bisect", app, "--start", "1.72.0", "--end", oldRust)...).stderr, "no regression from")
 }
 
 func TestReduce(t *testing.T) {

@@ -35,7 +35,7 @@ func (a *App) Backup(ctx context.Context, folder string) (Backup, error) {
 		return Backup{}, fault.Input("there is no database in %s; name the home to back up with --home", a.Dirs.Data)
 	}
 	if _, err := os.Lstat(folder); err == nil {
-		return Backup{}, fault.Input("%s exists already; name a new folder for the backup", folder)
+		return Backup{}, fault.Input("%s already exists; name a new folder for the backup", folder)
 	}
 	draft, removeDraft, err := atomicfile.TemporaryFolder(filepath.Dir(folder))
 	if err != nil {
@@ -47,7 +47,7 @@ func (a *App) Backup(ctx context.Context, folder string) (Backup, error) {
 		err = os.Rename(draft, folder)
 	}
 	if fault.IsNoSpace(err) {
-		return Backup{}, fmt.Errorf("no backup was written (%w); make room, or name a folder on another disk", err)
+		return Backup{}, fmt.Errorf("no backup was written (%w); free some space, or name a folder on another disk", err)
 	} else if err != nil {
 		return Backup{}, fmt.Errorf("no backup was written (%w); check that this user can read the home, and that --home is right", err)
 	}

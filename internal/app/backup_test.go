@@ -113,8 +113,8 @@ func TestABackupThatFailsLeavesNothing(t *testing.T) {
 	}
 	wantFailure(filepath.Join(dir, "new"), "no database", true)
 	stored(t, a, "x")
-	wantFailure(dir, "exists already", true)
-	wantFailure(a.Dirs.Database(), "exists already", true)
+	wantFailure(dir, "already exists", true)
+	wantFailure(a.Dirs.Database(), "already exists", true)
 	wantFailure(filepath.Join(a.Dirs.Database(), "new"), "name another folder", true)
 	must(t, os.WriteFile(a.Dirs.BotDatabase(), []byte(strings.Repeat("no database ", 100)), 0o644))
 	wantFailure(filepath.Join(dir, "new"), "bot.db", false)
@@ -126,5 +126,5 @@ func TestABackupThatFailsLeavesNothing(t *testing.T) {
 	}
 	must(t, err)
 	defer func() { must(t, syscall.Unmount(dir, syscall.MNT_DETACH)) }()
-	wantFailure(filepath.Join(dir, "new"), "make room", false)
+	wantFailure(filepath.Join(dir, "new"), "free some space", false)
 }

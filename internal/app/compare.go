@@ -135,7 +135,8 @@ func (a *App) submit(ctx context.Context, host experiment.Host, c Comparison) (O
 	}
 	switch {
 	case ctx.Err() != nil:
-		a.Notice("what was submitted goes on; the same command follows it again, and `cratequake fleet cancel " + shell.Line(c.Name) + "` stops it")
+		a.Notice("the submitted experiment continues; the same command shows its progress again, " +
+			"and `cratequake fleet cancel " + shell.Line(c.Name) + "` stops it")
 		return Outcome{}, ctx.Err()
 	case fault.IsInput(err):
 		return Outcome{}, err

@@ -91,7 +91,7 @@ func (a *App) regressedParts(ctx context.Context, name, id string) (parts []resu
 	}
 	parts = slices.DeleteFunc(parts, func(part results.Group) bool { return part.Verdict != results.Regressed })
 	if err == nil && len(parts) == 0 {
-		err = fault.Input("there is no regression to follow in %s; only a cause that regressed can be bisected or reduced", cmp.Or(id, name))
+		err = fault.Input("there is no regression in %s; only a cause that regressed can be bisected or reduced", cmp.Or(id, name))
 	}
 	return parts, err
 }
@@ -210,7 +210,7 @@ func (a *App) Reduce(ctx context.Context, name string, options ReduceOptions) (t
 		return reduction, err
 	}
 	if reduction.Crate == nil {
-		a.Notice("what is left is too large for the issue draft; give it a larger --budget")
+		a.Notice("the reduced code is too large for the issue draft; give it a larger --budget")
 		return reduction, err
 	}
 	found := results.Cause{ID: part.ID, Reduction: reduction.Crate}

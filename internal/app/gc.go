@@ -46,7 +46,7 @@ func (a *App) GC(ctx context.Context, limit int64, dryRun bool) ([]diskbudget.Us
 
 // freeFullDisk begins with the caches, since clearing leftovers needs a little room.
 func (a *App) freeFullDisk(ctx context.Context, budget *diskbudget.Budget) ([]diskbudget.Usage, error) {
-	a.Notice("the disk is full, so the caches are emptied of all that is not in use")
+	a.Notice("the disk is full, so everything that is not in use is removed from the caches")
 	first, _ := budget.Shrink(0)
 	leftoversErr := a.clearLeftovers(ctx, true)
 	// What dead processes held is free only now.
@@ -111,7 +111,7 @@ func (a *App) clearLeftovers(ctx context.Context, images bool) error {
 		return err
 	})
 	if !alone && err == nil {
-		a.Notice("toolchains are left alone while another cratequake is running")
+		a.Notice("toolchains are not removed while another cratequake is running")
 	}
 	return err
 }

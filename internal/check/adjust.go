@@ -144,7 +144,7 @@ func (t *Trial) adjustments() []results.Adjustment {
 	// A trial that only reviews has no builds of its own to go by.
 	endedEarlier := len(t.reports) == 0 && len(namesOf(t.job.Adjustments, results.EndProcesses)) > 0
 	if endedEarlier || t.reports[results.StartSide].EndedProcesses || t.reports[results.EndSide].EndedProcesses {
-		const detail = "ended the idle processes that a build script or a macro left with its output open, for which plain cargo would wait"
+		const detail = "stopped idle processes that kept a build script's or a macro's output open; plain cargo would wait for them"
 		all = append(all, results.Adjustment{Kind: results.EndProcesses, Detail: detail})
 	}
 	return all

@@ -66,7 +66,7 @@ func (t *Trial) cureNotice(ctx context.Context, notice results.Notice) (remedy, 
 		return OutcomeOf(report.Build, move, results.FutureIncompatible), err
 	})
 	if err != nil || outcome != Builds {
-		return "", "no compatible release that the subject can use ends the notice", err
+		return "", "no compatible release that the subject can use removes the warning", err
 	}
 	name := notice.Package
 	if len(namesakes) > 1 {

@@ -36,7 +36,7 @@ func (t *Trial) findProjects(ctx context.Context) error {
 	}
 	t.projects = main[:min(len(main), mostProjects)]
 	t.leaveOut(main[len(t.projects):], fmt.Sprintf("only the first %d projects are built; name it with --manifest-path", mostProjects))
-	t.leaveOut(nested, "it lies inside another project and is no member of it; add --thorough, or name it with --manifest-path")
+	t.leaveOut(nested, "it is inside another project and is not a member of it; add --thorough, or name it with --manifest-path")
 	if len(t.projects) > 1 {
 		return ErrSeveralProjects
 	}

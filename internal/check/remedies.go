@@ -217,7 +217,8 @@ func (t *Trial) librariesWithoutPackage(c comparison) (found []symptom) {
 
 // skipBuildScript does not help where the script also generates code.
 func (t *Trial) skipBuildScript(_ context.Context, s symptom) (proposal, error) {
-	p := propose(results.SkipBuildScript, s.name, "skipped the build script of %s, which misses %s, as nothing is linked", s.target.Package, s.text)
+	p := propose(results.SkipBuildScript, s.name, "skipped the build script of %s, which cannot find %s, as nothing is linked",
+		s.target.Package, s.text)
 	p.helped = buildsMore
 	return p, nil
 }
@@ -386,7 +387,7 @@ func (t *Trial) skipTest(ctx context.Context, s symptom) (proposal, error) {
 		}
 		s.text = report.Build.Tests[at].Name
 	}
-	p := propose(results.SkipTest, s.text, "skipped the test %s, which ends all of %s", s.text, s.suite.Label())
+	p := propose(results.SkipTest, s.text, "skipped the test %s, which aborts all of %s", s.text, s.suite.Label())
 	p.adjustments[0].Suite = &s.suite
 	return p, nil
 }

@@ -48,7 +48,7 @@ func Merge(ctx context.Context, into *results.Store, name, as string, parts []Pa
 	}
 	merged.Name = as
 	if err := into.Create(ctx, merged, interleave(ctx, name, parts)); errors.Is(err, results.ErrExists) {
-		return merged, fault.Input("this home has an experiment %q already; name the merged one with --as, or use another --home", as)
+		return merged, fault.Input("this home already has an experiment %q; name the merged one with --as, or use another --home", as)
 	} else if err != nil {
 		return merged, err
 	}
@@ -70,7 +70,7 @@ func Merge(ctx context.Context, into *results.Store, name, as string, parts []Pa
 func ImageNotice(parts []Part) string {
 	for _, part := range parts {
 		if first := parts[0]; part.about.ImageID != first.about.ImageID {
-			return fmt.Sprintf("%s and %s were built in different versions of the image %s, though both sides of each subject in the same; "+
+			return fmt.Sprintf("%s and %s were built in different versions of the image %s, but each subject used only one version; "+
 				"to rule that out, give all shards an --image with a digest", first.Label, part.Label, part.about.Image)
 		}
 	}
@@ -90,7 +90,7 @@ func readParts(ctx context.Context, name string, parts []Part) (err error) {
 			return err
 		}
 		if part.plan.Shard.Of == 0 {
-			return fault.Input("the experiment in %s is no shard; merge only what `run --shard` made", part.Label)
+			return fault.Input("the experiment in %s is not a shard; merge only what `run --shard` made", part.Label)
 		}
 		if image, first := part.about.Image, parts[0].about.Image; image != first {
 			return fault.Input("%s was built in the image %s and %s in the image %s, so their results may differ for that reason alone; "+
@@ -126,17 +126,17 @@ func (p plan) shardDifferences(first plan) []string {
 		differences = append(differences, fmt.Sprintf("it is one of %d shards, not of %d", p.Shard.Of, first.Shard.Of))
 	}
 	if p.Subjects.Digest != first.Subjects.Digest {
-		differences = append(differences, "its list is another")
+		differences = append(differences, "its list is different")
 	}
 	if essence(p.Settings.Start) != essence(first.Settings.Start) {
-		differences = append(differences, "its start toolchain is another")
+		differences = append(differences, "its start toolchain is different")
 	}
 	if essence(p.Settings.End) != essence(first.Settings.End) {
-		differences = append(differences, "its end toolchain is another")
+		differences = append(differences, "its end toolchain is different")
 	}
 	sameCandidate := func(a, b check.Candidate) bool { return essence(a.Side) == essence(b.Side) }
 	if !slices.EqualFunc(p.Settings.Candidates, first.Settings.Candidates, sameCandidate) {
-		differences = append(differences, "its candidates are others")
+		differences = append(differences, "its candidates are different")
 	}
 	return differences
 }

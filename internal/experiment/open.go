@@ -349,7 +349,7 @@ func Reopen(ctx context.Context, machine *check.Machine, stored results.Experime
 		return nil, err
 	}
 	if image.Name = stored.Image; stored.ImageID != "" && image.ID != stored.ImageID && name != images.Host {
-		machine.Notice("the image that the experiment began with is gone; the rest is built in the present " + stored.Image)
+		machine.Notice("the image that the experiment started with is gone; the rest is built in the current " + stored.Image)
 	}
 	setup.Settings, setup.Image = settings, image
 	return machine.NewChecker(ctx, setup)

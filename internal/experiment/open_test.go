@@ -48,11 +48,11 @@ func TestMistakesAreRefusedBeforeAMachineIsNeeded(t *testing.T) {
 		return Options{Name: "x", Subjects: Subjects{List: "-", Stdin: strings.NewReader(text)}}
 	}
 	for want, options := range map[string]Options{
-		"cannot name an experiment":   f.options("a/b", folders(t, "good")...),
-		`no experiment "x" to resume`: f.options("x"),
-		"holds no subject":            listing("# nothing\n"),
-		"5 more lines cannot be read": listing("serde\n" + strings.Repeat("ftp://a/b\n", mostComplaints+5)),
-		`no experiment "gone"`:        {Name: "x", Subjects: Subjects{Selection: "retry:gone"}},
+		"is not a valid experiment name": f.options("a/b", folders(t, "good")...),
+		`no experiment "x" to resume`:    f.options("x"),
+		"contains no subject":            listing("# nothing\n"),
+		"5 more lines cannot be read":    listing("serde\n" + strings.Repeat("ftp://a/b\n", mostComplaints+5)),
+		`no experiment "gone"`:           {Name: "x", Subjects: Subjects{Selection: "retry:gone"}},
 	} {
 		wantRefusal(t, f.open(options), want)
 	}

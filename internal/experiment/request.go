@@ -105,7 +105,7 @@ func (r Request) differences(stored Request, counts func(flag string) bool) []st
 func CheckName(name string) error {
 	odd := func(r rune) bool { return r == '/' || r == '\\' || !unicode.IsGraphic(r) }
 	if strings.TrimSpace(name) == "" || len(name) > 200 || strings.ContainsFunc(name, odd) || strings.HasPrefix(name, ".") {
-		return fault.Input("%q cannot name an experiment; use a short name without slashes, such as pr-129249", name)
+		return fault.Input("%q is not a valid experiment name; use a short name without slashes, such as pr-129249", name)
 	}
 	return nil
 }

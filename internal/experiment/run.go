@@ -131,7 +131,7 @@ func (r *Run) check(ctx context.Context, rules *schedule.Run, step planner.Step)
 	}
 	result, err := rules.Save(ctx, entry.Subject, record)
 	if err != nil {
-		return result, fmt.Errorf("a result could not be stored (%w); make room in the home folder and run the same command again", err)
+		return result, fmt.Errorf("a result could not be stored (%w); free some space in the home and run the same command again", err)
 	}
 	return result, nil
 }

@@ -66,7 +66,7 @@ func (s Shard) Deal(ctx context.Context, spool *Spool, crates func() (*registry.
 	}
 	packages, err := planner.Survey{Crates: sync.OnceValues(crates), Exact: true}.Packages(ctx, entries)
 	if err != nil {
-		return hand, fmt.Errorf("shards are dealt by their crates' lockfiles, and one cannot be fetched (%w); run the same command again", err)
+		return hand, fmt.Errorf("a lockfile that decides the shards cannot be fetched (%w); run the same command again", err)
 	}
 	if !slices.ContainsFunc(packages, func(known []string) bool { return len(known) > 0 }) {
 		return hand, nil

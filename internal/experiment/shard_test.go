@@ -86,15 +86,15 @@ func TestMergeRefusesShardsThatDoNotBelongTogether(t *testing.T) {
 	otherMode.Mode, otherEnd.End = cargo.Build, checktest.Toolchain(t, "1.92.0")
 	first := shardOf(t, f.request, Shard{1, 2}, list)
 	for want, others := range map[string][]Part{
-		"shard 2/2 is missing":         nil,
-		"both shard 1/2":               {first},
-		`has no experiment "x"`:        {{Store: f.Store}},
-		"is no shard":                  {shardOf(t, f.request, Shard{}, list)},
-		"one of 3 shards":              {shardOf(t, f.request, Shard{2, 3}, list)},
-		"its list is another":          {shardOf(t, f.request, Shard{2, 2}, list[:2])},
-		"--mode was check":             {shardOf(t, otherMode, Shard{2, 2}, list)},
-		"its end toolchain is another": {shardOf(t, otherEnd, Shard{2, 2}, list)},
-		"in different orders":          {shardOf(t, f.request, Shard{2, 2}, []subject.Subject{list[1], list[0], list[2]})},
+		"shard 2/2 is missing":           nil,
+		"both shard 1/2":                 {first},
+		`has no experiment "x"`:          {{Store: f.Store}},
+		"is not a shard":                 {shardOf(t, f.request, Shard{}, list)},
+		"one of 3 shards":                {shardOf(t, f.request, Shard{2, 3}, list)},
+		"its list is different":          {shardOf(t, f.request, Shard{2, 2}, list[:2])},
+		"--mode was check":               {shardOf(t, otherMode, Shard{2, 2}, list)},
+		"its end toolchain is different": {shardOf(t, otherEnd, Shard{2, 2}, list)},
+		"in different orders":            {shardOf(t, f.request, Shard{2, 2}, []subject.Subject{list[1], list[0], list[2]})},
 	} {
 		_, err := Merge(t.Context(), f.Store, "x", "whole", append([]Part{first}, others...))
 		wantRefusal(t, err, want)

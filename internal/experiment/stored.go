@@ -23,7 +23,7 @@ import (
 func Find(ctx context.Context, store *results.Store, name string) (results.Experiment, error) {
 	found, err := store.Experiment(ctx, name)
 	if errors.Is(err, results.ErrNotFound) {
-		return found, fault.Input("there is no experiment %q; `cratequake list` shows those that there are", name)
+		return found, fault.Input("there is no experiment %q; `cratequake list` lists the existing ones", name)
 	}
 	return found, err
 }
@@ -58,7 +58,8 @@ func FindEntry(ctx context.Context, store *results.Store, experiment, typed stri
 	}
 	switch len(near) {
 	case 0:
-		return results.Entry{}, fault.Input("experiment %q has no subject %s; `cratequake results %[1]s` shows those that it has", experiment, typed)
+		return results.Entry{}, fault.Input("experiment %q has no subject %s; `cratequake results %[1]s` lists its subjects",
+			experiment, typed)
 	case 1:
 		return near[0], nil
 	default:

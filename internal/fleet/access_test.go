@@ -112,7 +112,7 @@ func TestAWorkerOfAnotherReleaseIsRefused(t *testing.T) {
 		reply, err := conn.RequestMsgWithContext(t.Context(), request)
 		must(t, err)
 		// Every release reads a refusal in this form, and exits with it.
-		const want = `{"value":null,"error":"the coordinator is of another release; run the same cratequake on every machine","refused":true}`
+		const want = `{"value":null,"error":"the coordinator runs a different release; run the same cratequake on every machine","refused":true}`
 		if string(reply.Data) != want || reply.Header.Get("Part") != "1/1" {
 			t.Errorf("protocol %q got %s", spoken, reply.Data)
 		}

@@ -123,10 +123,10 @@ func TestASubmissionWaitsForRoom(t *testing.T) {
 	r.worker("a", 1, unchanged)
 	submission, link := r.create("x", 3), r.submitter()
 	makeRoom := r.fillDisk()
-	r.awaitHealth(http.StatusServiceUnavailable, "make room")
+	r.awaitHealth(http.StatusServiceUnavailable, "free some space")
 	wait := r.submit(submission)
 	_, err := wire.CallOnce[wire.OfferReply](t.Context(), link, wire.OpOffer, wire.Offer{Experiment: submission.Experiment})
-	if err == nil || fault.IsInput(err) || !strings.Contains(err.Error(), "make room") {
+	if err == nil || fault.IsInput(err) || !strings.Contains(err.Error(), "free some space") {
 		t.Errorf("want a reason to ask again, got %v", err)
 	}
 	makeRoom()
@@ -174,7 +174,7 @@ func TestAQueueThatStoresNothingIsUnhealthy(t *testing.T) {
 		maxSize int32
 		status  int
 		text    string
-	}{{1, http.StatusServiceUnavailable, "stores nothing"}, {-1, http.StatusOK, "ok"}} {
+	}{{1, http.StatusServiceUnavailable, "cannot store anything"}, {-1, http.StatusOK, "ok"}} {
 		config.MaxMsgSize = step.maxSize
 		_, err = admin.JetStream.UpdateStream(t.Context(), config)
 		must(t, err)

@@ -55,7 +55,7 @@ func (u Usable) lack(ctx context.Context, build TryBuild) (string, error) {
 			return "", err
 		}
 		if parts, err := u.Toolchains.LacksInCI(ctx, spec, u.Needs); err != nil {
-			return "", fmt.Errorf("the CI build %s cannot be looked at: %w; check the network and CRATEQUAKE_CI_URL", spec.Base(), err)
+			return "", fmt.Errorf("the CI build %s cannot be checked: %w; check the network and CRATEQUAKE_CI_URL", spec.Base(), err)
 		} else if len(parts) > 0 {
 			return spec.Base() + " has no " + strings.Join(parts, ", "), nil
 		}
@@ -92,7 +92,7 @@ func (c *Client) LastTryBuild(ctx context.Context, pr PullRequest, usable Usable
 			return TryBuild{}, aboutPullRequest(pr, err)
 		}
 		if commit == nil || len(commit.Parents) != 2 || !commitHash.MatchString(commit.Parents[0].GetSHA()) {
-			trouble = cmp.Or(trouble, "try#"+merge+" is gone or is no merge of two commits")
+			trouble = cmp.Or(trouble, "try#"+merge+" is gone or is not a merge of two commits")
 			break
 		}
 		head := commit.Parents[1].GetSHA()

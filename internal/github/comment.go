@@ -146,7 +146,7 @@ func login(ctx context.Context, api *gh.Client) (string, error) {
 
 // fit cuts at the end of a line, so that no code span is left open around a stranger's text.
 func fit(body string) string {
-	const notice = "\n\n(Cut to fit a comment.)"
+	const notice = "\n\n(Truncated to fit in a comment.)"
 	characters := []rune(body)
 	if len(characters) <= longestComment {
 		return body

@@ -22,7 +22,7 @@ var repositoryForm = regexp.MustCompile(`^(?:https://github\.com/)?` + repoPatte
 func ParseRepository(text string) (Repository, error) {
 	match := repositoryForm.FindStringSubmatch(text)
 	if match == nil {
-		return Repository{}, fault.Input("%q is no repository; write OWNER/REPO", redact.Secrets(text))
+		return Repository{}, fault.Input("%q is not a repository; write OWNER/REPO", redact.Secrets(text))
 	}
 	return Repository{match[1], match[2]}, nil
 }

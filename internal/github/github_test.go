@@ -185,7 +185,7 @@ func TestUpsertCommentPostsOnceWhenTheAnswerIsLost(t *testing.T) {
 	})
 	_, err := client.UpsertComment(t.Context(), rustPR, "run", strings.Repeat("`é`\n", 20_000))
 	got := server.Comments(rustPR.String())
-	if err != nil || len(got) != 1 || !strings.HasSuffix(got[0].Body, "`é`\n\n(Cut to fit a comment.)") {
+	if err != nil || len(got) != 1 || !strings.HasSuffix(got[0].Body, "`é`\n\n(Truncated to fit in a comment.)") {
 		t.Errorf("got %d comments, %v", len(got), err)
 	}
 }

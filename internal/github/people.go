@@ -11,7 +11,7 @@ import (
 // Login is the name of the token's user.
 func (c *Client) Login(ctx context.Context) (string, error) {
 	if c.token == "" {
-		return "", fault.Input("there is no token; set GITHUB_TOKEN to one of the account that is to comment")
+		return "", fault.Input("there is no token; set GITHUB_TOKEN to a token of the account that should comment")
 	}
 	api, err := c.connect(c.web)
 	if err != nil {

@@ -43,7 +43,7 @@ func ParsePullRequest(text string) (PullRequest, error) {
 			return pr, nil
 		}
 	}
-	return PullRequest{}, fault.Input("%q is no pull request; give its number, OWNER/REPO#N or its address on GitHub", redact.Secrets(text))
+	return PullRequest{}, fault.Input("%q is not a pull request; give its number, OWNER/REPO#N or its URL", redact.Secrets(text))
 }
 
 // isGitHub keeps another site's address from being taken for the repository of that name on GitHub.

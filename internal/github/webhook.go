@@ -16,12 +16,12 @@ func Webhook(repo Repository, secret string, store func(Comment) error) http.Han
 	return http.MaxBytesHandler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		payload, err := gh.ValidatePayload(r, []byte(secret))
 		if err != nil || secret == "" {
-			http.Error(w, "this is no delivery that is signed with the bot's secret", http.StatusForbidden)
+			http.Error(w, "this delivery is not signed with the bot's secret", http.StatusForbidden)
 			return
 		}
 		var event gh.IssueCommentEvent
 		if gh.WebHookType(r) == "issue_comment" && json.Unmarshal(payload, &event) != nil {
-			http.Error(w, "this is no comment", http.StatusBadRequest)
+			http.Error(w, "this is not a comment", http.StatusBadRequest)
 			return
 		}
 		written := event.GetAction() == "created" || event.GetAction() == "edited"

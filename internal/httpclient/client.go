@@ -116,7 +116,7 @@ func (c Client) Do(request *http.Request, use func(*http.Response) error) error 
 }
 
 func (c Client) invalid(address string) error {
-	return fault.Input("%s is no valid http or https address; %s", redact.Message(address), c.Advice)
+	return fault.Input("%s is not a valid http or https address; %s", redact.Message(address), c.Advice)
 }
 
 // checkRedirect keeps a token to its server. Go alone would pass it on to another port, a subdomain or plain HTTP.

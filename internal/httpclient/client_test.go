@@ -68,12 +68,12 @@ func TestPassingFaultsAreRetried(t *testing.T) {
 		"429":       {status(429, ""), "answered 429"},
 		"503":       {status(503, "soon"), "answered 503"},
 		"no answer": {func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, "cannot be reached"},
-		"cut body":  {half, "cut short"},
-		"silent":    {func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }, "was silent"},
+		"cut body":  {half, "was interrupted"},
+		"silent":    {func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }, "sent nothing"},
 		"silent after half": {func(w http.ResponseWriter, r *http.Request) {
 			half(w, r)
 			<-r.Context().Done()
-		}, "was silent"},
+		}, "sent nothing"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

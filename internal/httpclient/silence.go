@@ -19,7 +19,7 @@ type watchedTransport struct {
 
 func (t watchedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(request.Context())
-	timer := time.AfterFunc(t.silence, func() { cancel(fmt.Errorf("the server was silent for %s", t.silence)) })
+	timer := time.AfterFunc(t.silence, func() { cancel(fmt.Errorf("the server sent nothing for %s", t.silence)) })
 	defer timer.Stop()
 	response, err := t.base.RoundTrip(request.WithContext(ctx))
 	if err != nil {
@@ -43,7 +43,7 @@ func (b watchedBody) Read(buffer []byte) (int, error) {
 	defer b.timer.Stop()
 	n, err := b.body.Read(buffer)
 	if err != nil && !errors.Is(err, io.EOF) {
-		err = fault.Transient(fmt.Errorf("the answer of %s was cut short (%w)", b.host, err))
+		err = fault.Transient(fmt.Errorf("the answer of %s was interrupted (%w)", b.host, err))
 	}
 	return n, err
 }

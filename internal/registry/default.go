@@ -52,7 +52,7 @@ func (c *Client) findDefaultIndex(ctx context.Context) (string, error) {
 	if ctx.Err() != nil {
 		return "", ctx.Err()
 	}
-	return "", fault.Transient(fmt.Errorf("cannot learn the registry's address from cargo (%w); put cargo 1.68 or later on PATH", problem))
+	return "", fault.Transient(fmt.Errorf("cannot get the registry's address from cargo (%w); put cargo 1.68 or later on PATH", problem))
 }
 
 // AskCargo has cargo look for a dependency through a proxy of ours, which notes the server and lets nothing through.

@@ -51,7 +51,7 @@ func (c *Client) loadDigest(ctx context.Context, options SelectOptions) (*digest
 	}
 	fresh, err := c.fetchDigest(ctx, options)
 	if cached != nil && fault.IsTransient(err) {
-		options.Notice(fmt.Sprintf("cannot refresh the database dump, so the last one serves: %v", err))
+		options.Notice(fmt.Sprintf("cannot refresh the database dump, so the previous one is used: %v", err))
 		return cached, nil
 	}
 	if err != nil {
@@ -140,7 +140,7 @@ func (c *Client) defaultDump(ctx context.Context) (address, token string, err er
 }
 
 func notADump(name string, err error) error {
-	return fault.Input("%s is not a whole database dump (%w); pass --dump the registry's db-dump.tar.gz", name, err)
+	return fault.Input("%s is not a complete database dump (%w); pass --dump the registry's db-dump.tar.gz", name, err)
 }
 
 func (c *Client) digestPath(key string) string {

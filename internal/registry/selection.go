@@ -105,7 +105,7 @@ func ParseSelection(text string) (Selection, error) {
 		}
 		return Selection{Kind: kind, Name: rest}, nil
 	default:
-		return Selection{}, fault.Input("%q is no selection; use %s", text, SelectionForms)
+		return Selection{}, fault.Input("%q is not a selection; use %s", text, SelectionForms)
 	}
 }
 
@@ -146,7 +146,7 @@ func (c *Client) Select(ctx context.Context, selection Selection, options Select
 		return readList(ctx, selection.Name, options.List)
 	case Top, Random, Full, Dependents:
 	default:
-		return nil, fmt.Errorf("the registry cannot serve a selection of the kind %q", selection.Kind)
+		return nil, fmt.Errorf("the registry does not support a selection of the kind %q", selection.Kind)
 	}
 	if options.Notice == nil {
 		options.Notice = func(string) {}

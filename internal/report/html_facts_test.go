@@ -48,7 +48,7 @@ func readWhatFailsOnBothSides(b tab) {
 	b.expect("Why it fails", "ON START", "stack backtrace", "note: the end")
 	b.lacks("std::rt::lang_start", "start fails")
 	b.open(address + "#/subject/bad-manifest")
-	b.expect(manifestError, "To unblock")
+	b.expect(manifestError, "What to do")
 	b.await(`getComputedStyle(document.querySelector(".detail pre")).fontFamily.includes("monospace")`)
 }
 

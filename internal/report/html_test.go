@@ -73,7 +73,7 @@ func clickToALog(b tab, address string) {
 	b.expect("3 subjects regressed so far", "7 of 12 subjects compared", "not finished", "out of memory (1)",
 		"try#abc", "+patch=x=https://example.com/x.git=a/b", "rustc 1.79.0", remedy, "dead_code")
 	b.click("time 0.3.34: E0282")
-	b.expect("Affected subjects", timeError[:len(timeError)-1], "Confirmed from a clean state", remedy,
+	b.expect("Affected subjects", timeError[:len(timeError)-1], "Confirmed by a clean build", remedy,
 		"cratequake check 'octo/app#"+commit+"'", "Regression from 1.79.0 to try#abc")
 	b.click("Copy as Markdown")
 	b.expect("Copied")

@@ -47,7 +47,7 @@ func Write(ctx context.Context, store *results.Store, experiment string, format 
 	case Stages:
 		entryFile, write = "stages.jsonl", writeStages
 	default:
-		return "", fault.Input("%q is no report format; use html, crater, markdown, junit, sarif, csv or stages", format)
+		return "", fault.Input("%q is not a report format; use html, crater, markdown, junit, sarif, csv or stages", format)
 	}
 	run, err := digest.Open(ctx, store, experiment)
 	if err != nil {

@@ -43,7 +43,7 @@ func TestMistakesAreInputErrorsAndWriteNothing(t *testing.T) {
 		name   string
 		format report.Format
 		want   string
-	}{{"trial", "pdf", `"pdf" is no report format`}, {"typo", report.HTML, "cratequake list"}} {
+	}{{"trial", "pdf", `"pdf" is not a report format`}, {"typo", report.HTML, "cratequake list"}} {
 		_, err := report.Write(t.Context(), r.store, c.name, c.format, dir)
 		if !fault.IsInput(err) || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s as %s: got %v", c.name, c.format, err)

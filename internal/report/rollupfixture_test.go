@@ -120,7 +120,7 @@ func otherRecords() []results.Record {
 		compared("itoa@1.0.10", "1.0.10", nightly, nightly), slow, known, hopeless,
 		unbuilt("bad-manifest", results.Broken, results.ReasonManifest, manifestError),
 		unbuilt("huge", results.Inconclusive, results.ReasonOOM, "both sides hit the memory limit; raise it with --memory"),
-		unbuilt("moody", results.Flaky, "", "regressed at first, but unchanged when built again from a clean state"),
+		unbuilt("moody", results.Flaky, "", "regressed at first, but unchanged in a clean build"),
 		unbuilt("left-out", results.Skipped, "", ""),
 	}
 }

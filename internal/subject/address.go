@@ -53,7 +53,7 @@ func parseAddress(text string) (Subject, error) {
 	u.Host = strings.ToLower(u.Host)
 	u.Path, u.RawPath = strings.TrimRight(u.Path, "/"), strings.TrimRight(u.RawPath, "/")
 	if u.Scheme != "file" && strings.ContainsFunc(address, unicode.IsSpace) {
-		return Subject{}, errors.New("a URL holds no spaces; write one subject a line, and # before a comment")
+		return Subject{}, errors.New("a URL cannot contain spaces; write one subject a line, and # before a comment")
 	}
 	switch u.Scheme {
 	case "file":

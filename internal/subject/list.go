@@ -42,7 +42,7 @@ func ReadList(ctx context.Context, source string, stdin io.Reader, options ListO
 		case err != nil:
 			yield(Subject{}, cmp.Or(ctx.Err(), err))
 		case r.entries == 0:
-			yield(Subject{}, fault.Input("%s holds no subject; write one a line, such as owner/repo or name@1.2.3", r.name))
+			yield(Subject{}, fault.Input("%s contains no subject; write one a line, such as owner/repo or name@1.2.3", r.name))
 		}
 	}
 }

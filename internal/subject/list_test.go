@@ -150,8 +150,8 @@ func TestBadLinesAreNumberedAndPassed(t *testing.T) {
 
 func TestFilesThatAreNoList(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                                      "holds no subject",
-		"name,stars\n":                          "holds no subject",
+		"":                                      "contains no subject",
+		"name,stars\n":                          "contains no subject",
 		"o\x00/\x00r\x00":                       "without a byte-order mark; save it as UTF-8",
 		"\xff\xfe\x00\x00o\x00\x00\x00":         "UTF-32",
 		"PK\x03\x04\x00":                        "save it as CSV",
@@ -226,7 +226,7 @@ memory = 2048
 name = "o/pinned"
 version = "1.0.0"
 `), nil, ListOptions{})
-	wantEach(t, r.errors, "line 19: O/R is listed above", `line 22: "feature": no such option`, "line 26: \"memory\": that is under", "line 30: o/pinned is no crate")
+	wantEach(t, r.errors, "line 19: O/R is listed above", `line 22: "feature": no such option`, "line 26: \"memory\": that is under", "line 30: o/pinned is not a crate")
 	want := []Subject{
 		{Kind: Repository, URL: "https://github.com/o/r", Options: Options{
 			ManifestPath: "a/Cargo.toml", Features: []string{"x", "y"}, NoDefaultFeatures: true, Target: "wasm32-unknown-unknown",
@@ -261,10 +261,10 @@ func TestListFromURL(t *testing.T) {
 	}))
 	defer server.Close()
 	r := read(t, server.URL+"/list", nil, ListOptions{})
-	if r.names() != "o/r tmp" || strings.Count(strings.Join(r.errors, ""), "nothing on this machine") != 7 {
+	if r.names() != "o/r tmp" || strings.Count(strings.Join(r.errors, ""), "anything on this machine") != 7 {
 		t.Errorf("got %q, %q", r.names(), r.errors)
 	}
-	wantEach(t, read(t, server.URL+"/list.toml", nil, ListOptions{}).errors, "nothing on this machine")
+	wantEach(t, read(t, server.URL+"/list.toml", nil, ListOptions{}).errors, "anything on this machine")
 	wantEach(t, read(t, server.URL+"/gone?token=hunter2", nil, ListOptions{}).errors, "token=*** answered 404")
 	if r := read(t, server.URL+"/busy", nil, ListOptions{}); r.names() != "serde" || r.errors != nil {
 		t.Errorf("after one refusal: got %q, %q", r.names(), r.errors)

@@ -66,7 +66,7 @@ func (o *Options) setFromSuffix(suffix string) error {
 	case suffix == "no-default-features":
 		o.NoDefaultFeatures = true
 	default:
-		return fmt.Errorf("%s is no option; use manifest-path=, features=, target=, all-features or no-default-features", quote(suffix))
+		return fmt.Errorf("%s is not an option; use manifest-path=, features=, target=, all-features or no-default-features", quote(suffix))
 	}
 	return nil
 }

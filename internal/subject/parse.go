@@ -64,7 +64,7 @@ func (p parser) parse(text string) (Subject, error) {
 
 func (p parser) parseWithOptions(text string) (Subject, error) {
 	if !isPlainText(text) {
-		return Subject{}, errors.New("it holds a control character or is not UTF-8; type it again")
+		return Subject{}, errors.New("it contains a control character or is not UTF-8; type it again")
 	}
 	rest, suffixes := cutOptions(text)
 	s, err := p.parseForm(rest)
@@ -72,7 +72,7 @@ func (p parser) parseWithOptions(text string) (Subject, error) {
 		return s, err
 	}
 	if p.remote && (s.Kind == Folder || strings.HasPrefix(s.URL, "file:")) {
-		return s, errors.New("a list from a URL may name nothing on this machine; save the list to a file if you trust it")
+		return s, errors.New("a list from a URL may not name anything on this machine; save the list to a file if you trust it")
 	}
 	// Percent-encoding may have hidden some from the first look.
 	if !isPlainText(s.Path) || !isPlainText(s.URL) {

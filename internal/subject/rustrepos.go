@@ -55,7 +55,7 @@ func ReadRustRepos(ctx context.Context, source string, notice func(string)) (rep
 		case len(repositories) == 0:
 			return fault.Input("%s has no repository with a Cargo.toml and a Cargo.lock; give it with --list to take every row", in.name)
 		case unusable > 0:
-			notice(fmt.Sprintf("left out %d names in %s that are no OWNER/REPO", unusable, in.name))
+			notice(fmt.Sprintf("left out %d names in %s that are not OWNER/REPO", unusable, in.name))
 		}
 		notice(fmt.Sprintf("using %s, with %d repositories that have a Cargo.toml and a Cargo.lock", in.name, len(repositories)))
 		return nil

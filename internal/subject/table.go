@@ -106,7 +106,7 @@ func (r *listReader) readRow(t table, l line, lines *lineReader) {
 	}
 	label := trimBlank(cells[0])
 	if len(t.headings) > 1 && slices.Contains(totalLabels, label) && (slices.Contains(t.used(), 0) || !r.namesSubject(t, cells)) {
-		r.warn(l.number, "took the row %q for a sum; write it in lower case if it is a crate", label)
+		r.warn(l.number, "took the row %q for a total; write it in lower case if it is a crate", label)
 		return
 	}
 	s, err := r.subjectOfRow(t, l.number, cells)
@@ -180,7 +180,7 @@ func (r *listReader) subjectOfRow(t table, line int, cells []string) (Subject, e
 	case s.Kind != Crate && version != "" && s.Ref == "":
 		r.warnOnce(line, `ignored the version of what is no crate, here and below; a repository's tag goes in a column "tag"`)
 	case s.Kind != Repository && ref != "":
-		r.warnOnce(line, "ignored the ref of what is no repository, here and below; write a repository as owner/repo")
+		r.warnOnce(line, "ignored the ref of a subject that is not a repository, here and below; write a repository as owner/repo")
 	}
 	return s, err
 }

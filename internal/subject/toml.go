@@ -62,7 +62,7 @@ func (r *listReader) readTOML(text io.Reader) error {
 			"pass it with --overrides, and choose subjects with --list or --crates", r.name)
 	}
 	if document["package"] != nil || document["workspace"] != nil {
-		return fault.Input("%s is a file of cargo's and no list; to check its project, run `cratequake check ./FOLDER`", r.name)
+		return fault.Input("%s is a cargo file, not a list; to check its project, run `cratequake check ./FOLDER`", r.name)
 	}
 	seen := map[string]Options{}
 	for _, key := range slices.Sorted(maps.Keys(document)) {
@@ -100,9 +100,9 @@ func (r *listReader) subjectOfEntry(entry tomlEntry, seen map[string]Options) (S
 	case err != nil:
 		return s, err
 	case entry.version != "" && s.Kind != Crate:
-		return s, fmt.Errorf("%s is no crate and has no version; a repository takes ref", s)
+		return s, fmt.Errorf("%s is not a crate and has no version; a repository takes ref", s)
 	case entry.ref != "" && s.Kind != Repository:
-		return s, fmt.Errorf("%s is no repository and has no ref; a crate takes version", s)
+		return s, fmt.Errorf("%s is not a repository and has no ref; a crate takes version", s)
 	}
 	o, limits := &s.Options, entry.options
 	o.Memory, o.Disk, o.CPUs, o.Timeout = limits.Memory, limits.Disk, limits.CPUs, limits.Timeout

@@ -45,7 +45,7 @@ func (m *Manager) Adopt(ctx context.Context, id string, unpack func(dir string) 
 		return err
 	}
 	if made.ID != id {
-		return fmt.Errorf("the toolchain %s arrived with other contents", id)
+		return fmt.Errorf("the toolchain %s arrived with different contents than expected", id)
 	}
 	return m.keep(ctx, &made, placed, Needs{})
 }

@@ -96,7 +96,7 @@ func (m *Manager) installRelease(ctx context.Context, name, last string, have bo
 	}
 	listing, err := fetchManifest(ctx, wanted)
 	if have && fault.IsTransient(err) && ctx.Err() == nil {
-		m.notice("using %s for %s, since no newer one could be looked for: %v", last, name, err)
+		m.notice("using %s for %s, since the check for a newer one failed: %v", last, name, err)
 		return last, nil
 	} else if err != nil {
 		return "", err

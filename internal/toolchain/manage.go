@@ -116,7 +116,7 @@ func (m *Manager) Install(ctx context.Context, spec Spec, needs Needs) (Resolved
 // Link gives a toolchain's folder a name, replacing an earlier link of that name.
 func (m *Manager) Link(ctx context.Context, name, dir string) error {
 	if !plainName.MatchString(name) || commitHash.MatchString(name) {
-		return fault.Input("%q cannot name a toolchain; use letters, digits, dots, dashes and underscores, and no commit hash", name)
+		return fault.Input("%q is not a valid toolchain name; use letters, digits, dots, dashes and underscores, and no commit hash", name)
 	}
 	dir, err := absolute(dir)
 	if err != nil {

@@ -74,7 +74,7 @@ func TestLocalBuildCompiles(t *testing.T) {
 	if got.Pinned != stage1 || got.BorrowedCargo != "old" || got.CargoRelease != "1.79.0" || got.Release != "1.80.1" {
 		t.Errorf("got %+v", got)
 	}
-	f.noticed("borrows cargo 1.79.0 from old")
+	f.noticed("uses cargo 1.79.0 from old")
 	must(t, filepath.Walk(got.Dir, func(path string, info fs.FileInfo, err error) error {
 		if err != nil {
 			return err

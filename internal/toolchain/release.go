@@ -80,7 +80,8 @@ func fetchManifest(ctx context.Context, wanted release) (manifest, error) {
 		})
 	})
 	if errors.Is(err, errNotFound) {
-		return manifest{}, fault.Input("toolchain %s is %w on %s; check the name, or for a nightly try a day next to it", wanted, ErrUnavailable, redact.Secrets(distServer()))
+		return manifest{}, fault.Input("toolchain %s is %w on %s; check the name, or for a nightly try the day before or after",
+			wanted, ErrUnavailable, redact.Secrets(distServer()))
 	} else if err != nil {
 		return manifest{}, err
 	}
@@ -95,7 +96,7 @@ func fetchManifest(ctx context.Context, wanted release) (manifest, error) {
 		}
 	}
 	if pinned, ok := parseRelease(listing.pinned); !ok || pinned.moves() {
-		return manifest{}, fmt.Errorf("%s is no manifest of a Rust release; check RUSTUP_DIST_SERVER", redact.Secrets(address))
+		return manifest{}, fmt.Errorf("%s is not a manifest of a Rust release; check RUSTUP_DIST_SERVER", redact.Secrets(address))
 	}
 	return listing, nil
 }
@@ -144,7 +145,7 @@ func sameRelease(wanted release, rustc version) locator {
 func (m *Manager) Current(ctx context.Context, name string) (string, error) {
 	wanted, ok := parseRelease(name)
 	if !ok {
-		return "", fault.Input("%q is no release; use a name such as stable, nightly or 1.80", name)
+		return "", fault.Input("%q is not a release; use a name such as stable, nightly or 1.80", name)
 	}
 	listing, err := fetchManifest(ctx, wanted)
 	return listing.pinned, err
@@ -156,7 +157,7 @@ func (m *Manager) NightlyCommit(ctx context.Context, day time.Time) (string, err
 	commit, err := fetchWord(ctx, nightly.url("-git-commit-hash.txt"))
 	switch {
 	case errors.Is(err, errNotFound):
-		return "", fault.Input("%s is %w; try a day next to it", nightly, ErrUnavailable)
+		return "", fault.Input("%s is %w; try the day before or after", nightly, ErrUnavailable)
 	case err == nil && !commitHash.MatchString(commit):
 		return "", fmt.Errorf("the server names no commit for %s; check RUSTUP_DIST_SERVER", nightly)
 	}

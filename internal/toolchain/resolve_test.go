@@ -63,7 +63,7 @@ func TestBadToolchainsAreRefusedWithoutTheNetwork(t *testing.T) {
 	f.refuses(dir+"+target=thumbv7m-none-eabi", Needs{}, fault.IsInput, "no rust-std-thumbv7m-none-eabi")
 	f.refuses(dir+"+cargoflags=--target=thumbv7m-none-eabi", Needs{}, fault.IsInput, "no rust-std-thumbv7m-none-eabi")
 	f.refuses(dir+"+cargoflags=-Zbuild-std", Needs{}, fault.IsInput, "no rust-src")
-	f.refuses(dir, Needs{Targets: []string{"../.."}}, fault.IsInput, "no target")
+	f.refuses(dir, Needs{Targets: []string{"../.."}}, fault.IsInput, "not a target")
 	must(t, f.Link(t.Context(), "mine", dir))
 	for _, step := range [][2]string{
 		{"bin/clippy-driver", "no clippy"},

@@ -39,7 +39,7 @@ func (m *Manager) downloadRustfmt(ctx context.Context, from *source) error {
 		// An empty folder beside the other components keeps the server from being asked again.
 		return os.MkdirAll(filepath.Join(filepath.Dir(from.layers[0]), part.String()), 0o755)
 	}
-	m.notice("going on without rustfmt: %v", err)
+	m.notice("continuing without rustfmt: %v", err)
 	return nil
 }
 

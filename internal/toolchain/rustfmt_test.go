@@ -45,7 +45,7 @@ func TestEarlierDownloadWorksOfflineWithoutRustfmt(t *testing.T) {
 	if got := f.get("1.80.1", wantingRustfmt); got.ID != earlier.ID {
 		t.Errorf("got %+v, want %+v", got, earlier)
 	}
-	f.noticed("going on without rustfmt")
+	f.noticed("continuing without rustfmt")
 }
 
 func TestBrokenRustfmtIsLeftOut(t *testing.T) {

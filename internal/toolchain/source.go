@@ -177,7 +177,8 @@ func (m *Manager) complete(ctx context.Context, from *source, needs Needs) error
 	}
 	if parts := from.missing(needs); len(parts) > 0 {
 		if from.pinned == from.folder {
-			return fault.Input("%s has no %s, and is no release for which that could be downloaded; build or install it there", from.folder, parts[0])
+			return fault.Input("%s has no %s, and is not a release for which that could be downloaded; build or install it there",
+				from.folder, parts[0])
 		}
 		if err := m.addComponents(ctx, from, parts); err != nil {
 			return err
@@ -193,8 +194,8 @@ func (m *Manager) complete(ctx context.Context, from *source, needs Needs) error
 	}
 	var err error
 	if from.lender, err = m.findLender(ctx, *from); err != nil {
-		return fmt.Errorf("%s has no cargo, and none could be borrowed: %w", from.pinned, err)
+		return fmt.Errorf("%s has no cargo, and no other toolchain's cargo could be used: %w", from.pinned, err)
 	}
-	m.notice("%s has no cargo, so it borrows cargo %s from %s", from.pinned, from.lender.cargo.Release, from.lender.name)
+	m.notice("%s has no cargo, so it uses cargo %s from %s", from.pinned, from.lender.cargo.Release, from.lender.name)
 	return nil
 }

@@ -87,7 +87,7 @@ func (s Spec) AbsoluteSuffixes() string {
 func parse(text string) (Spec, error) {
 	spec := Spec{Text: text}
 	if !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl) {
-		return spec, errors.New("it holds a control character or is not UTF-8; type it again")
+		return spec, errors.New("it contains a control character or is not UTF-8; type it again")
 	}
 	parts := splitSuffixes(text)
 	if err := spec.setBase(parts[0]); err != nil {
@@ -128,7 +128,7 @@ func (s *Spec) setBase(base string) (err error) {
 	case base == "":
 		return errors.New("the name is missing; start with one such as stable or 1.80.0, without a leading +")
 	case strings.Contains(base, "://"):
-		return errors.New("an address is no toolchain; for a pull request use --pr")
+		return errors.New("an address is not a toolchain; for a pull request use --pr")
 	case isPath(base):
 		s.Folder, err = absolute(base)
 	case hasCommit && kind != "try" && kind != "master" && kind != "main":
@@ -150,7 +150,7 @@ func (s *Spec) setBase(base string) (err error) {
 func (s *Spec) addSuffix(part string) error {
 	key, value, _ := strings.Cut(part, "=")
 	if !knownSuffix.MatchString(part) {
-		return fmt.Errorf("+%s is no suffix; use +rustflags=, +rustdocflags=, +cargoflags=, +target= or +patch=", key)
+		return fmt.Errorf("+%s is not a known suffix; use +rustflags=, +rustdocflags=, +cargoflags=, +target= or +patch=", key)
 	}
 	fields := map[string]*string{"rustflags": &s.RustFlags, "rustdocflags": &s.RustdocFlags, "cargoflags": &s.CargoFlags, "target": &s.Target}
 	switch {

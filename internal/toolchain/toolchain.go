@@ -113,7 +113,7 @@ func (m *Manager) resolve(ctx context.Context, spec Spec, needs Needs, find func
 	needs = needs.union(spec.needs())
 	for _, target := range needs.Targets {
 		if !plainName.MatchString(target) {
-			return Resolved{}, fault.Input("%q is no target; use a name such as wasm32-unknown-unknown", target)
+			return Resolved{}, fault.Input("%q is not a target; use a name such as wasm32-unknown-unknown", target)
 		}
 	}
 	for _, patch := range spec.Patches {
@@ -176,7 +176,7 @@ func (m *Manager) Reopen(ctx context.Context, pinned Resolved, needs Needs) (Res
 		}
 	}
 	if ctx.Err() != nil || fault.IsTransient(cause) {
-		return Resolved{}, fmt.Errorf("the pinned copy of %s is gone: %w", pinned.Pinned, cause)
+		return Resolved{}, fmt.Errorf("the saved copy of %s is gone: %w", pinned.Pinned, cause)
 	}
 	return Resolved{}, fault.Input("the compiler that was pinned as %s (%s) cannot be found again (%w); restore it or start a new experiment",
 		pinned.Pinned, pinned.Version, cause)

@@ -75,7 +75,7 @@ func (b *Bisection) establish(ctx context.Context, good, bad pin.Side) (bool, er
 	b.Settings.Start, b.Job = good, b.Job.Following(record)
 	if project := record.Result.DecidingProject(); project.Manifest != "" {
 		b.Followed = project.Result
-		b.Machine.Notice("following the project " + project.Manifest)
+		b.Machine.Notice("using the project " + project.Manifest)
 	}
 	var found bool
 	b.Followed, found = leadWith(b.Followed, b.Cause)
@@ -83,12 +83,12 @@ func (b *Bisection) establish(ctx context.Context, good, bad pin.Side) (bool, er
 		return false, lacksCause(b.Cause)
 	}
 	announce(b.Followed, b.Machine.Notice)
-	b.Machine.Notice("following " + b.Followed.Cause.Title)
+	b.Machine.Notice("bisecting the cause: " + b.Followed.Cause.Title)
 	return true, nil
 }
 
 func (b *Bisection) nothingToFollow(good, bad pin.Side) error {
-	return fmt.Errorf("there is no regression to follow from %s to %s (%s); choose a toolchain that builds the subject and a later one that does not",
+	return fmt.Errorf("there is no regression from %s to %s (%s); choose a toolchain that builds the subject and a later one that does not",
 		good.Toolchain.Name, bad.Toolchain.Name, describe(b.Followed))
 }
 

@@ -96,12 +96,12 @@ func (c *confirmation) confirm(ctx context.Context, result results.Result, vouch
 			return result, err
 		case limited && !overLimit:
 			// Without the dependency store a build needs more time and memory. That says nothing against the first.
-			result.Detail = "not confirmed: built again from a clean state, " + again.Detail
+			result.Detail = "not confirmed: in a clean build, " + again.Detail
 			return result, nil
 		case again.Verdict == results.Inconclusive:
 			return again, nil
 		case again.Verdict != result.Verdict:
-			result.Detail = fmt.Sprintf("%s at first, but %s when built again from a clean state", result.Verdict, again.Verdict)
+			result.Detail = fmt.Sprintf("%s at first, but %s in a clean build", result.Verdict, again.Verdict)
 			result.Verdict = results.Flaky
 			return result, nil
 		}

@@ -44,7 +44,7 @@ func cure(ctx context.Context, trial check.Rebuilder, start cargo.Report, result
 	}
 	for i, command := range commands {
 		if search.latest.Verdict == results.Regressed {
-			causes[i].Advice += ", but the subject then fails for another cause"
+			causes[i].Advice += ", but the subject then fails with another error"
 		} else {
 			causes[i].Remedy = command
 		}
@@ -107,7 +107,8 @@ func (s *cureSearch) update(ctx context.Context, cause results.Cause) (command, 
 	case err != nil:
 		return "", "", err
 	case outcome != check.Builds && blocked >= 0:
-		return "", fmt.Sprintf("a pin blocks the cure: %s, so %s %s and later cannot be tried; loosen the pin, or update the package that has it",
+		return "", fmt.Sprintf("a version requirement prevents the update: %s, so %s %s and later cannot be tried; "+
+			"loosen the requirement, or update the package that has it",
 			attempts[blocked].pin, locked.Name, newer[blocked]), nil
 	case index == len(newer):
 		return "", fmt.Sprintf("no compatible release helps: the newest, %s %s, fails too", locked.Name, newer[len(newer)-1]), nil

@@ -37,7 +37,7 @@ func TestBisectionAmongToolchains(t *testing.T) {
 	for history, want := range map[string]string{
 		"pe": "0 1", "pppeee": "2 3", "peeeee": "0 1", "pppppe": "4 5",
 		"ppoee": "1 3", "pp-ee": "1 3", "-ppe-": "2 3", "ooppe": "3 4", "llLL": "1 2",
-		"ppp": "no regression to follow", "ee": "no regression to follow", "p--": "fewer than two",
+		"ppp": "no regression from", "ee": "no regression from", "p--": "fewer than two",
 	} {
 		t.Run(history, func(t *testing.T) {
 			t.Parallel()

@@ -94,7 +94,7 @@ func Reduce(
 func CheckOutside(out string, reduced subject.Subject) error {
 	absolute, err := filepath.Abs(out)
 	if err == nil && reduced.Path != "" && strings.HasPrefix(absolute, reduced.Path+"/") {
-		return fault.Input("%s lies inside the subject, which is never written to; give --out a folder elsewhere", out)
+		return fault.Input("%s is inside the subject, which is never written to; give --out a folder elsewhere", out)
 	}
 	return err
 }
@@ -109,7 +109,7 @@ func narrowToProject(ctx context.Context, checker *check.Checker, job check.Job)
 	if job.Project == "" {
 		return job, fmt.Errorf("there is no regression to reduce (%s)", describe(record.Result))
 	}
-	checker.Notice("following the project " + job.Project)
+	checker.Notice("using the project " + job.Project)
 	return job, nil
 }
 

@@ -244,7 +244,7 @@ func TestCures(t *testing.T) {
 		"none published":       {"", "", "is the last of its series"},
 		"none helps":           {"sss", "", "the newest, dep 1.0.3, fails too"},
 		"all broken":           {"aaaaap", "", "no compatible release helps up to dep 1.0.4"},
-		"half a cure":          {"o", "", "but the subject then fails for another cause"},
+		"half a cure":          {"o", "", "but the subject then fails with another error"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

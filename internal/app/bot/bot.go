@@ -112,7 +112,7 @@ func (b *bot) run(ctx context.Context) (err error) {
 	if b.Webhook != "" {
 		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", b.Webhook)
 		if err != nil {
-			return fault.Input("webhooks cannot be taken (%w); give --webhook a free address, such as 127.0.0.1:4281", err)
+			return fault.Input("cannot listen for webhooks (%w); give --webhook a free address, such as 127.0.0.1:4281", err)
 		}
 		server := &http.Server{Handler: b.webhook(ctx), ReadTimeout: 30 * time.Second}
 		go func() { _ = server.Serve(listener) }()
@@ -129,7 +129,7 @@ var loginOrTeam = regexp.MustCompile(`^[A-Za-z0-9][\w-]*(\[bot\]|/\w[\w.-]*)?$`)
 func (o Options) check() error {
 	for _, allowed := range o.Allow {
 		if !loginOrTeam.MatchString(allowed) {
-			return fault.Input("--allow cannot take %q; give logins and teams, as in --allow LOGIN,ORG/TEAM", allowed)
+			return fault.Input("--allow cannot be %q; give logins and teams, as in --allow LOGIN,ORG/TEAM", allowed)
 		}
 	}
 	for _, address := range append([]string{o.URL}, o.AllowURLs...) {
@@ -192,7 +192,7 @@ func (b *bot) introduce(ctx context.Context) error {
 		b.first = feed{Repository: b.Repository.String(), OldID: last.ID, OldTime: last.Created, Updated: last.Created}
 	}
 	if !strings.EqualFold(b.first.Repository, b.Repository.String()) {
-		return fault.Input("this home's queue is that of %s; give the bot for %s a --home of its own", b.first.Repository, b.Repository)
+		return fault.Input("this home's queue belongs to %s; give the bot for %s a --home of its own", b.first.Repository, b.Repository)
 	}
 	b.cursor.Updated = b.first.Updated
 	return b.queue.commit(ctx, saveFeed(b.first))
@@ -269,7 +269,7 @@ func (b *bot) round(ctx context.Context) {
 func (b *bot) noteFailure(err error) time.Duration {
 	if github.IsBadToken(err) {
 		err = errors.New("GitHub refuses the token, which may have expired; set GITHUB_TOKEN to a new one and restart the bot. " +
-			"Experiments go on, and their comments are posted then")
+			"Experiments continue, and their comments are posted after the restart")
 	}
 	b.complain(err)
 	b.failures++

@@ -31,7 +31,7 @@ func TestOneCommentFollowsAnExperiment(t *testing.T) {
 	must(t, err)
 
 	s.ask("check name=pr-7"+sides, "already")
-	s.ask("mode=clippy", "has begun")
+	s.ask("mode=clippy", "has started")
 	s.ask("abort", "nothing to abort")
 	s.say("run crates=retry:pr-7" + sides)
 	s.awaitJob("pr-7-1", published("pr-7-1"), "mode `test`")
@@ -90,12 +90,12 @@ func TestOnlyAllowedPeopleStartAnything(t *testing.T) {
 	stop := s.start()
 	for _, login := range []string{"stranger", "stranger", "invited", "quake"} {
 		s.AddComment(pull, login, "@quake check"+sides)
-		s.awaitPost("stranger+"+login+"+on+7", "not among those")
+		s.awaitPost("stranger+"+login+"+on+7", "is not allowed")
 	}
 	s.awaitReply(s.AddComment(pull, "member", "@quake ping"), "Pong")
 	s.SetTeam("org/compiler")
 	s.AddComment(pull, "member", "@quake check"+sides)
-	s.awaitPost("stranger+member+on+7", "not among those")
+	s.awaitPost("stranger+member+on+7", "is not allowed")
 
 	// The bot sees these only as they are after the edit.
 	stop()
@@ -104,7 +104,7 @@ func TestOnlyAllowedPeopleStartAnything(t *testing.T) {
 	s.EditComment(adopted, "owner", "@quake check"+sides)
 	s.start()
 	s.awaitReply(forged, "last edited by committer")
-	s.awaitPost("stranger+passer-by+on+7", "not among those")
+	s.awaitPost("stranger+passer-by+on+7", "is not allowed")
 	s.wantJobs(0)
 }
 
@@ -283,7 +283,7 @@ func TestTheOperatorsMistakesStopTheStart(t *testing.T) {
 	stop := s.start()
 	wantRefusal("another bot", func(*Options) {})
 	stop()
-	wantRefusal("queue is that of org/rust", func(o *Options) { o.Repository.Name = "cargo" })
+	wantRefusal("queue belongs to org/rust", func(o *Options) { o.Repository.Name = "cargo" })
 
 	file := s.app.Dirs.BotDatabase()
 	q, err := openQueue(t.Context(), file)

@@ -124,7 +124,7 @@ func (c *command) addArgument(word string) error {
 	key, value = canonicalKey(key), strings.TrimSpace(value)
 	switch {
 	case !found:
-		return fault.Input("%q is no argument; write each as KEY=VALUE, with quotes around a value that has spaces", word)
+		return fault.Input("%q is not a valid argument; write each as KEY=VALUE, with quotes around a value that has spaces", word)
 	case !slices.Contains(keysOf[c.verb], key):
 		return fault.Input("%s takes no %s=", c.verb, key)
 	case value == "":
@@ -134,7 +134,7 @@ func (c *command) addArgument(word string) error {
 	case key != "name":
 		c.arguments = append(c.arguments, argument{key, value})
 	case !experimentName.MatchString(value):
-		return fault.Input("%q cannot name an experiment; use letters, digits, dots and dashes, as in pr-129249", value)
+		return fault.Input("%q is not a valid experiment name; use letters, digits, dots and dashes, as in pr-129249", value)
 	default:
 		c.name = value
 	}

@@ -66,7 +66,7 @@ func TestParseCommand(t *testing.T) {
 		"check name=a name=b": "twice",
 		"check start= end=x":  "start= needs a value",
 		`check end="beta`:     "not closed",
-		"check name=../up":    "cannot name",
+		"check name=../up":    "not a valid experiment name",
 		"name=foo":            "changes nothing",
 		`""`:                  "changes nothing",
 		"abort\ncheck":        "one command",
@@ -104,7 +104,7 @@ func TestWhatACommentMayName(t *testing.T) {
 	}
 	for want, refused := range map[string][]string{
 		"cannot name a folder": {"end=./stage1", "end=/usr", "end=~/r", "end=..", "candidates=a/b/c"},
-		"linked no such":       {"end=bta", "candidates=1,bta"},
+		"no such toolchain":    {"end=bta", "candidates=1,bta"},
 		"cannot pass": {
 			"end=+rustflags=-Clinker=cc", `end="+rustflags=-C linker=cc"`, "end=+rustflags=--codegen=link-arg=x", "end=+rustflags=@flags",
 			"end=+rustflags=--sysroot=x", "end=+rustflags=-Zllvm_plugins=x", "end=+rustflags=-Zpre-link-arg=x", "end=+rustflags=-Lx",
@@ -125,10 +125,10 @@ func TestWhatACommentMayName(t *testing.T) {
 			"crates=list:a,./b", "crates=list:/srv/a", "crates=list:file:///srv/a", "crates=list:git@other.test:a/b",
 			"crates=list:path/%2Fsrv", "crates=list:https://other.test/a",
 		},
-		"no selection":        {"crates=/srv/list.txt", "crates=-", "crates=file:///srv/list.txt"},
+		"not a selection":     {"crates=/srv/list.txt", "crates=-", "crates=file:///srv/list.txt"},
 		"has no experiment":   {"crates=retry:the-operators"},
-		"no time":             {"budget=soon", "budget=0", "budget=-1h"},
-		"no priority":         {"p=high", "p=99999999999"},
+		"not a duration":      {"budget=soon", "budget=0", "budget=-1h"},
+		"not a priority":      {"p=high", "p=99999999999"},
 		"use ":                {"mode=bench", "cap-lints=never", "requirement=windows", "ignore-blacklist=yes"},
 		"given to one worker": {"assign=agent:one"},
 	} {

@@ -126,7 +126,7 @@ func TestTroubleWithGitHubDelaysAReplyAndNeverDoublesIt(t *testing.T) {
 	b.quietUntil = time.Time{}
 	b.round(t.Context())
 	s.awaitNotice("502")
-	s.awaitNotice("kept for later")
+	s.awaitNotice("will be posted later")
 	s.awaitReply(first, "Pong")
 	s.awaitReply(second, "Pong")
 	s.trouble.Store(nil)

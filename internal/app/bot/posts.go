@@ -35,7 +35,7 @@ func (b *bot) sendPosts(ctx context.Context) error {
 			return err
 		default:
 			b.failedPosts[p.Marker] = failedPost{failed.times + 1, time.Now().Add(backOff(b.pace, failed.times))}
-			b.complain(fmt.Errorf("a comment is kept for later: %w", err))
+			b.complain(fmt.Errorf("a comment will be posted later: %w", err))
 		}
 	}
 	return err

@@ -110,7 +110,7 @@ func (b *bot) answer(ctx context.Context, r request) error {
 func (b *bot) vetEditor(ctx context.Context, r request) error {
 	editor, body, err := b.gitHub.LastEdit(ctx, r.Node)
 	if err != nil {
-		return fmt.Errorf("who edited the comment is not known (%w); write a new one", err)
+		return fmt.Errorf("cannot find out who edited the comment (%w); write a new one", err)
 	}
 	if strings.Join(commandsIn(body, b.name), "\n") != r.Line {
 		return fault.Input("the comment was edited again while it was read")
@@ -147,7 +147,7 @@ func (b *bot) obey(ctx context.Context, issue int, c command) (j job, reply stri
 	switch c.verb {
 	case verbAbort:
 		err = j.abort()
-		reply = name + " is aborted. Its finished results are kept, and `retry` goes on from there."
+		reply = name + " is aborted. Its finished results are kept, and `retry` continues from there."
 	case verbRetry:
 		err = b.retry(&j)
 		reply = name + " is queued again, for the subjects that have no final result."
@@ -197,7 +197,7 @@ func (b *bot) freeName(ctx context.Context, issue int, asked string) (string, er
 		case err != nil:
 			return "", err
 		case asked != "":
-			return "", fault.Input("there is an experiment %q already; use another name, or leave name= out", name)
+			return "", fault.Input("there is already an experiment %q; use another name, or leave name= out", name)
 		}
 		name = fmt.Sprint("pr-", issue, "-", n)
 	}
@@ -211,7 +211,7 @@ func (b *bot) edit(ctx context.Context, j *job, c command) error {
 	}
 	onlyPriority := len(c.arguments) == 1 && c.sets("p")
 	if (begun || b.tasks[j.Name] != nil) && !onlyPriority {
-		return fault.Input("%s has begun, so only p= can change; for other settings, abort it and start another", j.Name)
+		return fault.Input("%s has started, so only p= can change; for other settings, abort it and start another", j.Name)
 	}
 	if err := b.apply(ctx, &j.Asked, c); err != nil {
 		return err
@@ -246,7 +246,7 @@ func (b *bot) retryReport(ctx context.Context, j *job) error {
 	case err != nil:
 		return err
 	case j.State == queued || j.State == aborting:
-		return fault.Input("%s is still under way; its report is published when it ends", j.Name)
+		return fault.Input("%s is still running; its report is published when it ends", j.Name)
 	case !begun:
 		return fault.Input("%s has no results; use retry to run it", j.Name)
 	}

@@ -124,7 +124,7 @@ func (b *bot) conclude(ctx context.Context, t *task) error {
 	return b.queue.commit(ctx, b.update(j)...)
 }
 
-var errFaulted = errors.New("some subjects met a fault of the machine or the network")
+var errFaulted = errors.New("some subjects hit a problem with the machine or the network")
 
 func (b *bot) afterComparing(j *job, t *task) {
 	stopped := t.outcome.Stopped

@@ -79,7 +79,7 @@ func (b *bot) set(ctx context.Context, s *settings, a argument) (err error) {
 		return fault.Input("an experiment cannot be given to one worker; leave this out")
 	case "p":
 		if s.Priority, err = strconv.Atoi(lower); err != nil || s.Priority > math.MaxInt32 || s.Priority < math.MinInt32 {
-			return fault.Input("%q is no priority; use a whole number, such as 1 or -1", a.value)
+			return fault.Input("%q is not a priority; use a whole number, such as 1 or -1", a.value)
 		}
 	}
 	return err
@@ -95,7 +95,7 @@ func oneOf(value string, choices ...string) error {
 func parseBudget(text string) (time.Duration, error) {
 	budget, err := time.ParseDuration(text)
 	if text != none && (err != nil || budget <= 0) {
-		return 0, fault.Input("%q is no time; write one such as 45m or 2h30m", text)
+		return 0, fault.Input("%q is not a duration; write one such as 45m or 2h30m", text)
 	}
 	return budget, nil
 }
@@ -169,7 +169,7 @@ func (b *bot) chooseToolchains(ctx context.Context, j *job) (err error) {
 	case named(j.Start) && named(j.End):
 		return nil
 	case named(j.Start) || named(j.End):
-		return fault.Input("name both start= and end=, or neither to take the try build")
+		return fault.Input("name both start= and end=, or neither to use the try build")
 	}
 	request := experiment.Request{PullRequest: b.Repository.PullRequest(j.Issue).String(), Start: j.Start, End: j.End, Mode: j.Asked.Mode}
 	j.Start, j.End, err = b.app.TryBuild(ctx, request, func(remark string) {

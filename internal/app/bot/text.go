@@ -14,7 +14,7 @@ import (
 )
 
 func notAllowedText(login string) string {
-	return markdown.Code(login) + " is not among those who may give this bot commands. Ask one of them, or the bot's operator."
+	return markdown.Code(login) + " is not allowed to give this bot commands. Ask someone who is, or the bot's administrator."
 }
 
 const forms = `check                           cargo check, on this pull request's try build
@@ -47,7 +47,7 @@ func (b *bot) jobText(j job, s standing) string {
 	if j.Summary != "" && (j.State == finished || j.State == publishing) {
 		text.WriteString(j.Summary + "\n")
 		if j.Stopped != "" {
-			text.WriteString("The run stopped early, and `retry` goes on with it.\n\n" + markdown.Block(j.Stopped))
+			text.WriteString("The run stopped early, and `retry` resumes it.\n\n" + markdown.Block(j.Stopped))
 		}
 	} else {
 		fmt.Fprintf(&text, "## cratequake: %s %s\n\n", markdown.Code(j.Name), headline(j, s))
@@ -87,7 +87,7 @@ func progressText(j job, s standing) string {
 	if j.Total > 0 {
 		sentences = append(sentences, fmt.Sprintf("Done: %s of %s.", digest.Number(j.Done), digest.Count(j.Total, "subject")))
 	} else if s.building {
-		sentences = append(sentences, "It is getting its subjects and toolchains.")
+		sentences = append(sentences, "It is fetching its subjects and toolchains.")
 	}
 	if s.left > 0 {
 		sentences = append(sentences, "Time left: "+strings.ToLower(units.HumanDuration(max(s.left, time.Minute)))+".")
@@ -96,7 +96,7 @@ func progressText(j job, s standing) string {
 }
 
 func (b *bot) settingsText(j job) string {
-	crates := "the operator's list"
+	crates := "the bot's default list"
 	if chosen := cmp.Or(j.Asked.Crates, b.Subjects.Selection); chosen != "" {
 		crates = markdown.Code(chosen)
 	}
@@ -117,11 +117,11 @@ func (b *bot) settingsText(j job) string {
 func problemText(j job) string {
 	switch j.State {
 	case failed:
-		return "Once this is mended, `retry` queues it again. If it had not begun, so does a change of its settings."
+		return "Once this is fixed, `retry` queues it again. If it had not started, changing its settings also queues it again."
 	case finished:
-		return "The full report could not be published. Once the operator has mended this, `retry-report` publishes it."
+		return "The full report could not be published. Once the bot's administrator has fixed this, `retry-report` publishes it."
 	case publishing:
 		return "The full report is not published yet. The bot will try again."
 	}
-	return "The bot will try again, after this:"
+	return "The bot will try again. The last attempt failed with:"
 }

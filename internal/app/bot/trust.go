@@ -42,7 +42,7 @@ func (b *bot) vetToolchain(ctx context.Context, text string) (string, error) {
 		base = strings.ToLower(base)
 	}
 	if strings.Contains(base, "/") || strings.HasPrefix(base, ".") {
-		return "", fault.Input("a comment cannot name a folder; use a release, a CI build or a toolchain that the operator linked")
+		return "", fault.Input("a comment cannot name a folder; use a release, a CI build or a toolchain that is linked for the bot")
 	}
 	whole := base + suffixes
 	if base == "" {
@@ -58,7 +58,7 @@ func (b *bot) vetToolchain(ctx context.Context, text string) (string, error) {
 			return "", err
 		}
 		if !slices.ContainsFunc(known, func(entry toolchain.Entry) bool { return entry.Name == spec.Name }) {
-			return "", fault.Input("%q is no release, such as beta or 1.80.1, and the operator has linked no such toolchain", spec.Name)
+			return "", fault.Input("%q is not a release, such as beta or 1.80.1, and no such toolchain is linked for the bot", spec.Name)
 		}
 	}
 	return base + suffixes, b.vetSuffixes(spec)
@@ -70,7 +70,7 @@ func (b *bot) vetSuffixes(spec toolchain.Spec) error {
 	}
 	for _, patch := range spec.Patches {
 		if !b.allowsRepository(patch.URL) {
-			return fault.Input("the patch for %s must be a repository on GitHub, or under an address that the operator allows", patch.Name)
+			return fault.Input("the patch for %s must be a repository on GitHub, or under an address that the bot allows", patch.Name)
 		}
 	}
 	// What follows "--" goes to the compiler or to clippy.
@@ -156,7 +156,7 @@ func (b *bot) vetCrates(ctx context.Context, text string) (string, error) {
 	}
 	if isAddress(text) {
 		if !b.allowsAddress(text) {
-			return "", fault.Input("the operator allows lists only from these addresses: %s", orNone(b.AllowURLs))
+			return "", fault.Input("the bot allows lists only from these addresses: %s", orNone(b.AllowURLs))
 		}
 		return text, nil
 	}
@@ -166,7 +166,7 @@ func (b *bot) vetCrates(ctx context.Context, text string) (string, error) {
 	}
 	for _, s := range selection.Subjects {
 		if s.Kind != subject.Crate && !b.allowsRepository(s.URL) {
-			return "", fault.Input("a comment can list crates, and repositories on GitHub or where the operator allows")
+			return "", fault.Input("a comment can list crates, and repositories on GitHub or at an address that the bot allows")
 		}
 	}
 	// The operator's own experiments may have folders for subjects.

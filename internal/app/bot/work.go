@@ -83,7 +83,7 @@ func (b *bot) publish(ctx context.Context, name string) (summary string, _ error
 	const reserve = 12_000
 	summary, err := report.Comment(ctx, b.store, name, report.CommentOptions{ReportURL: address, Reserve: reserve})
 	if sendErr == nil && address == "" {
-		summary += "\nThe full report is published, but the bot does not know its address. The operator can give that with `--url`.\n"
+		summary += "\nThe full report is published, but the bot does not know its address. Its administrator can set that with `--url`.\n"
 	}
 	return summary, cmp.Or(sendErr, err)
 }

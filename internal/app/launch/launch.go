@@ -76,7 +76,7 @@ func (c *Container) prepare(ctx context.Context) (err error) {
 func (c *Container) chooseImage(ctx context.Context, name string) (images.Image, error) {
 	onLinux := runtime.GOOS == "linux"
 	if name == images.Host && !onLinux {
-		return images.Image{}, fault.Input("the host image borrows the programs of a Linux machine; leave out --image to use slim")
+		return images.Image{}, fault.Input("the host image needs a Linux machine; leave out --image to use slim")
 	}
 	image, err := images.Ensure(ctx, c.remote.Engine, cmp.Or(name, images.Slim), c.options.Notice)
 	switch {

@@ -43,10 +43,10 @@ func Saved(ctx context.Context, file io.Reader) (Finding, bool, error) {
 	case kind == "application/octet-stream":
 		return Finding{}, false, fmt.Errorf("the log is %w", decode.ErrNotText)
 	default:
-		return Finding{}, false, fmt.Errorf("the file is %s and no log; name a text file", kind)
+		return Finding{}, false, fmt.Errorf("the file is %s and not a log; name a text file", kind)
 	}
 }
 
 func unreadable(err error) error {
-	return fmt.Errorf("the log cannot be read to its end (%w); name a whole log file", err)
+	return fmt.Errorf("the log cannot be read to its end (%w); name a complete log file", err)
 }

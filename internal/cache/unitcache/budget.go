@@ -56,7 +56,7 @@ func lastUse(info fs.FileInfo) time.Time {
 // safe at any time.
 func (s *Store) Evict(e Entry) (bool, error) {
 	if filepath.Dir(filepath.Dir(e.Path)) != string(s.shelf()) {
-		return false, fmt.Errorf("%s is no entry of the dependency store", e.Path)
+		return false, fmt.Errorf("%s is not an entry of the dependency store", e.Path)
 	}
 	if info, err := os.Lstat(e.Path); err == nil && lastUse(info).After(e.Used) {
 		return false, nil

@@ -64,7 +64,7 @@ func TestDependenciesCannotAlterTheNextBuild(t *testing.T) {
 		{"a-write", `echo 'pub const N: u8 = 2;' >$DEP_TELLER_FILE`, "it used /work/target/debug/build/teller-"},
 		{"b-mode", `chmod 0 $DEP_TELLER_FILE`, "it changed /work/target/debug/build/teller-"},
 		{"c-store", `echo x >/cratequake/store/locks; ` + overwriteStore, "it used /cratequake/store"},
-		{"d-signal", `kill -STOP $(cut -d' ' -f4 /proc/$PPID/stat)`, "it reached for another process"},
+		{"d-signal", `kill -STOP $(cut -d' ' -f4 /proc/$PPID/stat)`, "it tried to access another process"},
 		{"e-linger", `sleep 600 >/dev/null 2>&1 & :`, "it left a process running"},
 		{"f-library", `echo x >$OUT_DIR/libc.so.6`, "it could make the loader"},
 	}

@@ -59,7 +59,7 @@ func (d *backend) obtainImage(ctx context.Context, name string) (images.Image, e
 		failure = slimFailure{redact.Line(redact.Secrets(err.Error())), time.Now()}
 		_ = failures.Put(engine, failure)
 	}
-	d.notice("using the host image, which borrows this machine's /usr, because " + failure.Cause +
+	d.notice("using the host image, which uses this machine's /usr, because " + failure.Cause +
 		"; slim is tried again after an hour, or at once with --image slim")
 	return images.Ensure(ctx, d.engine, images.Host, d.notice)
 }
@@ -152,7 +152,7 @@ func (d *backend) verifyLoopback(ctx context.Context, image images.Image) error 
 	if err != nil || exit.Code != 0 || strings.TrimSpace(theirs.String()) == ours {
 		return err
 	}
-	return fault.Input("%w: cargo is set to use %s, but this engine's containers have another loopback than cratequake; "+
+	return fault.Input("%w: cargo is set to use %s, but this engine's containers cannot reach cratequake's localhost; "+
 		"name that server by an address of this machine that is not on loopback", sandbox.ErrUnfit, server)
 }
 

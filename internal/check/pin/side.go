@@ -157,7 +157,7 @@ func (p *Pinner) CopyPatchFolder(ctx context.Context, folder, to string) error {
 func (p *Pinner) ReopenSide(ctx context.Context, side Side) (Side, error) {
 	for _, patch := range side.Patches {
 		if _, err := os.Stat(filepath.Join(p.Dirs.Patches(), patch.Digest)); err != nil {
-			return Side{}, fmt.Errorf("the pinned copy of the patch for %s is gone; start an experiment under a new name", patch.Name)
+			return Side{}, fmt.Errorf("the saved copy of the patch for %s is gone; start an experiment under a new name", patch.Name)
 		}
 	}
 	var err error

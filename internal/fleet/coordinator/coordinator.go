@@ -95,7 +95,7 @@ func Serve(ctx context.Context, dirs home.Dirs, store *results.Store, options Op
 	}
 	lock := flock.New(filepath.Join(wire.Dir(dirs), "coordinator.lock"))
 	if free, err := lock.TryLock(); err != nil || !free {
-		return cmp.Or(err, fault.Input("a coordinator is running under this home already; stop it, or use another --home"))
+		return cmp.Or(err, fault.Input("a coordinator is already running with this home; stop it, or use another --home"))
 	}
 	defer func() { _ = lock.Close() }()
 

@@ -181,7 +181,7 @@ func (c *coordinator) hasEnded(r *run) bool {
 // storeFailed ends a run if the database gave an error, and returns that error.
 func (c *coordinator) storeFailed(r *run, err error) error {
 	if err != nil {
-		c.fail(r, fmt.Sprintf("a result could not be kept (%v); make room in the coordinator's home and run the same command again", err))
+		c.fail(r, fmt.Sprintf("a result could not be kept (%v); free some space on the coordinator and run the same command again", err))
 	}
 	return err
 }

@@ -11,7 +11,7 @@ import (
 )
 
 func fullDisk(dir string) error {
-	return fmt.Errorf("the disk of %s is full; make room, and the fleet goes on by itself", dir)
+	return fmt.Errorf("the disk of %s is full; free some space, and the fleet continues by itself", dir)
 }
 
 // problem says why the fleet cannot work now.
@@ -45,7 +45,7 @@ func (c *coordinator) countWaiting(change int) {
 	}
 	c.waitingForRoom += change
 	if c.waitingForRoom == 0 {
-		c.log.Info("no result waits for room any more")
+		c.log.Info("no result is waiting for disk space any more")
 	}
 }
 
@@ -79,7 +79,7 @@ func (c *coordinator) tryQueue(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	if err := cmp.Or(c.link.ProbeObjects(ctx), publishErr); err != nil {
-		return fmt.Errorf("the queue stores nothing (%w); check the disk space and the limits of NATS", err)
+		return fmt.Errorf("the queue cannot store anything (%w); check the disk space and the limits of NATS", err)
 	}
 	return nil
 }

@@ -25,7 +25,7 @@ func (c *coordinator) importRuns(ctx context.Context) error {
 	for _, folder := range folders {
 		dir := filepath.Join(root, folder.Name())
 		if err := c.importRun(ctx, dir); err != nil {
-			return fmt.Errorf("the run in %s cannot be imported (%w); mend that, or remove the folder and submit the run again", dir, err)
+			return fmt.Errorf("the run in %s cannot be imported (%w); fix that, or remove the folder and submit the run again", dir, err)
 		}
 		if err := os.RemoveAll(dir); err != nil {
 			return err

@@ -203,7 +203,7 @@ func (c *coordinator) takeBack(j *job) {
 func (c *coordinator) requeueLost(ctx context.Context) error {
 	queued, err := c.queuedJobs(ctx)
 	if errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, jetstream.ErrConsumerNotFound) {
-		c.log.Warn("the queue was lost, and is made again")
+		c.log.Warn("the queue was lost, and is being created again")
 		if _, err = c.declareQueue(ctx); err == nil {
 			queued, err = c.queuedJobs(ctx)
 		}

@@ -59,7 +59,7 @@ func (c *coordinator) slots() (n int) {
 func (c *coordinator) heartbeat(_ context.Context, credentials string, b wire.Heartbeat) (wire.HeartbeatReply, error) {
 	const maxSlots = 4096
 	if !slices.Contains([]string{wire.WorkerReady, wire.WorkerSick, wire.WorkerDraining, wire.WorkerStopped}, b.State) {
-		return wire.HeartbeatReply{}, fault.Input("%q is no state of a worker", b.State)
+		return wire.HeartbeatReply{}, fault.Input("%q is not a worker state", b.State)
 	}
 	b.Slots, b.Problem, b.Version = min(max(b.Slots, 0), maxSlots), redact.Line(b.Problem), redact.Line(b.Version)
 	c.mutex.Lock()

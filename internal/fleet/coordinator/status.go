@@ -87,7 +87,7 @@ func (c *coordinator) named(name string) (*run, error) {
 	if r := c.runs[name]; r != nil {
 		return r, nil
 	}
-	return nil, fault.Input("the fleet has no experiment %q; `cratequake fleet status` shows those that it has", name)
+	return nil, fault.Input("the fleet has no experiment %q; `cratequake fleet status` lists its experiments", name)
 }
 
 // cancel answers once the run's new state is stored.

@@ -144,9 +144,9 @@ func (s *statusServer) Collect(out chan<- prometheus.Metric) {
 	counted, slots := s.counts, s.slots()
 	s.mutex.Unlock()
 	emit(prometheus.CounterValue, "results_total", "Final results stored.", counted.results, nil)
-	emit(prometheus.CounterValue, "duplicate_results_total", "Results dropped because the subject had one.", counted.duplicates, nil)
+	emit(prometheus.CounterValue, "duplicate_results_total", "Duplicate results that were dropped.", counted.duplicates, nil)
 	emit(prometheus.CounterValue, "requeued_subjects_total", "Subjects queued again because the queue lost their job.", counted.requeued, nil)
-	emit(prometheus.CounterValue, "lost_builds_total", "Builds whose worker died or fell ill.", counted.losses, nil)
+	emit(prometheus.CounterValue, "lost_builds_total", "Builds whose worker died or started failing.", counted.losses, nil)
 	gauge("slots", "Subjects that the ready workers build at once.", slots, nil)
 
 	status, _ := s.status(s.ctx)

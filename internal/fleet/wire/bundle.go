@@ -93,7 +93,7 @@ func (b Bundle) Receive(ctx context.Context, dirs home.Dirs, download func(io.Wr
 	dir, _ := b.Find(ctx, dirs)
 	arrived, err := KeepTree(filepath.Dir(dir), unpack)
 	if err == nil && arrived != digest {
-		return fmt.Errorf("%s arrived with other contents", b)
+		return fmt.Errorf("%s arrived with different contents than expected", b)
 	}
 	return err
 }

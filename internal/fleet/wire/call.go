@@ -95,7 +95,7 @@ type envelope[T any] struct {
 }
 
 // ErrBusy asks the caller to come back, while the coordinator goes on with the work.
-var ErrBusy = errors.New("the coordinator is still at it")
+var ErrBusy = errors.New("the coordinator is still working on the request")
 
 // CallOnce makes one request. A refusal is a fault.Input.
 func CallOnce[Reply, Request any](ctx context.Context, l *Link, op string, request Request) (reply Reply, err error) {
@@ -199,7 +199,7 @@ func (l *listener) receive(message *nats.Msg) {
 		return
 	}
 	if spoken := message.Header.Get(protocolHeader); spoken != protocol {
-		err := fault.Input("the coordinator is of another release; run the same cratequake on every machine")
+		err := fault.Input("the coordinator runs a different release; run the same cratequake on every machine")
 		_ = sendParts(l.conn, message.Reply, "", Failure(err))
 		return
 	}

@@ -69,7 +69,8 @@ func readURL(text string) (local, secure bool, err error) {
 		}
 		parsed, err := url.Parse(server)
 		if err != nil || parsed.Hostname() == "" || parsed.Scheme != "nats" && parsed.Scheme != "tls" || parsed.User != nil {
-			return false, false, fault.Input("%q is no fleet's address; use nats://%s, or tls://HOST:PORT with --credentials FILE", server, DefaultAddress)
+			return false, false, fault.Input("%q is not a fleet address; use nats://%s, or tls://HOST:PORT with --credentials FILE",
+				server, DefaultAddress)
 		}
 		local = local && IsLoopback(parsed.Hostname())
 		secure = secure || parsed.Scheme == "tls"
@@ -90,14 +91,16 @@ func Dial(dirs home.Dirs, access Access, role Role) (*Link, error) {
 	case local:
 		credentials, err = RosterOf(dirs).Own(role)
 	default:
-		err = fault.Input("a fleet beyond loopback needs --credentials FILE; make it on the coordinator with `cratequake fleet add NAME --role %s`",
+		err = fault.Input("a fleet that is not on localhost needs --credentials FILE; "+
+			"make it on the coordinator with `cratequake fleet add NAME --role %s`",
 			role)
 	}
 	if err != nil {
 		return nil, err
 	}
 	if credentials.Role != role {
-		return nil, fault.Input("the credentials of %s are a %s's; make a %s's with `cratequake fleet add NAME --role %[3]s`", credentials.Name, credentials.Role, role)
+		return nil, fault.Input("the credentials of %s are for a %s; make some for a %s with `cratequake fleet add NAME --role %[3]s`",
+			credentials.Name, credentials.Role, role)
 	}
 	// A script may come here just after starting the coordinator, or before that has read the new credentials.
 	for deadline := time.Now().Add(2 * time.Second); ; time.Sleep(250 * time.Millisecond) {
@@ -173,7 +176,7 @@ func explainDialing(err error, address string, credentials Credentials) error {
 	case errors.Is(err, nats.ErrAuthorization) || strings.Contains(strings.ToLower(err.Error()), "authorization violation"):
 		return Refusal(credentials.Name)
 	case errors.Is(err, nats.ErrSecureConnWanted):
-		return fault.Input("%s does not use TLS, which any address but loopback needs; turn it on there", address)
+		return fault.Input("%s does not use TLS, which every address except localhost needs; turn it on there", address)
 	case errors.As(err, new(*tls.CertificateVerificationError)):
 		return fault.Input("%s is not the coordinator that made these credentials (%w); for a cluster of your own, name its authority with --ca",
 			address, err)

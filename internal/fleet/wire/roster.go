@@ -121,7 +121,7 @@ func (r Roster) Members() (members []Member, err error) {
 // Add makes credentials, and writes them to a new file that only its owner can read.
 func (r Roster) Add(name string, role Role, path string) error {
 	if !ValidName(name) {
-		return fault.Input("%q cannot name a member; use up to 64 letters, digits, - and _", name)
+		return fault.Input("%q is not a valid member name; use up to 64 letters, digits, - and _", name)
 	}
 	if role != Worker && role != Submitter {
 		return fault.Input("there is no role %q; use worker or submitter", role)
@@ -131,7 +131,7 @@ func (r Roster) Add(name string, role Role, path string) error {
 			return fault.Input("%s has credentials already; choose another name, or `cratequake fleet revoke %[1]s` first", name)
 		}
 		if _, err := os.Lstat(path); err == nil {
-			return fault.Input("%s exists already; name a new file with --out", path)
+			return fault.Input("%s already exists; name a new file with --out", path)
 		}
 		if err := r.enrol(all, name, role, path); err != nil {
 			return fault.Input("the credentials cannot be written (%w); name another file with --out", err)
@@ -146,9 +146,9 @@ func (r Roster) Revoke(name string) error {
 		member, found := all[name]
 		switch {
 		case !found:
-			return fault.Input("no credentials are named %q; `cratequake fleet members` shows those that there are", name)
+			return fault.Input("no credentials are named %q; `cratequake fleet members` lists the existing ones", name)
 		case name == ownName(member.Role):
-			return fault.Input("%s is this home's own; to replace all credentials, stop the coordinator and remove %s", name, r.dir)
+			return fault.Input("%s is used by this home; to replace all credentials, stop the coordinator and remove %s", name, r.dir)
 		}
 		delete(all, name)
 		return nil

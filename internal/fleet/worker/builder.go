@@ -174,7 +174,7 @@ func (b *MachineBuilder) Health(ctx context.Context) error {
 	// The two roots may be on different disks.
 	for _, dir := range []string{b.Machine.Dirs.Cache, b.Machine.Dirs.Data} {
 		if space, _ := disk.Of(dir); space.Lacks(b.MinFree, 0) {
-			return fmt.Errorf("the disk of %s has %s free, less than --min-free (%s); make room, or lower --cache-size",
+			return fmt.Errorf("the disk of %s has %s free, less than --min-free (%s); free some space, or lower --cache-size",
 				dir, units.BytesSize(float64(space.Available)), units.BytesSize(float64(b.MinFree)))
 		}
 	}

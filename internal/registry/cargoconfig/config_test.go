@@ -147,7 +147,7 @@ func TestBadConfiguration(t *testing.T) {
 		"http.timeout = 'long'":                                         "http.timeout",
 		"include = ['config.toml']":                                     "includes itself",
 		"source.crates-io.replace-with = 'gone'":                        "[source.gone]",
-		"source = {crates-io.replace-with = 'a', a.replace-with = 'a'}": "circle",
+		"source = {crates-io.replace-with = 'a', a.replace-with = 'a'}": "cycle",
 	} {
 		home := t.TempDir()
 		testenv.WriteFiles(t, home, map[string]string{"config.toml": text})

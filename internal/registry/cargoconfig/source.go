@@ -20,7 +20,7 @@ func (c *Config) Replacement() (Replacement, error) {
 	name := defaultName
 	for steps := 0; c.Source[name].ReplaceWith != ""; steps++ {
 		if steps > len(c.Source) {
-			return Replacement{}, fault.Input("replace-with goes in a circle at [source.%s] in cargo's configuration; correct it", name)
+			return Replacement{}, fault.Input("replace-with forms a cycle at [source.%s] in cargo's configuration; correct it", name)
 		}
 		name = c.Source[name].ReplaceWith
 	}

@@ -191,7 +191,7 @@ func TestRefusedImportLeavesTheStoreAsItWas(t *testing.T) {
 	late := t.TempDir()
 	testenv.WriteFiles(t, late, map[string]string{"1.79.0/reg/user2-1.0.0/log.txt": compressed(".gz", timeLog("x"))[:40]})
 	for want, c := range map[string][]string{
-		"exists already":   {"old", writeList(t, crates[0])},
+		"already exists":   {"old", writeList(t, crates[0])},
 		"no such file":     {"new", list + ".absent"},
 		"is not a file":    {"new", t.TempDir()},
 		"ends too early":   {"new", writeFile(t, resultsFile, text[:len(text)-1])},
@@ -200,7 +200,7 @@ func TestRefusedImportLeavesTheStoreAsItWas(t *testing.T) {
 		"lists no crate":   {"new", writeFile(t, resultsFile, `{"crates": [{}]}`)},
 		"larger than 8":    {"new", writeFile(t, resultsFile, `{"crates": [{"name": "`+strings.Repeat("x", 9<<20)+`"}]}`)},
 		"cannot read logs": {"new", list, list + ".absent"},
-		"not a whole":      {"new", list, writeFile(t, "a.tar.zst", packed[:len(packed)-2])},
+		"not a complete":   {"new", list, writeFile(t, "a.tar.zst", packed[:len(packed)-2])},
 		"archive (":        {"new", list, list},
 		"read the log":     {"new", list, late},
 	} {

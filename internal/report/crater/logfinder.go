@@ -102,7 +102,7 @@ func readLog(r io.Reader) ([]byte, error) {
 
 func (s *logFinder) addArchive(ctx context.Context, name string) error {
 	damaged := func(err error) error {
-		return fault.Input("%s is not a whole .tar.zst, .tar.gz or .tar archive (%w); download it again", name, err)
+		return fault.Input("%s is not a complete .tar.zst, .tar.gz or .tar archive (%w); download it again", name, err)
 	}
 	file, err := os.Open(name)
 	if err != nil {

@@ -64,7 +64,7 @@ func blockerOf(r results.Result) (title, advice string) {
 	case r.Verdict == results.Skipped:
 		return "the list says to skip them", "remove the skip from the list"
 	case r.Verdict == results.Flaky:
-		return "the difference did not repeat", "find the test or build script that fails by chance, and fix or skip it"
+		return "the difference did not repeat", "find the flaky test or build script, and fix or skip it"
 	case r.Verdict == results.Failing && r.Cause != nil:
 		return failureBlocker(*r.Cause)
 	case r.Verdict == results.Failing:

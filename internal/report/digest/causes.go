@@ -38,11 +38,11 @@ func (c Cause) Status() string {
 	case c.Verdict == results.Slower:
 		return "Measured again in several clean builds of each side."
 	case c.Verdict == results.Flaky:
-		return "It did not repeat from a clean state."
+		return "It did not repeat in a clean build."
 	case c.Confirmed && c.Flaky > 0:
-		return "Confirmed from a clean state in " + Count(c.Confirmations, "subject") + "; it did not repeat in " + Number(c.Flaky) + "."
+		return "Confirmed by a clean build in " + Count(c.Confirmations, "subject") + "; it did not repeat in " + Number(c.Flaky) + "."
 	case c.Confirmed:
-		return "Confirmed from a clean state in " + Count(c.Confirmations, "subject") + "."
+		return "Confirmed by a clean build in " + Count(c.Confirmations, "subject") + "."
 	case c.Flaky > 0:
 		return "Not confirmed; it did not repeat in " + Count(c.Flaky, "other subject") + "."
 	}

@@ -108,11 +108,11 @@ func reproduction(run *digest.Run, cause digest.Cause) string {
 	}
 	text += block("sh", cause.Example.Reproduce)
 	if cause.Example.Local {
-		text += "That subject is only on the machine of the run. There, " + code(digest.Command("draft", run.Name, cause.ID)) +
+		text += "That subject is local to the machine that ran it. There, " + code(digest.Command("draft", run.Name, cause.ID)) +
 			" writes this issue with its source, if that is small or has been reduced.\n\n"
 	}
 	if run.HasLocalToolchain() {
-		text += "A toolchain or a patch is a folder on the machine of the run. Put your own copy in its place.\n\n"
+		text += "A toolchain or a patch is a folder on the machine that ran the experiment. Put your own copy in its place.\n\n"
 	}
 	return text
 }
@@ -153,7 +153,7 @@ func partList(change digest.Cause, address func(id string) string) string {
 	if len(change.Parts) < 2 {
 		return ""
 	}
-	text := "These count as one change, because " + strings.Join(change.Evidence, "; ") + ":\n\n"
+	text := "These are grouped as one change, because " + strings.Join(change.Evidence, "; ") + ":\n\n"
 	for _, part := range change.Parts[:min(len(change.Parts), partsShown)] {
 		text += fmt.Sprintf("- %s, in %s.", link(code(part.Title), address(part.ID)), digest.Count(part.Count, "subject"))
 		if part.Remedy != "" {

@@ -240,7 +240,7 @@ func (s summary) blockers(blockers []digest.Blocker) string {
 	if len(blockers) == 0 {
 		return ""
 	}
-	text := "### Not compared\n\n| Subjects | Blocked by | To unblock | Such as |\n|--:|---|---|---|\n"
+	text := "### Not compared\n\n| Subjects | Blocked by | What to do | Such as |\n|--:|---|---|---|\n"
 	for _, b := range blockers[:min(len(blockers), blockersShown)] {
 		example := link(cell(b.Subjects[0]), s.page("subject/", b.Subjects[0]))
 		text += fmt.Sprintf("| %s | %s | %s | %s |\n", digest.Number(b.Count), cell(b.Title), b.Advice, example)

@@ -61,7 +61,7 @@ func newS3Client(ctx context.Context, bucket string) (*minio.Client, error) {
 func amazonEndpoint(ctx context.Context, region string) (string, error) {
 	found, err := sts.NewDefaultEndpointResolverV2().ResolveEndpoint(ctx, sts.EndpointParameters{Region: &region})
 	if err != nil {
-		return "", fault.Input("%q is no AWS region; set AWS_REGION or the profile's region to one such as eu-west-1", region)
+		return "", fault.Input("%q is not an AWS region; set AWS_REGION or the profile's region to one such as eu-west-1", region)
 	}
 	return "https://s3." + strings.TrimPrefix(found.URI.Host, "sts."), nil
 }

@@ -20,7 +20,7 @@ import (
 func toFolder(ctx context.Context, r report, dir string) (Summary, error) {
 	if source, err := filepath.Abs(r.dir); err == nil {
 		if below, err := filepath.Rel(source, dir); err == nil && below != "." && filepath.IsLocal(below) {
-			return Summary{}, fault.Input("%s lies inside the report; name another folder", dir)
+			return Summary{}, fault.Input("%s is inside the report; name another folder", dir)
 		}
 	}
 	err := os.MkdirAll(dir, 0o755)

@@ -97,7 +97,7 @@ func (h *history) mainBranchRange(ctx context.Context) (good, bad point, err err
 		}
 	}
 	if !knowGood {
-		return good, bad, unreachable("%s is bad too, so nightlies differ from releases in this", bad.name)
+		return good, bad, unreachable("%s is bad too, so nightlies behave differently from releases here", bad.name)
 	}
 	if bad.onMain() && bad.name != h.bad.name {
 		h.notes = append(h.notes, fmt.Sprintf("nightlies were bad before %s branched off, so the change was held back or reverted there", h.good.name))
@@ -156,7 +156,7 @@ func (h *history) commitOf(ctx context.Context, p point) (string, error) {
 			return commit, err
 		}
 	}
-	return "", fmt.Errorf("%s is no published nightly or CI build", p.name)
+	return "", fmt.Errorf("%s is not a published nightly or CI build", p.name)
 }
 
 func (h *history) searchMerges(ctx context.Context) error {
@@ -177,7 +177,7 @@ func (h *history) searchMerges(ctx context.Context) error {
 		return unreachable("the commits were not searched: %w", err)
 	}
 	if len(merges) == 0 {
-		return unreachable("no merge lies between %s and %s", h.good.name, h.bad.name)
+		return unreachable("there is no merge between %s and %s", h.good.name, h.bad.name)
 	}
 	// The last merge is the bad toolchain itself, so it needs no probe.
 	var builds []point

@@ -49,7 +49,7 @@ var versionLine = regexp.MustCompile(`\(([0-9a-f]{7,40}) (\d{4}-\d\d-\d\d)\)`)
 func locate(t toolchain.Resolved) (point, error) {
 	version, err := semver.NewVersion(t.Release)
 	if err != nil || version.Major() != 1 || version.Minor() > 999 || version.Patch() > 99 {
-		return point{}, fault.Input("%s (%q) has no place among Rust's releases; list the toolchains with --among", t.Name, t.Release)
+		return point{}, fault.Input("%s (%q) cannot be ordered among Rust's releases; list the toolchains with --among", t.Name, t.Release)
 	}
 	p := point{name: t.Name}
 	if date, ok := nightlyDate(t.Pinned); ok {

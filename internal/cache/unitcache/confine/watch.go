@@ -160,7 +160,7 @@ func (w *watcher) aim(pid int) (response, string) {
 	case err != nil:
 		return outcome(err), ""
 	case group != w.group:
-		return outcome(unix.EPERM), "reached for another process"
+		return outcome(unix.EPERM), "tried to access another process"
 	}
 	return proceed, ""
 }

@@ -135,7 +135,7 @@ func compileC(own source, request cwrapper.Request, dir, out string) (*entry.Uni
 	}
 	madeOnlyObject := len(files) == 1 && files[0].Name == objectName && files[0].Mode.IsRegular()
 	if result.Status != 0 || result.Trespass != "" || len(result.Stdout) > 0 || !madeOnlyObject {
-		return nil, errors.New("it is no plain compilation")
+		return nil, errors.New("it is not a simple compilation")
 	}
 	return &entry.Unit{Files: files, Stderr: result.Stderr}, nil
 }

@@ -86,7 +86,7 @@ async function causeView(route) {
       cause.changes && section(cause.changes.length > 1 ? "Part of these changes" : "Part of this change", null, causeTable(cause.changes)),
       cause.bisection && bisectionSection(cause.bisection),
       section("Affected subjects", null, names, more),
-      example.reproduce && section("Reproduce", example.local && "on the machine of the run", commandBox(example.reproduce)),
+      example.reproduce && section("Reproduce", example.local && "on the machine that ran it", commandBox(example.reproduce)),
       section("Issue draft", el("span", "tools", copyButton("Copy the title", cause.bug_title ?? ""),
         copyButton("Copy as Markdown", cause.bug_report ?? "")),
         el("p", "advice", el("strong", "", wrappable(cause.bug_title ?? ""))),

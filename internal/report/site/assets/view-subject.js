@@ -40,7 +40,7 @@ async function subjectView(summary, route) {
 /** @param {SubjectPage} subject */
 function subjectFacts(subject) {
   return factList([
-    ["To unblock", subject.unblock && withFlags(subject.unblock)],
+    ["What to do", subject.unblock && withFlags(subject.unblock)],
     ["Adjusted on both sides", subject.adjustments?.map((text) => el("div", "", withCode(text)))],
     ["In the rollup", subject.blame && wrappable(shortenHashes(subject.blame))],
     ["Baseline", subject.baseline && `It fails in the same way in ${subject.baseline}, so the start side was not built.`],

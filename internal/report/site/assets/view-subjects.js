@@ -26,7 +26,7 @@ async function subjectsView(summary, route) {
 
 /** @param {Blocker | undefined} blocker */
 const blockerFacts = (blocker) =>
-  blocker && factList([["Not compared", withCode(blocker.title)], ["To unblock", withFlags(blocker.advice)]]);
+  blocker && factList([["Not compared", withCode(blocker.title)], ["What to do", withFlags(blocker.advice)]]);
 
 /** @param {Summary} summary @param {Route} route @param {Filter} filter */
 function filterChips(summary, route, filter) {

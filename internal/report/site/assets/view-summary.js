@@ -164,7 +164,7 @@ function leadingSlowdowns({ slowdowns, slowdown_count: total = 0 }) {
 /** @param {Summary} summary */
 function leadingBlockers(summary) {
   if (!summary.blockers) return null;
-  const { element, addRow } = table("blockers", [["Subjects", "n"], ["Why", "half"], ["To unblock", "half quiet labelled"]]);
+  const { element, addRow } = table("blockers", [["Subjects", "n"], ["Why", "half"], ["What to do", "half quiet labelled"]]);
   for (const { id, title, advice, count: n } of summary.blockers) {
     addRow(number(n), link(address("subjects", "", { blocker: id }), ...withCode(title)), withFlags(advice));
   }

@@ -27,7 +27,7 @@ function blockerCard({ id, title, advice, count: n, subjects = [] }) {
     el("div", "impact", el("strong", "", number(n)), n === 1 ? "subject" : "subjects"),
     el("div", "body",
       el("h3", "", withCode(title)),
-      el("p", "", el("strong", "", "To unblock: "), withFlags(advice), "."),
+      el("p", "", el("strong", "", "What to do: "), withFlags(advice), "."),
       el("ul", "",
         subjects.map(({ subject, note }) => el("li", "example", subjectLink(subject), " ", el("span", "quiet", withCode(note)))),
         n > subjects.length && el("li", "", link(address("subjects", "", { blocker: id }), `All ${number(n)} subjects`)))));
