@@ -182,7 +182,7 @@ func uncomparedText(parts []results.Uncompared) string {
 }
 
 func blockerText(b digest.Blocker) string {
-	return fmt.Sprintf("%d not compared: %s\n  to unblock: %s\n  in %s\n", b.Count, b.Title, b.Advice, digest.Some(b.Subjects, mostSubjects))
+	return fmt.Sprintf("%d not compared: %s\n  what to do: %s\n  in %s\n", b.Count, b.Title, b.Advice, digest.Some(b.Subjects, mostSubjects))
 }
 
 // mostSubjects is how many of a group's subjects are named before the rest are counted.
