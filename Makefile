@@ -59,7 +59,7 @@ lint:
 	go vet -tags realcrates,packages,engines ./...
 	"$(DEV_DIR)/golangci-lint/bin/golangci-lint" run
 	scripts/lint-action.sh
-	for arch in arm64 amd64; do GOOS=darwin GOARCH=$$arch go build ./cmd/... || exit; done
+	GOOS=darwin GOARCH=arm64 go build ./cmd/...
 
 # Packages and `go install` from a clone of the last commit, and the steps of the GitHub Action.
 test-install: build engine
