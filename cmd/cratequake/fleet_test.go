@@ -316,7 +316,7 @@ func TestFleetRefusesStrangersAndMistakes(t *testing.T) {
 	plain := strings.TrimPrefix(at.Fleet, "nats://")
 	wantText(t, w.elsewhere().want(exitBadInput, "worker", "--fleet", at.Fleet).stderr, "refuses the credentials", "fleet add")
 	for want, args := range map[string][]string{
-		"are for a worker":             {"run", "x", "--list", "list.txt", "--fleet", at.Fleet, "--credentials", "w1.credentials"},
+		"are for a worker":           {"run", "x", "--list", "list.txt", "--fleet", at.Fleet, "--credentials", "w1.credentials"},
 		"does not use TLS":           {"worker", "--fleet", "tls://" + plain},
 		"as credentials":             {"worker", "--fleet", at.Fleet, "--credentials", "list.txt"},
 		"not a fleet address":        {"worker", "--fleet", "http://" + plain},

@@ -1,4 +1,4 @@
 package site
 
-// DataFolder, beside the entry file, holds the rest of a report. Writing a report removes earlier ones' files from it.
+// DataFolder holds the rest of a report, beside the entry file. Writing a report removes earlier ones' files from it.
 const DataFolder = dataFolder
