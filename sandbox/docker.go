@@ -1,6 +1,6 @@
 package sandbox
 
-// This file and launch.go alone import Docker's client, which upstream is replacing by moby/moby/client.
+// This is the only file that imports Docker's client, which upstream is replacing by moby/moby/client.
 
 import (
 	"cmp"
