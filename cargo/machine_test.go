@@ -2,11 +2,11 @@ package cargo
 
 import (
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"syscall"
 	"testing"
+
+	"cratequake/internal/testenv"
 )
 
 const linkerOutOfSpace = `{"reason":"compiler-message","message":{"level":"error","message":"linking failed",` +
@@ -49,13 +49,7 @@ func TestTheHostIsMeasured(t *testing.T) {
 
 func TestARealFullDiskIsAFault(t *testing.T) {
 	dir := t.TempDir()
-	err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=100m")
-	if errors.Is(err, fs.ErrPermission) {
-		t.Skip("only root can mount a small file system")
-	} else if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = syscall.Unmount(dir, syscall.MNT_DETACH) })
+	testenv.MountSmallDisk(t, dir, "size=100m")
 	for _, test := range []struct {
 		usedMiB        int
 		stdout, stderr string

@@ -25,12 +25,7 @@ type smallDisk struct {
 func mountSmallDisk(t *testing.T, dir string) smallDisk {
 	t.Helper()
 	orFail(t, os.MkdirAll(dir, 0o755))
-	err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=256m,mode=755")
-	if errors.Is(err, fs.ErrPermission) {
-		t.Skip("only root can mount a small file system")
-	}
-	orFail(t, err)
-	t.Cleanup(func() { orFail(t, syscall.Unmount(dir, syscall.MNT_DETACH)) })
+	testenv.MountSmallDisk(t, dir, "size=256m,mode=755")
 	return smallDisk{t, dir}
 }
 

@@ -3,13 +3,11 @@ package app
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
-	"syscall"
 	"testing"
 
 	"golang.org/x/sync/errgroup"
@@ -17,6 +15,7 @@ import (
 	"cratequake/internal/fault"
 	"cratequake/internal/fleet/wire"
 	"cratequake/internal/home"
+	"cratequake/internal/testenv"
 	"cratequake/results"
 )
 
@@ -120,11 +119,6 @@ func TestABackupThatFailsLeavesNothing(t *testing.T) {
 	wantFailure(filepath.Join(dir, "new"), "bot.db", false)
 	must(t, os.Remove(a.Dirs.BotDatabase()))
 
-	err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=16k")
-	if errors.Is(err, fs.ErrPermission) {
-		t.Skip("only root can mount a small file system")
-	}
-	must(t, err)
-	defer func() { must(t, syscall.Unmount(dir, syscall.MNT_DETACH)) }()
+	testenv.MountSmallDisk(t, dir, "size=16k")
 	wantFailure(filepath.Join(dir, "new"), "free some space", false)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"io/fs"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -17,6 +16,7 @@ import (
 	"cratequake/internal/fault"
 	"cratequake/internal/fleet/wire"
 	"cratequake/internal/home"
+	"cratequake/internal/testenv"
 	"cratequake/results"
 )
 
@@ -26,12 +26,7 @@ const smallDisk = 64 << 20
 func newRigOnSmallDisk(t *testing.T) *rig {
 	t.Parallel()
 	dir := t.TempDir()
-	err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=64m")
-	if errors.Is(err, fs.ErrPermission) {
-		t.Skip("only root can mount a small file system")
-	}
-	must(t, err)
-	t.Cleanup(func() { must(t, syscall.Unmount(dir, syscall.MNT_DETACH)) })
+	testenv.MountSmallDisk(t, dir, "size=64m")
 	r := openHome(t, home.At(dir))
 	r.serve("127.0.0.1:0")
 	return r
