@@ -82,7 +82,7 @@ func judgeDifference(item listed, builds [2]results.Build) results.Result {
 	plainly[bad].Outcome, plainly[bad].Compiled, plainly[bad].Tests = results.Fail, inTests, nil
 	plainly[bad].Diagnostics = slices.DeleteFunc(slices.Clone(builds[bad].Diagnostics), func(d results.Diagnostic) bool {
 		return slices.ContainsFunc(builds[good].Diagnostics, func(old results.Diagnostic) bool {
-			return old.Message.Rendered == d.Message.Rendered && !isStandIn(d.Message)
+			return isSameMessage(old.Message, d.Message)
 		})
 	})
 	if inTests {
@@ -95,6 +95,12 @@ func judgeDifference(item listed, builds [2]results.Build) results.Result {
 	blamed := results.Compare(plainly[0], plainly[1])
 	result.Verdict, result.Reason, result.Cause, result.OtherCauses = verdict, blamed.Reason, blamed.Cause, blamed.OtherCauses
 	return result
+}
+
+// isSameMessage allows for other words, since compilers reword their messages.
+func isSameMessage(a, b results.Message) bool {
+	samePlace := a.Line > 0 && a.Package == b.Package && a.File == b.File && a.Line == b.Line && a.Column == b.Column
+	return !isStandIn(b) && (a.Rendered == b.Rendered || samePlace && a.Level == b.Level && a.Code != "" && a.Code == b.Code)
 }
 
 // failedTests falls back on a whole suite when the log names none.

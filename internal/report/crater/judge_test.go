@@ -110,6 +110,25 @@ func TestCraterKeepsTheLastWord(t *testing.T) {
 	}
 }
 
+func TestAnErrorOfBothSidesIsNoCauseInOtherWords(t *testing.T) {
+	message := func(heading, place, label string) string {
+		return prefixed(stdoutPrefix, heading+"\n --> "+place+"\n  |\n1 | use gone::x;\n  |     ^^^^ "+label+"\n")
+	}
+	const unresolved = "error[E0432]: unresolved import `gone`"
+	start := passingLog("demo") + message(unresolved, "tests/a.rs:1:5", "use of undeclared crate")
+	end := passingLog("demo") + message("error[E0282]: type annotations needed", "src/lib.rs:5:9", "here")
+	for added, causes := range map[string]int{
+		message(unresolved, "tests/a.rs:1:5", "use of unlinked crate"):                1,
+		message(unresolved, "tests/b.rs:1:5", "use of unlinked crate"):                2,
+		message("error[E0603]: `x` is private", "tests/a.rs:1:5", "private function"): 2,
+	} {
+		got := judged(regressed, buildFail, buildFail, start, end+added)
+		if len(got.Causes()) != causes || causes == 1 && got.Cause.Code != "E0282" {
+			t.Errorf("%s gives %+v", added, got.Causes())
+		}
+	}
+}
+
 func TestFindsThePackageOfAMessage(t *testing.T) {
 	const home = "/opt/rustwide/cargo-home"
 	started := prefixed(stderrPrefix, "    Checking sha-1 v0.9.0-rc.1+x\n    Checking gen v2.0.0\n"+
