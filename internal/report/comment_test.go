@@ -63,7 +63,7 @@ func TestCommentGivesWhatIsNeededToAct(t *testing.T) {
 		"### 1. [`` time 0.3.34: E0282: type annotations needed for `Box<_>` ``](https://example.com/r%20%281%29/index.html#/cause/",
 		"Confirmed by a clean build in 1 subject.", timeError, remedy,
 		"(https://docs.rs/crate/time/0.3.34/source/src/parse/mod.rs#83)", "#/subject/octo%2Fapp%23main)",
-		"cratequake check 'octo/app#"+commit+"' --start 1.79.0 --end 'try#abc+patch=x=https://example.com/x.git=a/b'  # adjusted: lints",
+		"cratequake check 'octo/app#"+commit+"' --start 1.79.0 --end 'try#abc+patch=x=https://example.com/x.git=a/b'\n# adjusted: lints",
 		"(1 `oom`)", "| `dead_code` | 2 | 0 | 2 |", "| `unused_imports` | 0 | 1 | 1 |")
 }
 

@@ -99,7 +99,7 @@ func readCures(b tab) {
 	b.clickOn(".cure button")
 	b.clickOn("main > section:last-child .command button")
 	check := "cratequake check 'octo/app#" + commit + "' --start 1.79.0 --end 'try#" + commit + "'"
-	want := []string{remedy, check + "  # adjusted: capped lints at warn"}
+	want := []string{remedy, check + "\n# adjusted: capped lints at warn"}
 	if got := evaluate[[]string](b, "window.copied"); !slices.Equal(got, want) {
 		b.Errorf("copied %q", got)
 	}

@@ -39,13 +39,16 @@ func (r *Run) Reproduce(source Source) string {
 	// The command finds the same adjustments again.
 	var details []string
 	for _, adjustment := range source.Adjustments {
-		details = append(details, redact.Line(adjustment.Detail))
+		details = append(details, shellSyntax.ReplaceAllString(redact.Line(adjustment.Detail), ""))
 	}
 	if len(details) > 0 {
-		return Command(words...) + "  # adjusted: " + strings.Join(details, "; ")
+		return Command(words...) + "\n# adjusted: " + strings.Join(details, ", ")
 	}
 	return Command(words...)
 }
+
+// shellSyntax must stay out of a comment, because an interactive zsh has no comments and would run a pasted one as a command.
+var shellSyntax = regexp.MustCompile(`[^\pL\pN _.,:/@+=-]`)
 
 // typedAgain names a toolchain so that a command finds the same compiler, later and from any working folder.
 func typedAgain(t results.Toolchain) string {

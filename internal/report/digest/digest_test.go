@@ -98,6 +98,15 @@ func TestShellReadsTheCommandBack(t *testing.T) {
 	}
 }
 
+func TestTheNoteOfAdjustmentsIsHarmlessInAShellWithoutComments(t *testing.T) {
+	run := Run{Experiment: results.Experiment{Start: results.Toolchain{Name: "a"}, End: results.Toolchain{Name: "b"}}}
+	adjustments := []results.Adjustment{{Detail: "dropped `echo 1` (it's gone); echo $HOME >x"}, {Detail: "capped lints"}}
+	got := run.Reproduce(Source{Pinned: "o/r", Adjustments: adjustments})
+	if want := "cratequake check o/r --start a --end b\n# adjusted: dropped echo 1 its gone echo HOME x, capped lints"; got != want {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestAToolchainIsTypedAgainAsItWasGiven(t *testing.T) {
 	for want, toolchain := range map[string]results.Toolchain{
 		"1.80.1+target=x":        {Name: "stable+target=x", Pinned: "1.80.1+target=x"},
