@@ -139,6 +139,8 @@ func (u *bucketUpload) explain(err error) error {
 	switch status := answer.StatusCode; {
 	case answer.Code == minio.NoSuchBucket:
 		return fault.Input("the bucket %s does not exist; create it, or check AWS_ENDPOINT_URL", u.to.bucket)
+	case errors.Is(err, http.ErrSchemeMismatch):
+		return fault.Input("the S3 server does not speak HTTPS; begin AWS_ENDPOINT_URL or the profile's endpoint_url with http://")
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:
 		return fmt.Errorf("%s denies access (%s); check the credentials and the bucket's policy", u.to, redact.Message(err.Error()))
 	case status >= 300 && status < 500 && status != http.StatusTooManyRequests && status != http.StatusRequestTimeout &&

@@ -204,5 +204,7 @@ func TestBucketSettings(t *testing.T) {
 	wantInputError("s3://missing", "does not exist")
 
 	t.Setenv("AWS_ENDPOINT_URL", strings.TrimPrefix(s.url, "http://"))
-	wantInputError("s3://reports", "AWS_ENDPOINT_URL")
+	wantInputError("s3://reports", "or http://HOST:PORT")
+	t.Setenv("AWS_ENDPOINT_URL", strings.Replace(s.url, "http://", "https://", 1))
+	wantInputError("s3://reports", "does not speak HTTPS")
 }

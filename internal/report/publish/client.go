@@ -35,8 +35,8 @@ func newS3Client(ctx context.Context, bucket string) (*minio.Client, error) {
 			return nil, err
 		}
 	}
-	invalid := fault.Input("the S3 endpoint is %q; set AWS_ENDPOINT_URL or the profile's endpoint_url to a server with no path, "+
-		"such as https://HOST:PORT", redact.Secrets(settings.endpoint))
+	invalid := fault.Input("the S3 endpoint is %q; set AWS_ENDPOINT_URL or the profile's endpoint_url to "+
+		"https://HOST:PORT or http://HOST:PORT, with no path", redact.Secrets(settings.endpoint))
 	endpoint, err := url.Parse(settings.endpoint)
 	if err != nil || endpoint.Scheme != "http" && endpoint.Scheme != "https" || strings.Trim(endpoint.Path, "/") != "" {
 		return nil, invalid
