@@ -58,6 +58,7 @@ func TestBadToolchainsAreRefusedWithoutTheNetwork(t *testing.T) {
 	f := newFixture(t)
 	f.refuses("stabel", Needs{}, fault.IsInput, "unknown toolchain stabel")
 	f.refuses(t.TempDir(), Needs{}, fault.IsInput, "no bin/rustc")
+	f.refuses(t.TempDir()+"/stage1", Needs{}, fault.IsInput, "there is no folder")
 	dir := tiny(t, "1.97.0-dev")
 	f.refuses(dir+"+patch=a="+dir, Needs{}, fault.IsInput, "no Cargo.toml")
 	f.refuses(dir+"+target=thumbv7m-none-eabi", Needs{}, fault.IsInput, "no rust-std-thumbv7m-none-eabi")

@@ -3,6 +3,7 @@ package toolchain
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -121,6 +122,9 @@ func openFolder(ctx context.Context, dir string) (source, error) {
 	if err != nil {
 		return source{}, err
 	}
+	if _, err := os.Stat(files); errors.Is(err, fs.ErrNotExist) {
+		return source{}, fault.Input("there is no folder %s; check the path, or build or install that toolchain", dir)
+	}
 	from := source{layers: []string{files}, folder: dir, pinned: dir}
 	if !from.has("bin/rustc") {
 		return source{}, fault.Input("%s has no bin/rustc; name a toolchain's folder, such as build/host/stage1", dir)
@@ -193,9 +197,10 @@ func (m *Manager) complete(ctx context.Context, from *source, needs Needs) error
 		return nil
 	}
 	var err error
+	name := cmp.Or(from.folder, from.pinned)
 	if from.lender, err = m.findLender(ctx, *from); err != nil {
-		return fmt.Errorf("%s has no cargo, and no other toolchain's cargo could be used: %w", from.pinned, err)
+		return fmt.Errorf("%s has no cargo, and no other toolchain's cargo could be used: %w", name, err)
 	}
-	m.notice("%s has no cargo, so it uses cargo %s from %s", from.pinned, from.lender.cargo.Release, from.lender.name)
+	m.notice("%s has no cargo, so it uses cargo %s from %s", name, from.lender.cargo.Release, from.lender.name)
 	return nil
 }

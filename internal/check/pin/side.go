@@ -174,7 +174,7 @@ func (p *Pinner) MatchRustfmt(ctx context.Context, start, end *Side) (err error)
 	if !having.Toolchain.HasRustfmt() || lacking.Toolchain.HasRustfmt() {
 		return nil
 	}
-	p.Notice(lacking.Toolchain.Pinned + " has no rustfmt, so build scripts get it on neither side")
+	p.Notice(lacking.Toolchain.Name + " has no rustfmt, so build scripts get it on neither side")
 	having.Toolchain, err = p.Toolchains.WithoutRustfmt(ctx, having.Toolchain)
 	return err
 }
