@@ -94,6 +94,8 @@ func (p parser) parseForm(text string) (Subject, error) {
 		return p.folder(text)
 	case strings.Contains(text, ":"):
 		return parseAddress(text)
+	case filepath.Base(text) == "Cargo.toml" && !isGitHubHost(strings.Split(text, "/")[0]):
+		return p.folder(text)
 	case !strings.Contains(text, "/"):
 		if err := p.refuseAmbiguous(text, "a registry crate"); err != nil {
 			return Subject{}, err

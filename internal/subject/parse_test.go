@@ -42,6 +42,8 @@ var canonicalForms = map[string]string{
 	"https://crates.example/crates/time/0.3.34":   "time@0.3.34",
 	".":                                    "/base",
 	"../x/./y/":                            "/x/y",
+	"x/Cargo.toml":                         "/base/x",
+	"Cargo.toml":                           "/base",
 	"./x/Cargo.toml":                       "/base/x",
 	"/a#b":                                 "/a#b",
 	"/a[1]":                                "/a[1]/",
