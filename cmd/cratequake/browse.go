@@ -66,8 +66,7 @@ func (a *cli) resultsCommand() *cobra.Command {
 		}
 		for result, err := range a.app.Results(a.ctx, args[0], verdicts...) {
 			if err == nil {
-				row := fmt.Sprintf("%-24s %-32s %s", verdictText(result), result.Subject, gist(result))
-				err = answer(a, result, "%s\n", strings.TrimRight(row, " "))
+				err = answer(a, result, "%s\n", resultRow(result))
 			}
 			if err != nil {
 				return err

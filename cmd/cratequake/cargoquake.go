@@ -1,14 +1,10 @@
 package main
 
 import (
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
-
-	"cratequake/internal/fault"
 )
 
 // cargoProgram is the name under which cargo looks for `cargo quake`.
@@ -70,27 +66,5 @@ func (a *cli) findProjectAsCargoDoes(check *cobra.Command) {
 			return err
 		}
 		return compare(command, []string{dir})
-	}
-}
-
-// cargoProject is the folder of the given manifest, or else of the nearest one in the working folder or above.
-func cargoProject(manifest string) (string, error) {
-	if manifest != "" {
-		if _, err := os.Stat(manifest); err != nil || filepath.Base(manifest) != "Cargo.toml" {
-			return "", fault.Input("there is no manifest %s; give --manifest-path the path of a Cargo.toml", manifest)
-		}
-		return filepath.Abs(filepath.Dir(manifest))
-	}
-	start, err := os.Getwd()
-	if err != nil {
-		return "", err
-	}
-	for dir := start; ; dir = filepath.Dir(dir) {
-		if _, err := os.Stat(filepath.Join(dir, "Cargo.toml")); err == nil {
-			return dir, nil
-		}
-		if dir == filepath.Dir(dir) {
-			return "", fault.Input("there is no Cargo.toml in %s or above; go to a project, or name a subject with `cargo quake check SUBJECT`", start)
-		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"cratequake/internal/testenv"
+	"cratequake/results"
 )
 
 // cargo runs a real cargo in a folder of the world.
@@ -60,4 +61,20 @@ func TestCargoQuake(t *testing.T) {
 			t.Errorf("cargo %s: want exit status %d and %q, got %s", c.args, c.status, c.want, got)
 		}
 	}
+}
+
+func TestCheckFindsWhatTheUserMeans(t *testing.T) {
+	t.Parallel()
+	w := newBareWorld(t)
+	app := filepath.Join(w.dir, w.crate("app", fine))
+	w.write(map[string]string{"app/tools/gen/Cargo.toml": manifest("gen"), "empty/notes.txt": ""})
+	for folder, want := range map[string]string{"app": app, "app/src": app, "app/tools": app + "/tools", "empty": filepath.Join(w.dir, "empty")} {
+		command := w.command("check", "--dry-run")
+		command.Dir = filepath.Join(w.dir, folder)
+		if got := w.start(command)(); got.stdout != want+"\n" {
+			t.Errorf("in %s: want %s, got %s", folder, want, got)
+		}
+	}
+	wantText(t, w.want(0, "check", "mine", "--dry-run").stderr, "mine is taken as a crate in the registry", "./mine")
+	wantText(t, resultInFull(results.Result{Subject: "mine", Revision: "0.3.1", Verdict: results.Unchanged}, "x"), "\n  release 0.3.1\n")
 }

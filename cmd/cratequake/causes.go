@@ -136,7 +136,7 @@ func changeText(change results.Change) string {
 		text += fmt.Sprintf("  and %s; --json lists all\n", count(len(change.Parts)-mostParts, "more cause"))
 	}
 	if len(change.Evidence) > 0 {
-		text += "  grouped because " + strings.Join(change.Evidence, "; ") + "\n"
+		text += "  grouped because " + strings.Join(change.Evidence, ", and ") + "\n"
 	}
 	return text
 }

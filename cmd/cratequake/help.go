@@ -14,10 +14,13 @@ var helpText string
 
 // addHelp gives each command its section of helpText.
 func addHelp(root *cobra.Command) {
+	sections := map[string]string{}
+	for section := range strings.SplitSeq("\n"+helpText, "\n# ") {
+		path, text, _ := strings.Cut(section, "\n")
+		sections[path] = text
+	}
 	for _, command := range commandsOf(root) {
-		_, section, _ := strings.Cut("\n"+helpText, "\n# "+command.CommandPath()+"\n")
-		section, _, _ = strings.Cut(section, "\n# ")
-		long, examples, _ := strings.Cut(section, "\nExamples:\n")
+		long, examples, _ := strings.Cut(sections[command.CommandPath()], "\nExamples:\n")
 		command.Long, command.Example = strings.TrimSpace(long), strings.TrimRight(examples, "\n")
 	}
 }

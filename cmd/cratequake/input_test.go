@@ -17,6 +17,8 @@ func TestBadInputGetsOneClearLine(t *testing.T) {
 	w.write(map[string]string{"empty.txt": "# nothing\n", "bad.txt": "serde\nnot a subject!\n", "accepted.txt": "0123456789ab\n"})
 	for args, want := range map[string]string{
 		"frobnicate":                         "unknown command",
+		"chek":                               `"cratequake"; perhaps you meant check; see`,
+		"run x list.txt":                     "--list subjects.txt",
 		"check --no-such-flag":               "cratequake check --help",
 		"check ./app":                        "start Docker",
 		"check app":                          "./app",

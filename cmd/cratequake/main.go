@@ -45,7 +45,9 @@ func run(program string, args []string) int {
 	root.SetArgs(args)
 	command, err := root.ExecuteContextC(ctx)
 	if err != nil && !a.started {
-		err = fault.Input("%s; see `%s --help`", redact.Line(err.Error()), command.CommandPath())
+		// Cobra puts its suggestions on lines of their own.
+		text := strings.NewReplacer("\n\nDid you mean this?\n\t", "; perhaps you meant ", "\n\t", " or ").Replace(err.Error())
+		err = fault.Input("%s; see `%s --help`", redact.Line(text), command.CommandPath())
 	}
 	a.screen.endBars()
 	if closeErr := a.app.Close(ctx); closeErr != nil {

@@ -133,7 +133,7 @@ func (p *progress) finished(result results.Result, callerPrints bool) {
 	case p.bar != nil:
 		p.bar.Increment()
 	case p.total > 1 && callerPrints:
-		p.screen.remark(fmt.Sprintf("[%d/%d] done", done, p.total))
+		p.screen.remark(fmt.Sprintf("[%d/%d] %s done", done, p.total, result.Subject))
 	case p.total > 1:
 		p.screen.remark(fmt.Sprintf("[%d/%d] %s %s", done, p.total, result.Subject, verdictText(result)))
 	}

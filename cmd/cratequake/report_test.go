@@ -122,6 +122,11 @@ func TestAResultSaysNothingTwice(t *testing.T) {
 	if text = resultInFull(results.Compare(failing, passing), "x"); strings.Count(text, "gone: ") != 1 {
 		t.Errorf("a fixed subject gave:\n%s", text)
 	}
+	failing.Diagnostics = failing.Diagnostics[:1]
+	regressed := results.Compare(passing, failing)
+	if text = resultInFull(regressed, "x"); strings.Count(text, "too new") != 1 || !strings.Contains(text, "cause "+regressed.Cause.ID) {
+		t.Errorf("a regressed subject gave:\n%s", text)
+	}
 }
 
 func TestACappedLintIsNotSaidToHaveBeenAWarning(t *testing.T) {

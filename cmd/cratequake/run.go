@@ -46,7 +46,7 @@ func (a *cli) checkCommand() *cobra.Command {
 		Short: "Compare two toolchains on a folder, repository or crate, and print the differences",
 	}
 	flags, options := addComparisonFlags(command), addSubjectOptions(command.Flags())
-	command.RunE = a.action(func(args []string) error {
+	check := a.action(func(args []string) error {
 		if len(args) == 0 {
 			args = []string{"."}
 		}
@@ -56,10 +56,19 @@ func (a *cli) checkCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if typed.Kind == subject.Crate && typed.Version == "" {
+				a.notice(fmt.Sprintf("%s is taken as a crate in the registry; for a folder, write its path, as in ./%[1]s", typed.Name))
+			}
 			subjects.Typed = append(subjects.Typed, typed)
 		}
 		return a.compare(app.Check(subjects), flags)
 	})
+	command.RunE = func(command *cobra.Command, args []string) error {
+		if len(args) == 0 && options.ManifestPath == "" {
+			args = enclosingProject()
+		}
+		return check(command, args)
+	}
 	return command
 }
 
@@ -67,7 +76,12 @@ func (a *cli) runCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "run NAME",
 		Short: "Compare two toolchains on a list, and store the results as an experiment",
-		Args:  takes("NAME"),
+		Args: func(command *cobra.Command, args []string) error {
+			if err := takes("NAME")(command, args); err != nil {
+				return fmt.Errorf("%w; write a name of your choice and then the subjects, as in `run upgrade --list subjects.txt`", err)
+			}
+			return nil
+		},
 	}
 	subjects := experiment.Subjects{Stdin: os.Stdin}
 	subjects.ListOptions.Warn, subjects.SelectOptions.Notice = a.notice, a.notice
@@ -146,11 +160,12 @@ func (a *cli) follow(comparison app.Comparison) error {
 	progress := newProgress(a.screen)
 	a.app.Step = progress.step
 	var about results.Experiment
+	var wasFinished bool
 	comparison.Started = func(start app.Start) {
 		if start.DroppedCredentials > 0 {
 			a.notice("the credentials in the URLs of " + count(start.DroppedCredentials, "subject") + " are not sent; workers use their own")
 		}
-		about = start.Experiment
+		about, wasFinished = start.Experiment, start.Unfinished == 0 && start.Tally.Total > 0
 		a.screen.remark(heading(about, start.Tally.Total, start.Unfinished))
 		progress.start(start.Tally, start.Unfinished)
 	}
@@ -170,7 +185,13 @@ func (a *cli) follow(comparison app.Comparison) error {
 	if err != nil {
 		return err
 	}
-	return a.conclude(outcome)
+	err = a.conclude(outcome)
+	// This comes last, so that nobody takes old results for those of a rebuilt compiler.
+	if wasFinished {
+		a.notice("nothing was built: these results are for the toolchains and subjects as they were on " +
+			about.Created.Format("2006-01-02 at 15:04 MST") + "; to test them as they are now, use a new name")
+	}
+	return err
 }
 
 func (a *cli) printSubjects(subjects experiment.Subjects, shard experiment.Shard) error {

@@ -27,7 +27,7 @@ func TestProgressInAPipeNamesTheStepAndDoesNotRepeatItself(t *testing.T) {
 	p.finished(results.Result{Subject: "lib", Verdict: results.Unchanged}, false)
 	got := regexp.MustCompile(`after \S+:`).ReplaceAllString(string(valueOf(os.ReadFile(stderr.Name()))(t)), "after T:")
 	want := strings.Repeat("[0/2] after T: app: build of the start side\n", 2) +
-		"[0/2] after T: app: build of the end side\n[1/2] done\n[2/2] lib unchanged\n"
+		"[0/2] after T: app: build of the end side\n[1/2] app done\n[2/2] lib unchanged\n"
 	if got != want {
 		t.Errorf("got:\n%swant:\n%s", got, want)
 	}
@@ -53,6 +53,9 @@ func TestARunSaysWhatItDidNotCompare(t *testing.T) {
 	args := comparing("run", "x", "--list", w.list(whole, part, w.crate("a", "", `dead = "1"`), w.crate("b", "", `dead = "1"`)))
 
 	wantText(t, w.want(0, args...).stdout, "Compared 2 of 4 subjects", "1 in full and 1 in part")
+	if rows := w.want(0, "results", "x").stdout; strings.Count(rows, "(compared in part)") != 1 || !strings.Contains(rows, "/part (compared") {
+		t.Errorf("the rows are:\n%s", rows)
+	}
 	wantText(t, w.want(exitRegressed, append(args, "--fail-on", "uncompared")...).stdout, "--fail-on uncompared: 3 subjects")
 	w.want(0, append(args, "--fail-on", "changed")...)
 	wantText(t, w.want(0, "causes", "x").stdout, "2 not compared: dead 1.0.0 does not build on start")

@@ -53,18 +53,13 @@ func (a *cli) conclude(outcome app.Outcome) error {
 // summary leaves out for `check` what that has printed in full.
 func (a *cli) summary(outcome app.Outcome) (string, error) {
 	about, text := outcome.Experiment, tallyText(outcome.Tally, outcome.Coverage)
-	if about.Baseline != "" {
-		text += digest.BaselineCaveat + "\n"
-	}
-	if outcome.Sample != nil {
-		text += digest.SampleText(*outcome.Sample) + "\nTo check the rest: cratequake run " + shell.Line(about.Name) + "\n"
-	}
-	if about.Temporary {
-		return text, nil
-	}
 	store, err := a.app.Store(a.ctx)
 	if err != nil {
 		return "", err
+	}
+	caveats, err := a.caveatsText(store, outcome)
+	if err != nil || about.Temporary {
+		return text + caveats, err
 	}
 	unanswered, err := a.unansweredText(store, about.Name)
 	if err != nil {
@@ -74,7 +69,7 @@ func (a *cli) summary(outcome app.Outcome) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	text += unanswered
+	text += unanswered + caveats
 	changes = slices.DeleteFunc(changes, func(c results.Change) bool { return c.Verdict != results.Regressed && c.Verdict != results.Slower })
 	const mostChanges = 10
 	for _, change := range changes[:min(len(changes), mostChanges)] {
@@ -84,7 +79,33 @@ func (a *cli) summary(outcome app.Outcome) (string, error) {
 		text += "\nAnd " + count(len(changes)-mostChanges, "more change") + ".\n"
 	}
 	rollup, err := a.rollupText(store, about)
-	return text + rollup + fmt.Sprintf("\nMore: cratequake causes %s --by change; cratequake report %[1]s --out DIR\n", shell.Line(about.Name)), err
+	return text + rollup + nextSteps(shell.Line(about.Name), changes), err
+}
+
+// caveatsText says what a baseline or a time budget kept the run from seeing.
+func (a *cli) caveatsText(store *results.Store, outcome app.Outcome) (text string, err error) {
+	about := outcome.Experiment
+	if outcome.Sample != nil {
+		text = digest.SampleText(*outcome.Sample) + "\nTo check the rest: cratequake run " + shell.Line(about.Name) + "\n"
+	}
+	if about.Baseline == "" {
+		return text, nil
+	}
+	for result, err := range store.Results(a.ctx, about.Name, results.Passed, results.Failing) {
+		if err != nil || result.Baseline != "" {
+			return digest.BaselineCaveat + "\n" + text, err
+		}
+	}
+	return text, nil
+}
+
+func nextSteps(name string, changes []results.Change) string {
+	text := "\nEach verdict:     cratequake results " + name + "\n"
+	if len(changes) > 0 {
+		text += "Each cause:       cratequake causes " + name + "\n"
+		text += "A bug report:     cratequake draft " + name + " " + changes[0].ID + "\n"
+	}
+	return text + "Report with logs: cratequake report " + name + " --out DIR\n"
 }
 
 func (a *cli) rollupText(store *results.Store, about results.Experiment) (string, error) {
@@ -116,6 +137,8 @@ func (a *cli) unansweredText(store *results.Store, experiment string) (string, e
 		}
 		if detail := digest.Clip(strings.TrimSpace(result.Detail), longest); strings.Contains(detail, "\n") {
 			text += indent(result.Subject + ":\n" + indent(detail))
+		} else if strings.HasPrefix(detail, result.Subject+" ") {
+			text += indent(redact.Line(detail))
 		} else {
 			text += fmt.Sprintf("  %s: %s\n", result.Subject, redact.Line(detail))
 		}
@@ -139,7 +162,9 @@ func tallyText(tally results.Tally, coverage results.Coverage) string {
 		others = append(others, fmt.Sprintf("%d not yet run", tally.Pending))
 	}
 	text := strings.TrimSuffix(fmt.Sprintf("\nCompared %d of %s: %s", tally.Compared, count(tally.Total, "subject"), strings.Join(compared, ", ")), ": ") + ".\n"
-	if coverage.Full+coverage.Partial > 0 {
+	if coverage.Full > 0 && coverage.Full == tally.Compared {
+		text += "Each of those was compared in full.\n"
+	} else if coverage.Full+coverage.Partial > 0 {
 		text += fmt.Sprintf("Of those, %d in full and %d in part.\n", coverage.Full, coverage.Partial)
 	}
 	if coverage.Adjusted > 0 {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"cratequake/internal/report/digest"
+	"cratequake/internal/subject"
 	"cratequake/internal/text/redact"
 	"cratequake/internal/text/shell"
 	"cratequake/results"
@@ -43,7 +44,7 @@ func heading(about results.Experiment, total, unfinished int) string {
 	switch unfinished {
 	case total:
 	case 0:
-		text += ", already finished (to build again, use a new name)"
+		text += ", already finished"
 	default:
 		text += fmt.Sprintf(", resuming with %d to go", unfinished)
 	}
@@ -78,6 +79,22 @@ func resultLine(result results.Result) string {
 	return line
 }
 
+// resultRow is a line of `results`.
+func resultRow(result results.Result) string {
+	row := strings.TrimRight(fmt.Sprintf("%-24s %-32s %s", verdictText(result), result.Subject, gist(result)), " ")
+	var marks []string
+	if result.Verdict.Compared() && len(result.Uncompared) > 0 {
+		marks = append(marks, "compared in part")
+	}
+	if result.Verdict.Compared() && len(result.Adjustments) > 0 {
+		marks = append(marks, "adjusted")
+	}
+	if marks == nil {
+		return row
+	}
+	return row + " (" + strings.Join(marks, ", ") + ")"
+}
+
 // mostMessages is how many of a subject's messages are shown before the rest are counted.
 const mostMessages = 20
 
@@ -89,6 +106,9 @@ func resultInFull(result results.Result, experiment string) string {
 		text.WriteString(", confirmed by a clean build")
 	}
 	text.WriteString("\n")
+	if subject.IsCrateName(result.Subject) && result.Revision != "" {
+		text.WriteString("  release " + redact.Line(result.Revision) + "\n")
+	}
 	if digest.RepeatsCause(result) {
 		text.WriteString("  start fails:\n")
 	} else if result.Detail != "" {
@@ -127,7 +147,12 @@ func resultInFull(result results.Result, experiment string) string {
 			text.WriteString("\n" + causeAdvice(cause))
 			continue
 		}
-		fmt.Fprintf(&text, "\ncause %s: %s\n%s", cause.ID, redact.Line(cause.Title), causeAdvice(cause))
+		line := "cause " + cause.ID
+		// The title of a compiler error is the message above, so it is needed only to tell several causes apart.
+		if cause.Reason != results.ReasonCompiler || cause.Rendered == "" || len(result.OtherCauses) > 0 || result.Verdict == results.Fixed {
+			line += ": " + redact.Line(cause.Title)
+		}
+		text.WriteString("\n" + line + "\n" + causeAdvice(cause))
 	}
 	if result.NewerRelease != "" && result.Reason == results.ReasonDependency {
 		text.WriteString("a newer release of the subject builds: " + result.NewerRelease + "\n")

@@ -40,7 +40,7 @@ func TestPullRequestToPublishedRegression(t *testing.T) {
 	}
 
 	gitHub.AddTryBuild(pull, parent, githubtest.SHA("later merge"))
-	wantText(t, w.want(exitRegressed, args...).stderr, "try#"+merge, "already finished")
+	wantText(t, w.want(exitRegressed, args...).stderr, "try#"+merge, "already finished", "nothing was built")
 	w.check(results.Regressed, "./app", "--start", "master#"+parent, "--end", merge)
 	wantText(t, w.want(exitBadInput, comparing("check", "./app", "--end", "try#"+githubtest.SHA("expired"))...).stderr, "expired")
 

@@ -124,7 +124,7 @@ func (r *Run) readSubjects(ctx context.Context, host Host, subjects Subjects) (*
 
 func (r *Run) create(ctx context.Context, host Host, options Options) (err error) {
 	if !options.Subjects.given() {
-		return fault.Input("there is no experiment %q to resume; give its subjects with --list or --crates", options.Name)
+		return fault.Input("there is no experiment %q yet; to start it, give its subjects with --list or --crates", options.Name)
 	}
 	if _, err := findBaseline(ctx, host.Store, options.Request); err != nil {
 		return err

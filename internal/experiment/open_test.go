@@ -49,7 +49,7 @@ func TestMistakesAreRefusedBeforeAMachineIsNeeded(t *testing.T) {
 	}
 	for want, options := range map[string]Options{
 		"is not a valid experiment name": f.options("a/b", folders(t, "good")...),
-		`no experiment "x" to resume`:    f.options("x"),
+		`no experiment "x" yet`:          f.options("x"),
 		"contains no subject":            listing("# nothing\n"),
 		"5 more lines cannot be read":    listing("serde\n" + strings.Repeat("ftp://a/b\n", mostComplaints+5)),
 		`no experiment "gone"`:           {Name: "x", Subjects: Subjects{Selection: "retry:gone"}},
@@ -177,7 +177,9 @@ func TestFindEntryTakesShorterNames(t *testing.T) {
 	if entry, err := FindEntry(t.Context(), f.Store, "x", "one"); err != nil || entry.Subject != "one@1.0.0" {
 		t.Errorf("got %q, %v", entry.Subject, err)
 	}
-	for typed, refusal := range map[string]string{"two": "could be two@1.0.0 or two@2.0.0", "three": "has no subject three"} {
+	for typed, refusal := range map[string]string{
+		"two": "could be two@1.0.0 or two@2.0.0", "three": "has no subject three; `cratequake results x`", "on": "such as one@1.0.0",
+	} {
 		_, err := FindEntry(t.Context(), f.Store, "x", typed)
 		wantRefusal(t, err, refusal)
 	}

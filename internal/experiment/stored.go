@@ -38,6 +38,7 @@ func FindEntry(ctx context.Context, store *results.Store, experiment, typed stri
 	}
 	wanted, parseErr := subject.Parse(typed, "")
 	var near []results.Entry
+	advice := fmt.Sprintf("`cratequake results %s` lists its subjects", experiment)
 	for entry, err := range store.Entries(ctx, experiment) {
 		var listed subject.Subject
 		if err == nil {
@@ -54,12 +55,13 @@ func FindEntry(ctx context.Context, store *results.Store, experiment, typed stri
 		pinned.Version, pinned.Ref = entry.Revision, entry.Revision
 		if (parseErr == nil && (bare == wanted.Key() || pinned.Key() == wanted.Key())) || (listed.Path != "" && filepath.Base(listed.Path) == typed) {
 			near = append(near, entry)
+		} else if strings.Contains(entry.Subject, typed) {
+			advice = "type the whole name, such as " + entry.Subject
 		}
 	}
 	switch len(near) {
 	case 0:
-		return results.Entry{}, fault.Input("experiment %q has no subject %s; `cratequake results %[1]s` lists its subjects",
-			experiment, typed)
+		return results.Entry{}, fault.Input("experiment %q has no subject %s; %s", experiment, typed, advice)
 	case 1:
 		return near[0], nil
 	default:

@@ -72,7 +72,7 @@ func blockerOf(r results.Result) (title, advice string) {
 	case limit != nil:
 		return "the " + limit[1] + " limit is too low", "raise " + limit[2]
 	case r.Reason == results.ReasonSource:
-		return "the source cannot be fetched", "check the address and the credentials, and run again"
+		return "the source cannot be fetched", "check the address and the credentials, and run the list again under a new name"
 	case r.Reason == results.ReasonManifest:
 		return "there is no manifest that cargo can read", "fix it, or name another with --manifest-path"
 	case r.Reason == results.ReasonResolve:
@@ -81,7 +81,7 @@ func blockerOf(r results.Result) (title, advice string) {
 		return "the machine's disk is full", "free space, as with `cratequake gc`, and run the same command again"
 	}
 	line, _, _ := strings.Cut(r.Detail, "\n")
-	return cmp.Or(particulars.ReplaceAllString(line, "…"), "no reason was recorded"), "fix what it names, and run again"
+	return cmp.Or(particulars.ReplaceAllString(line, "…"), "no reason was recorded"), "fix what it names, and run the list again under a new name"
 }
 
 func failureBlocker(cause results.Cause) (title, advice string) {

@@ -1,0 +1,49 @@
+package main
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"cratequake/internal/fault"
+)
+
+// cargoProject is the folder of the given manifest, or else of the nearest one in the working folder or above.
+func cargoProject(manifest string) (string, error) {
+	if manifest != "" {
+		if _, err := os.Stat(manifest); err != nil || filepath.Base(manifest) != "Cargo.toml" {
+			return "", fault.Input("there is no manifest %s; give --manifest-path the path of a Cargo.toml", manifest)
+		}
+		return filepath.Abs(filepath.Dir(manifest))
+	}
+	start, err := os.Getwd()
+	if err != nil {
+		return "", err
+	}
+	for dir := start; ; dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "Cargo.toml")); err == nil {
+			return dir, nil
+		}
+		if dir == filepath.Dir(dir) {
+			return "", fault.Input("there is no Cargo.toml in %s or above; go to a project, or name a subject with `cargo quake check SUBJECT`", start)
+		}
+	}
+}
+
+// enclosingProject names the project above the working folder, but only if there is none in or below that folder.
+func enclosingProject() []string {
+	dir, err := cargoProject("")
+	if err != nil {
+		return nil
+	}
+	err = filepath.WalkDir(".", func(_ string, found fs.DirEntry, err error) error {
+		if err == nil && found.Name() == "Cargo.toml" {
+			return fs.ErrExist
+		}
+		return nil
+	})
+	if err != nil {
+		return nil
+	}
+	return []string{dir}
+}
