@@ -83,6 +83,7 @@ func TestBotFromACommentThroughAKillToTheReport(t *testing.T) {
 	if _, err := os.Stat(filepath.Join(w.dir, "site", "pr-129249", "index.html")); err != nil {
 		t.Error(err)
 	}
+	wantText(t, w.want(0, "list", "--json").stdout, `"pull_request":"`+pull+`"`)
 	after := w.wantVerdicts("pr-129249", map[string]results.Verdict{"app": results.Regressed, "slow": results.Unchanged})
 	if diff := cmp.Diff(found["app"], after["app"]); diff != "" {
 		t.Errorf("a finished subject was built again:\n%s", diff)

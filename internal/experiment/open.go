@@ -42,6 +42,8 @@ type Options struct {
 	Elsewhere bool
 	// Budget, if set, has this run take the subjects in a random order, and begin none after that time.
 	Budget time.Duration
+	// TryBuildOf names the pull request, if the caller has already put its try build in the request's Start and End.
+	TryBuildOf string
 }
 
 // Host supplies what an experiment needs. Each function is called only when needed, so that a mistake in a
@@ -166,7 +168,7 @@ func (r *Run) create(ctx context.Context, host Host, options Options) (err error
 	r.Experiment = results.Experiment{
 		Name: options.Name, Created: time.Now().UTC().Truncate(time.Second), Start: settings.Start.Describe(), End: settings.End.Describe(),
 		Mode: string(settings.Mode), CapLints: settings.CapLints, Image: image.Name, ImageID: image.ID,
-		PullRequest: options.Request.PullRequest, RegressionsOnly: settings.RegressionsOnly, AsIs: settings.AsIs,
+		PullRequest: cmp.Or(options.Request.PullRequest, options.TryBuildOf), RegressionsOnly: settings.RegressionsOnly, AsIs: settings.AsIs,
 		Thorough: settings.Thorough, ForcePatch: settings.ForcePatch, Temporary: options.Temporary, Plan: encoded,
 		Baseline: options.Request.Baseline,
 	}

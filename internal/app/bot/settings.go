@@ -161,14 +161,16 @@ type noTryBuild struct{ error }
 
 func (e noTryBuild) Unwrap() error { return e.error }
 
+// namesToolchain is false for a side that is empty or only suffixes, which the try build fills in.
+func namesToolchain(side string) bool { return side != "" && side[0] != '+' }
+
 // chooseToolchains fixes the two toolchains now, so that a later try build does not change what a waiting experiment compares.
 func (b *bot) chooseToolchains(ctx context.Context, j *job) (err error) {
-	named := func(side string) bool { return side != "" && side[0] != '+' }
 	j.Start, j.End, j.Remarks = j.Asked.Start, j.Asked.End, nil
 	switch {
-	case named(j.Start) && named(j.End):
+	case namesToolchain(j.Start) && namesToolchain(j.End):
 		return nil
-	case named(j.Start) || named(j.End):
+	case namesToolchain(j.Start) || namesToolchain(j.End):
 		return fault.Input("name both start= and end=, or neither to use the try build")
 	}
 	request := experiment.Request{PullRequest: b.Repository.PullRequest(j.Issue).String(), Start: j.Start, End: j.End, Mode: j.Asked.Mode}

@@ -48,6 +48,9 @@ func (b *bot) experimentOptions(j job, begun bool) experiment.Options {
 	request := &options.Request
 	request.Start, request.End, request.Mode, request.CapLints = j.Start, j.End, j.Asked.Mode, j.Asked.CapLints
 	request.Baseline, request.Candidates = j.Baseline, j.Asked.Candidates
+	if !namesToolchain(j.Asked.End) {
+		options.TryBuildOf = b.Repository.PullRequest(j.Issue).String()
+	}
 	if j.Asked.Budget > 0 {
 		// No budget at all would mean no end.
 		options.Budget = max(j.Asked.Budget-j.Spent, time.Nanosecond)
