@@ -155,6 +155,17 @@ func TestTheDraftOfAFolderCarriesItsSource(t *testing.T) {
 	}
 }
 
+func TestTheDraftSaysWhyItCannotQuoteAFolder(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	large := boxedWords + strings.Repeat("// padding\n", 5000)
+	w.want(exitRegressed, comparing("run", "x", "--list", w.list(w.crate("app", large)))...)
+	id := w.changes("x")[0].ID
+	wantText(t, w.want(0, "draft", "x", id).stderr, "too large", "`cratequake reduce x "+id+" --out DIR`")
+	w.crate("app", boxedWords)
+	wantText(t, w.want(0, "draft", "x", id).stderr, "has changed since the experiment")
+}
+
 func TestARegistryCratesManifestIsItsOwnFault(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)

@@ -128,9 +128,13 @@ func (a *App) Draft(ctx context.Context, name, id string) (markdown.Issue, error
 	change := findings.Changes[at]
 	if source := change.Example.Source; change.Example.Local && source.Folder != "" {
 		crate, err := a.readFolder(ctx, source)
-		if err != nil {
+		switch {
+		case err != nil:
 			a.Notice("the draft cannot quote " + source.Folder + ": " + err.Error())
-		} else {
+		case crate == nil:
+			a.Notice("the draft cannot quote " + source.Folder + ": it is too large; shrink it first with `" +
+				digest.Command("reduce", name, change.ID, "--out", "DIR") + "`")
+		default:
 			a.Notice("the draft quotes the source of " + source.Folder + "; read it before you file it")
 			change.Example.Reproduce, change.Example.Local = run.ReproduceFrom(*crate, source), false
 		}
@@ -138,7 +142,7 @@ func (a *App) Draft(ctx context.Context, name, id string) (markdown.Issue, error
 	return markdown.Draft(run, change), nil
 }
 
-// readFolder reads a folder subject, if it is small and still what was built.
+// readFolder reads a folder subject, if it is still what was built. It gives nil for one that is too large to quote.
 func (a *App) readFolder(ctx context.Context, source digest.Source) (*results.Reduction, error) {
 	scratch, remove, err := atomicfile.TemporaryFolder(a.Dirs.Cache)
 	if err != nil {
@@ -159,16 +163,7 @@ func (a *App) readFolder(ctx context.Context, source digest.Source) (*results.Re
 		return nil, err
 	}
 	if !strings.HasPrefix(now, source.Revision) {
-		return nil, errFolderChanged
+		return nil, errors.New("it has changed since the experiment; run that again under a new name")
 	}
-	crate, err := triage.ReadSmallCrate(dir, base)
-	if err == nil && crate == nil {
-		return nil, errFolderLarge
-	}
-	return crate, err
+	return triage.ReadSmallCrate(dir, base)
 }
-
-var (
-	errFolderChanged = errors.New("it has changed since the experiment; run that again under a new name")
-	errFolderLarge   = errors.New("it is too large; shrink it first with `cratequake reduce NAME ID --out DIR`")
-)

@@ -178,7 +178,8 @@ func TestFindEntryTakesShorterNames(t *testing.T) {
 		t.Errorf("got %q, %v", entry.Subject, err)
 	}
 	for typed, refusal := range map[string]string{
-		"two": "could be two@1.0.0 or two@2.0.0", "three": "has no subject three; `cratequake results x`", "on": "such as one@1.0.0",
+		"two": "could be two@1.0.0 or two@2.0.0", "three": "has no subject three; `cratequake results x`",
+		"tw": "perhaps you meant two@1.0.0; `cratequake results x`",
 	} {
 		_, err := FindEntry(t.Context(), f.Store, "x", typed)
 		wantRefusal(t, err, refusal)

@@ -16,6 +16,7 @@ import (
 	"cratequake/internal/fault"
 	"cratequake/internal/home"
 	"cratequake/internal/subject"
+	"cratequake/internal/text/shell"
 	"cratequake/results"
 )
 
@@ -38,7 +39,7 @@ func FindEntry(ctx context.Context, store *results.Store, experiment, typed stri
 	}
 	wanted, parseErr := subject.Parse(typed, "")
 	var near []results.Entry
-	advice := fmt.Sprintf("`cratequake results %s` lists its subjects", experiment)
+	var guess string
 	for entry, err := range store.Entries(ctx, experiment) {
 		var listed subject.Subject
 		if err == nil {
@@ -55,13 +56,14 @@ func FindEntry(ctx context.Context, store *results.Store, experiment, typed stri
 		pinned.Version, pinned.Ref = entry.Revision, entry.Revision
 		if (parseErr == nil && (bare == wanted.Key() || pinned.Key() == wanted.Key())) || (listed.Path != "" && filepath.Base(listed.Path) == typed) {
 			near = append(near, entry)
-		} else if strings.Contains(entry.Subject, typed) {
-			advice = "type the whole name, such as " + entry.Subject
+		} else if guess == "" && strings.Contains(entry.Subject, typed) {
+			guess = "perhaps you meant " + entry.Subject + "; "
 		}
 	}
 	switch len(near) {
 	case 0:
-		return results.Entry{}, fault.Input("experiment %q has no subject %s; %s", experiment, typed, advice)
+		return results.Entry{}, fault.Input("experiment %q has no subject %s; %s`cratequake results %s` lists its subjects",
+			experiment, typed, guess, shell.Line(experiment))
 	case 1:
 		return near[0], nil
 	default:
