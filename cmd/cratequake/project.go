@@ -30,20 +30,20 @@ func cargoProject(manifest string) (string, error) {
 	}
 }
 
-// enclosingProject names the project above the working folder, but only if there is none in or below that folder.
-func enclosingProject() []string {
-	dir, err := cargoProject("")
-	if err != nil {
-		return nil
+// defaultSubject is the working folder, unless it is inside a project and has no manifest in or below it.
+func defaultSubject(manifest string) string {
+	above, err := cargoProject("")
+	if err != nil || manifest != "" || holdsManifest(".") {
+		return "."
 	}
-	err = filepath.WalkDir(".", func(_ string, found fs.DirEntry, err error) error {
+	return above
+}
+
+func holdsManifest(dir string) bool {
+	return filepath.WalkDir(dir, func(_ string, found fs.DirEntry, err error) error {
 		if err == nil && found.Name() == "Cargo.toml" {
 			return fs.ErrExist
 		}
 		return nil
-	})
-	if err != nil {
-		return nil
-	}
-	return []string{dir}
+	}) != nil
 }

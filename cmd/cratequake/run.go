@@ -47,9 +47,6 @@ func (a *cli) checkCommand() *cobra.Command {
 	}
 	flags, options := addComparisonFlags(command), addSubjectOptions(command.Flags())
 	check := a.action(func(args []string) error {
-		if len(args) == 0 {
-			args = []string{"."}
-		}
 		var subjects experiment.Subjects
 		for _, text := range args {
 			typed, err := typedSubject(text, *options)
@@ -64,8 +61,8 @@ func (a *cli) checkCommand() *cobra.Command {
 		return a.compare(app.Check(subjects), flags)
 	})
 	command.RunE = func(command *cobra.Command, args []string) error {
-		if len(args) == 0 && options.ManifestPath == "" {
-			args = enclosingProject()
+		if len(args) == 0 {
+			args = []string{defaultSubject(options.ManifestPath)}
 		}
 		return check(command, args)
 	}
