@@ -10,6 +10,7 @@ import (
 
 	"github.com/vbauerster/mpb/v8"
 
+	"cratequake/internal/check"
 	"cratequake/internal/report/digest"
 	"cratequake/results"
 )
@@ -76,14 +77,17 @@ func (p *progress) step(subject, step string) {
 	p.steps[subject] = step
 }
 
-// stepsText needs the mutex.
+// stepsText leaves out the subjects that only wait, so that it names those that take the time. It needs the mutex.
 func (p *progress) stepsText() string {
 	var steps []string
 	for _, subject := range slices.Sorted(maps.Keys(p.steps)) {
+		step := p.steps[subject]
 		if p.total == 1 {
-			return p.steps[subject]
+			return step
 		}
-		steps = append(steps, subject+": "+p.steps[subject])
+		if step != check.StepWaiting {
+			steps = append(steps, subject+": "+step)
+		}
 	}
 	return cmp.Or(digest.Some(steps, 2), "waiting for results")
 }

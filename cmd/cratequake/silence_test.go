@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"cratequake/internal/check"
 	"cratequake/internal/report/digest"
 	"cratequake/results"
 )
@@ -18,6 +19,7 @@ func TestProgressInAPipeNamesTheStepAndDoesNotRepeatItself(t *testing.T) {
 	p := newProgress(newScreen(stderr, stderr))
 	p.began, p.total = time.Now(), 2
 	p.step("app", "build of the start side")
+	p.step("lib", check.StepWaiting)
 	for range quietTicks + 1 {
 		p.tick()
 	}

@@ -122,7 +122,6 @@ func (t *Trial) Build(ctx context.Context, side string, how Rebuild) (cargo.Repo
 	if t.limits.CPUs == 0 {
 		t.limits.CPUs = t.checker.Slots().share()
 	}
-	t.announce(strings.TrimSpace(how.Purpose+" build") + " of the " + side + " side")
 	report, err := t.buildOnce(ctx, side, how, t.limits)
 	if hit := report.Build.Limit; err == nil && hit != "" {
 		t.record(abridged(report.Stages), how)
@@ -173,8 +172,14 @@ func (t *Trial) buildOnce(ctx context.Context, side string, how Rebuild, limits 
 		return cargo.Report{}, err
 	}
 	defer func() { _ = tree.Remove(dir) }()
+	step := strings.TrimSpace(how.Purpose+" build") + " of the " + side + " side"
+	t.announce(step)
 	request := t.request(side, dir, how, limits)
-	request.Admit = func(ctx context.Context) (func(), error) { return t.checker.Slots().acquire(ctx, limits.Memory) }
+	request.Admit = func(ctx context.Context) (func(), error) {
+		t.announce(StepWaiting)
+		defer t.announce(step)
+		return t.checker.Slots().acquire(ctx, limits.Memory)
+	}
 	return t.checker.Build(ctx, request)
 }
 

@@ -135,3 +135,18 @@ func TestOneSubjectsSettingsReachNoOther(t *testing.T) {
 		}
 	}
 }
+
+func TestASubjectIsSaidToWaitUntilItsBuildHasASlot(t *testing.T) {
+	var steps []string
+	var building [][]string
+	s := newScene(t, &checktest.Backend{Script: func(checktest.Build) (cargo.Report, error) {
+		building = append(building, slices.Clone(steps[len(steps)-2:]))
+		return checktest.Passes(), nil
+	}})
+	s.machine.Step = func(_, step string) { steps = append(steps, step) }
+	s.check(check.Job{Subject: checktest.Crate(t, "")}, nil)
+	want := [][]string{{check.StepWaiting, "build of the start side"}, {check.StepWaiting, "build of the end side"}}
+	if !slices.EqualFunc(building, want, slices.Equal) {
+		t.Errorf("the last steps before each build were %q", building)
+	}
+}

@@ -139,6 +139,9 @@ func (t *Trial) prepareOptions(ctx context.Context, log func(string)) cargo.Prep
 	}
 }
 
+// StepWaiting is the step of a subject whose build has no slot yet.
+const StepWaiting = "waiting for its turn"
+
 func (t *Trial) announce(step string) {
 	if t.checker.Step != nil {
 		t.checker.Step(t.job.Subject.String(), step)
