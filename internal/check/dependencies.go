@@ -67,7 +67,8 @@ func (t *Trial) lock(ctx context.Context, stage string, project *cargo.Project, 
 		if err != nil {
 			return err
 		}
-		return c.budget.Lease(t.dir, slices.Concat(locked.Downloads(results.StartSide), locked.Downloads(results.EndSide)))
+		downloads := slices.Concat(locked.Downloads(results.StartSide), locked.Downloads(results.EndSide))
+		return c.budget.Lease(t.dir, downloads, t.side(results.StartSide).Toolchain.ID, t.side(results.EndSide).Toolchain.ID)
 	})
 	if stage != "" {
 		t.addStage(stage, started, output, err)

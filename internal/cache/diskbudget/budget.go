@@ -81,7 +81,7 @@ func (b *Budget) evict(entries []entry, excess int64, needed Needed) (usage []Us
 		usage = append(usage, Usage{Kind: kind})
 	}
 	slices.SortFunc(entries, func(a, b entry) int {
-		return cmp.Or(cmp.Compare(needed.Rank(cmp.Or(a.tag, a.lease)), needed.Rank(cmp.Or(b.tag, b.lease))), a.used.Compare(b.used))
+		return cmp.Or(cmp.Compare(needed.Rank(a.lease), needed.Rank(b.lease)), a.used.Compare(b.used))
 	})
 	for _, e := range entries {
 		counted := &usage[slices.Index(kinds, e.kind)]
@@ -105,8 +105,8 @@ type scan struct {
 // as is cheap: at most a twentieth of the time, and far less while the caches are well within the limit.
 // The last call of a run measures in any case unless they are.
 //
-// The downloads that builds are reading are working files, and do not count against the limit. They cannot be evicted,
-// so a few big ones would otherwise push out every compiled unit.
+// What the subjects in progress have leased are working files, and do not count against the limit. They cannot be evicted,
+// so one big subject would otherwise push out everything else.
 func (b *Budget) Keep(limit int64, last bool, needed func() Needed) error {
 	if !b.scanning.TryLock() {
 		return nil
@@ -128,14 +128,15 @@ func (b *Budget) Keep(limit int64, last bool, needed func() Needed) error {
 	entries := b.entries()
 	total, took := totalOf(entries), time.Since(began)
 	_ = scans.Put(key, scan{time.Now(), took, total})
+	room := limit
 	if total > limit {
-		limit += b.leases().size(entries)
+		room += b.leases().size(entries)
 	}
-	if limit = b.affordable(limit, total); total <= limit {
+	if room = b.affordable(room, total); total <= room {
 		return nil
 	}
 	// Going a little further spares the next subject another eviction.
-	_, err := b.evict(entries, total-limit/10*9, needed())
+	_, err := b.evict(entries, total-room+min(limit, room)/10, needed())
 	return err
 }
 

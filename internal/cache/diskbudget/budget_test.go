@@ -3,6 +3,7 @@ package diskbudget
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -98,6 +99,34 @@ func TestDownloadsGiveWayToPlannedUnitsButThoseInUseCostThemNothing(t *testing.T
 			if _, err := os.Stat(filepath.Join(budget.Dirs.Cache, name)); (err == nil) != (i < want) {
 				t.Errorf("with room for %d files, %s: %v", room, name, err)
 			}
+		}
+	}
+}
+
+func TestASubjectKeepsItsUnitsUntilItIsDone(t *testing.T) {
+	budget := &Budget{Dirs: home.At(t.TempDir())}
+	subject := filepath.Join(budget.Dirs.Scratch(), "process", "subject")
+	testenv.WriteFiles(t, subject, map[string]string{"x": ""})
+	own := []string{unitcache.Tag("start", "log 1"), unitcache.Tag("end", "log 1"), unitcache.Tag(unitcache.AnyToolchain, "log 1")}
+	others := []string{unitcache.Tag("other", "log 1"), unitcache.Tag("end", "log 2")}
+	for _, tag := range slices.Concat(own, others) {
+		testenv.WriteFiles(t, budget.Dirs.Units(), map[string]string{"entries/ab/ab-" + tag: "unit"})
+	}
+	if err := budget.Lease(subject, []cargo.Package{{Name: "log", Version: "1", Source: "registry+x"}}, "start", "end"); err != nil {
+		t.Fatal(err)
+	}
+	slices.Sort(own)
+	for _, want := range [][]string{own, nil} {
+		err := budget.Keep(1, true, func() Needed { return nil })
+		var kept []string
+		for _, e := range budget.entries() {
+			kept = append(kept, e.lease)
+		}
+		if slices.Sort(kept); err != nil || !slices.Equal(kept, want) {
+			t.Errorf("kept %v, not %v (%v)", kept, want, err)
+		}
+		if err := os.RemoveAll(subject); err != nil {
+			t.Fatal(err)
 		}
 	}
 }

@@ -33,10 +33,8 @@ type entry struct {
 	kind string
 	size int64
 	used time.Time
-	// lease is the name under which a build may be holding it.
-	lease string
-	// tag is set for a compiled unit.
-	tag    string
+	// lease is the name under which a subject may hold it or need it. For a compiled unit, that is its tag.
+	lease  string
 	remove func() bool
 }
 
@@ -84,7 +82,7 @@ func (b *Budget) entries() []entry {
 	}
 	units := &unitcache.Store{Dir: b.Dirs.Units()}
 	for unit := range units.Entries() {
-		entries = append(entries, entry{kind: kindUnits, size: unit.Size, used: unit.Used, tag: unit.Tag(), remove: func() bool {
+		entries = append(entries, entry{kind: kindUnits, size: unit.Size, used: unit.Used, lease: unit.Tag(), remove: func() bool {
 			evicted, err := units.Evict(unit)
 			return evicted && err == nil
 		}})

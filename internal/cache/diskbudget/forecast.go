@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-
-	"cratequake/internal/cache/unitcache"
 )
 
 // Uses is one subject's part of a plan. A fleet sends and stores it as JSON.
@@ -17,7 +15,7 @@ type Uses struct {
 	Next map[string]int `json:"next,omitempty"`
 }
 
-// Needed maps a stored unit's unitcache.Tag, or a download's lease, to the position of the next subject that can use it.
+// Needed maps the lease name of a stored unit or a download to the position of the next subject that can use it.
 type Needed map[string]int
 
 // afterAllUnits is added to the positions of downloads, which cost far less to get again than units of the same size.
@@ -68,8 +66,8 @@ func (f *Forecast) Needed(toolchainIDs []string) Needed {
 	needed := Needed{}
 	for release, positions := range f.positions {
 		next := slices.Min(positions)
-		for _, id := range append(slices.Clone(toolchainIDs), unitcache.AnyToolchain) {
-			needed[unitcache.Tag(id, release)] = next
+		for _, unit := range unitLeases(release, toolchainIDs) {
+			needed[unit] = next
 		}
 		name, version, _ := strings.Cut(release, " ")
 		needed[crateLease(name+"-"+version)] = afterAllUnits + next

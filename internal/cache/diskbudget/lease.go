@@ -8,25 +8,37 @@ import (
 	"time"
 
 	"cratequake/cargo"
+	"cratequake/internal/cache/unitcache"
 	"cratequake/internal/files/fileio"
 )
 
 const leaseName = "lease"
 
-// leases holds the names of the downloads that builds are reading.
+// leases holds the names of the downloads and the compiled units of the subjects in progress.
 type leases map[string]bool
 
 func crateLease(nameAndVersion string) string { return "crate " + nameAndVersion }
 func indexLease(name string) string           { return "index " + strings.ToLower(name) }
 func gitLease(repository string) string       { return "git " + strings.ToLower(repository) }
 
+// unitLeases names what these toolchains compile of a package, given as "NAME VERSION".
+func unitLeases(release string, toolchainIDs []string) []string {
+	names := []string{unitcache.Tag(unitcache.AnyToolchain, release)}
+	for _, id := range toolchainIDs {
+		names = append(names, unitcache.Tag(id, release))
+	}
+	return names
+}
+
 // Lease marks a lockfile's downloads as used now, and keeps them from eviction for as long as the folder
-// exists, which lies in a process's scratch area. Call it within Downloading.
-func (b *Budget) Lease(dir string, packages []cargo.Package) error {
+// exists, which lies in a process's scratch area. It also keeps their compiled units, because each further pass
+// or build of the subject starts with an empty target folder. Call it within Downloading.
+func (b *Budget) Lease(dir string, packages []cargo.Package, toolchainIDs ...string) error {
 	archives := b.archiveFolders()
 	var names strings.Builder
 	now := time.Now()
 	for _, p := range packages {
+		names.WriteString(strings.Join(unitLeases(p.Name+" "+p.Version, toolchainIDs), "\n") + "\n")
 		if address, isGit := strings.CutPrefix(p.Source, "git+"); isGit {
 			address, _, _ = strings.Cut(strings.ReplaceAll(address, "#", "?"), "?")
 			names.WriteString(gitLease(strings.TrimSuffix(path.Base(address), ".git")) + "\n")
